@@ -5,6 +5,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 deps=$(realpath -m "${TARN_DEPS:-$root/.deps}")
 venv=$deps/venv
 
+# ONNX Runtime and the Hugging Face libraries send usage statistics unless told not to.
+export ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1
+
 say() {
     printf '==> %s\n' "$*" >&2
 }
