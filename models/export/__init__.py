@@ -1,0 +1,1 @@
+"""Exports real models to ONNX, each with sample inputs of several sizes."""

@@ -1,0 +1,51 @@
+"""Where exported models and their sample inputs lie. Reading them needs only NumPy."""
+
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Feeds = dict[str, Array]
+
+ROOT = Path(__file__).resolve().parent.parent
+FOLDER = ROOT / "models" / "exported"
+
+
+def model_path(name: str) -> Path:
+    return FOLDER / f"{name}.onnx"
+
+
+def save_samples(name: str, samples: Sequence[Feeds]) -> None:
+    folder = FOLDER / f"{name}.inputs"
+    folder.mkdir(parents=True, exist_ok=True)
+    for stale in folder.glob("*.npz"):
+        stale.unlink()
+    for index, feeds in enumerate(samples):
+        np.savez(folder / f"{index}.npz", allow_pickle=False, **feeds)
+
+
+def load_samples(name: str) -> list[Feeds]:
+    """Inputs of several sizes. The first has batch 1, and is the one that benchmarks use."""
+    return [dict(np.load(file)) for file in sorted((FOLDER / f"{name}.inputs").glob("*.npz"))]
+
+
+def export_missing(names: Iterable[str]) -> None:
+    """Exports in another process, which keeps PyTorch and its threads out of this one."""
+    if missing := [name for name in names if not model_path(name).exists()]:
+        command = [sys.executable, "-m", "models.export", *missing]
+        subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=True)
+
+
+def select(patterns: Sequence[str], names: Iterable[str]) -> list[str]:
+    """The names that match any glob, in their own order; all of them for no globs."""
+    known = list(names)
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in known):
+            sys.exit(f"nothing matches {pattern!r}; the names are: {' '.join(known)}")
+    return [name for name in known if any(fnmatchcase(name, p) for p in patterns or ["*"])]
