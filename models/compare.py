@@ -1,0 +1,35 @@
+"""How far a model's outputs are from a reference."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from models.store import Array
+
+# For whole networks in float32, as a share of the largest reference output.
+TOLERANCE = 1e-3
+
+
+class MismatchError(Exception):
+    pass
+
+
+def _error(actual: Array, expected: Array) -> float:
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        raise MismatchError(
+            f"got {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
+        )
+    if np.array_equal(actual, expected):
+        return 0.0
+    if expected.dtype.kind != "f":
+        raise MismatchError(f"{np.count_nonzero(actual != expected)} integers differ")
+    return float(np.abs(actual - expected).max() / np.abs(expected).max())
+
+
+def compare(actual: Sequence[Array], expected: Sequence[Array], tolerance: float) -> float:
+    """Returns the largest difference as a share of the largest value of the same output."""
+    errors = [_error(a, e) for a, e in zip(actual, expected, strict=True)]
+    for index, error in enumerate(errors):
+        if not error <= tolerance:  # also for NaN
+            raise MismatchError(f"output {index} is off by {error:.1e}; the limit is {tolerance:g}")
+    return max(errors)
