@@ -1,0 +1,1 @@
+"""Each suite is a function from the settings to tables."""
