@@ -1,0 +1,63 @@
+import re
+
+import numpy as np
+import pytest
+from modelkit import OPSET, make_model, node, port, random, save, small_cnn
+
+
+@pytest.fixture
+def cnn(tmp_path):
+    return save(small_cnn(["batch", 3, None, 16]), tmp_path / "m.onnx")
+
+
+def test_description(tarn, cnn):
+    report = tarn.json("inspect", cnn)
+    assert report["inputs"] == [
+        {"name": "x", "kind": "tensor", "type": "float32", "shape": ["batch", 3, None, 16]}
+    ]
+    assert report["outputs"] == [{"name": "y", "kind": "tensor", "type": "float32", "shape": None}]
+    assert report["opsets"] == [{"domain": "", "version": OPSET}]
+    assert [use["name"] for use in report["operators"]] == ["Conv", "MaxPool", "Relu"]
+    assert (report["unsupported"], report["weight_bytes"]) == ([], 8 * 27 * 4)
+    assert "plan" not in report
+    text = tarn("inspect", cnn).stdout
+    assert "x  float32 [batch, 3, ?, 16]\n" in text and f"ai.onnx {OPSET}\n" in text
+    assert "modelkit" in text and "Unsupported" not in text
+
+
+def test_unsupported_operators_are_described_but_not_planned(tarn, tmp_path):
+    nodes = [
+        node("Novel", "x", "a"),
+        node("Novel", "a", "b"),
+        node("Relu", "b", "c"),
+        node("Fancy", "c", "y", domain="com.example"),
+    ]
+    model = make_model(nodes, [port("x", [1])], [port("y")], domains=["com.example"])
+    save(model, tmp_path / "m.onnx")
+    assert tarn.json("inspect", "m.onnx")["unsupported"] == ["Novel", "com.example.Fancy"]
+    listed = tarn("inspect", "m.onnx").stdout.split("Unsupported operators:")[1]
+    assert listed.split() == ["Novel", "2", "com.example.Fancy", "1"]
+    tarn.fails("inspect", "m.onnx", "--plan", saying=["Novel", "Fancy"])
+
+
+def test_plan(tarn, cnn):
+    flags = ["--plan", "--shape", "x=2x3x8x16", "--kernels", "reference"]
+    steps = {step["node"]: step for step in tarn.json("inspect", cnn, *flags)["plan"]}
+    assert steps["conv1"]["op"].startswith("Conv")
+    assert steps["pool1"].pop("kernel").startswith("reference")
+    assert steps["pool1"] == {
+        "node": "pool1",
+        "op": "MaxPool",
+        "device": "cpu",
+        "layout": "plain",
+        "type": "float32",
+        "shape": [2, 8, 4, 8],
+        "reason": "",
+    }
+    row = r"pool1 +MaxPool +cpu +reference\S* +plain +float32 \[2, 8, 4, 8\]\n"
+    assert re.search(row, tarn("inspect", cnn, *flags).stdout)
+
+
+def test_an_input_file_implies_a_plan_for_its_shape(tarn, tmp_path, cnn):
+    np.save(tmp_path / "x.npy", random(3, 3, 4, 16))
+    assert tarn.json("inspect", cnn, "--input", "x.npy")["plan"][-1]["shape"] == [3, 8, 2, 8]

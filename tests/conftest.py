@@ -1,0 +1,13 @@
+import pytest
+
+pytest.register_assert_rewrite("modelkit")
+
+from modelkit import Tarn  # noqa: E402
+
+
+@pytest.fixture
+def tarn(tmp_path):
+    """The program under test, run in the test's own folder."""
+    if not Tarn.binary.is_file():
+        pytest.fail(f"{Tarn.binary} is missing: build it, or set TARN_BINARY", pytrace=False)
+    return Tarn(tmp_path)
