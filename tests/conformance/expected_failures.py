@@ -1,0 +1,68 @@
+#!/usr/bin/env python3
+"""Rewrites expected_failures.txt from what $TARN_BINARY (default: build/tarn) fails today."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from modelkit import ONNX_TEST_DATA, Tarn
+
+LIST = Path(__file__).with_suffix(".txt")
+SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
+GENERATED = "tarn: "
+
+
+def run_suites(tarn, kernels):
+    """The result of every case, as `tarn test --json` gives it."""
+    folders = [ONNX_TEST_DATA / suite for suite in SUITES]
+    flags = ["--kernels", kernels, "--threads", 2]
+    return tarn.json("test", *folders, *flags, status=None, timeout=3600)["cases"]
+
+
+def parse(text):
+    """Maps each listed case to its reason."""
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
+    return {name: reason.strip() for name, _, reason in (line.partition(" ") for line in lines)}
+
+
+def regenerate(text, cases):
+    written = {name: why for name, why in parse(text).items() if not why.startswith(GENERATED)}
+    lines = [line for line in text.splitlines() if line.startswith("#")]
+    for case in sorted(cases, key=lambda case: case["name"]):
+        if case["status"] != "passed":
+            message = case["message"].removeprefix("test_data_set_0: ").removeprefix("model.onnx: ")
+            lines.append(f"{case['name']}  {written.get(case['name']) or GENERATED + message}")
+    return "\n".join(lines) + "\n"
+
+
+def surprises(listed, cases):
+    """One line for each way in which the results differ from the list."""
+    found = []
+    for case in cases:
+        name, message = case["name"], case["message"]
+        if case["status"] == "passed":
+            if name in listed:
+                found.append(f"{name} is listed, but passes")
+        # No listing excuses a crash or a hang.
+        elif name not in listed or message.startswith(("crashed", "timed out")):
+            found.append(f"{name} fails: {message}")
+    names = {case["name"] for case in cases}
+    found += [f"{name} is listed, but does not exist" for name in listed if name not in names]
+    return found + [f"{name} is listed without a reason" for name in listed if not listed[name]]
+
+
+def main():
+    cases = run_suites(Tarn(Path.cwd()), "auto")
+    old = LIST.read_text()
+    new = regenerate(old, cases)
+    LIST.write_text(new)
+    before, after = parse(old).keys(), parse(new).keys()
+    print(
+        f"{len(cases) - len(after)} of {len(cases)} cases pass; "
+        f"{len(after - before)} added to the list, {len(before - after)} removed"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""ONNX's own test data must fail exactly where expected_failures.txt says, on every kernel."""
+
+import pytest
+from expected_failures import LIST, parse, regenerate, run_suites, surprises
+
+CASES_IN_ONNX = 1905
+
+
+@pytest.mark.parametrize("kernels", ["auto", "onednn", "native", "reference"])
+def test_onnx_cases(tarn, kernels):
+    cases = run_suites(tarn, kernels)
+    assert len(cases) == CASES_IN_ONNX
+    if found := surprises(parse(LIST.read_text()), cases):
+        advice = "If this is intended, run tests/conformance/expected_failures.py."
+        pytest.fail("\n".join([*found, advice]), pytrace=False)
+
+
+def results(**messages):
+    return [
+        {"name": name, "status": "failed" if message else "passed", "message": message}
+        for name, message in messages.items()
+    ]
+
+
+def test_every_kind_of_surprise_is_reported():
+    listed = parse("# note\nfixed  why\nknown  why\ncrash  why\ngone  why\nbare\n")
+    cases = results(fine="", fixed="", known="no", new="no", crash="crashed: Aborted", bare="no")
+    names = [line.split()[0] for line in surprises(listed, cases)]
+    assert names == ["fixed", "new", "crash", "gone", "bare"]
+
+
+def test_regenerating_keeps_written_reasons_only():
+    old = "# note\nfixed  why\nkept  our own words\nstale  tarn: old\n"
+    cases = results(stale="model.onnx: new", kept="no", fixed="", added="no")
+    new = "# note\nadded  tarn: no\nkept  our own words\nstale  tarn: new\n"
+    assert regenerate(old, cases) == new
