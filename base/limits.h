@@ -1,0 +1,31 @@
+/* Every limit on a model. docs/limits.md lists them for users. */
+#ifndef TARN_BASE_LIMITS_H
+#define TARN_BASE_LIMITS_H
+
+#include <stdint.h>
+
+enum {
+    MAX_RANK = 12,
+    /* Protobuf messages inside one another. A subgraph takes three levels. */
+    MAX_MESSAGE_DEPTH = 100,
+    MAX_NODES = 2000000,
+    /* Plans that one run context keeps for each segment of the graph. */
+    MAX_CACHED_PLANS = 8,
+    MAX_THREADS = 1024,
+};
+
+/* Protobuf's own limit. Larger models keep their weights in external data. */
+#define MAX_MODEL_BYTES ((int64_t)INT32_MAX)
+
+/* Also bounds the product of a tensor's non-zero dimensions, so strides never overflow. */
+#define MAX_ELEMENTS ((int64_t)1 << 40)
+
+/* Heap for a model's decoded structure: this much, plus a multiple of its encoded size. */
+#define DECODE_BASE_BYTES ((int64_t)64 << 20)
+#define DECODE_BYTES_PER_BYTE 24
+#define DECODE_MAX_BYTES ((int64_t)4 << 30)
+
+/* What constant folding may add to a model's weights. Nodes past it run with the model instead. */
+#define MAX_FOLDED_BYTES ((int64_t)1 << 30)
+
+#endif

@@ -1,0 +1,39 @@
+#include "base/parallel.h"
+
+#include "base/arithmetic.h"
+
+#include <omp.h>
+
+/* About two microseconds of streaming work, which is what waking a spinning thread costs. */
+enum { WORK_PER_THREAD = 16384 };
+
+void parallel_for(int64_t count, int64_t cost, parallel_body *body, void *context) {
+    if (count <= 0)
+        return;
+    int64_t items_per_thread = ceil_div(WORK_PER_THREAD, max_i64(cost, 1));
+    int64_t useful = count / items_per_thread;
+    if (useful < 2 || omp_get_max_threads() == 1 || omp_in_parallel()) {
+        body(context, 0, count, 0);
+        return;
+    }
+    /* Always the whole team: libgomp ends and restarts threads when the team's size changes. */
+#pragma omp parallel
+    {
+        int64_t threads = min_i64(omp_get_num_threads(), useful), thread = omp_get_thread_num();
+        int64_t share = count / threads, extra = count % threads;
+        int64_t begin = thread * share + min_i64(thread, extra);
+        if (thread < threads)
+            body(context, begin, begin + share + (thread < extra), (int)thread);
+    }
+}
+
+int parallel_threads(void) {
+    return omp_get_max_threads();
+}
+
+int parallel_set_threads(int threads) {
+    int before = omp_get_max_threads();
+    if (threads != before)
+        omp_set_num_threads(threads);
+    return before;
+}

@@ -1,0 +1,45 @@
+/* Reference-counted tensors, sequences and optionals: what crosses the public API and the borders
+ * between a graph's segments. A value does not change once it is shared. */
+#ifndef TARN_BASE_VALUE_H
+#define TARN_BASE_VALUE_H
+
+#include "base/tensor.h"
+
+#include <stdatomic.h>
+
+struct tarn_value {
+    atomic_size_t references;
+    tarn_kind kind;
+    /* Its data belongs to the caller or the model, so it must not leave a run as an output. */
+    bool borrowed;
+    /* Plain and aligned. In a container, only the type is set. */
+    tensor tensor;
+    char *text; /* the bytes of its strings, once it owns them */
+    size_t item_count;
+    tarn_value **items;
+};
+
+/* A tensor with uninitialised data, or empty strings. Checks the shape. */
+TARN_MUST_USE tarn_status *value_new_tensor(tarn_dtype type, const shape *s, tarn_value **value);
+
+/* A borrowed tensor over `t`'s data. */
+TARN_MUST_USE tarn_status *value_borrow(const tensor *t, tarn_value **value);
+
+/* An owning copy of plain tensor `t`. */
+TARN_MUST_USE tarn_status *value_copy_tensor(const tensor *t, tarn_value **value);
+
+/* A sequence or optional with `count` NULL items, each to be given a reference by the caller. */
+TARN_MUST_USE tarn_status *value_new_container(tarn_kind kind, tarn_dtype type, size_t count,
+                                               tarn_value **value);
+
+tarn_value *value_retain(tarn_value *value);
+
+/* Makes a string tensor independent of wherever its strings point. Others are left alone. */
+TARN_MUST_USE tarn_status *value_own_text(tarn_value *value);
+
+/* Replaces `*value`, or parts of it, with copies until nothing in it is borrowed or shared. */
+TARN_MUST_USE tarn_status *value_detach(tarn_value **value);
+
+const char *kind_name(tarn_kind kind);
+
+#endif

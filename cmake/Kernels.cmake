@@ -1,0 +1,57 @@
+# Finds the operator and kernel tables, so that adding one is adding a file, and compiles
+# backends/cpu/native/simd once for each instruction set. Sets kernel_sources and simd_objects.
+
+# Appends "#define MACRO(X) X(first) X(second)" to `text`, for the tables that the files define.
+function(tarn_list_tables text macro type suffix)
+    set(line "#define ${macro}(X)")
+    foreach(file IN LISTS ARGN)
+        file(STRINGS ${file} rows REGEX "^const ${type} [A-Za-z0-9_()]+\\[\\] = ")
+        string(REGEX MATCHALL "[a-z0-9_]+\\)?\\[\\]" names "${rows}")
+        foreach(name IN LISTS names)
+            string(REGEX REPLACE "[^a-z0-9_]" "" name "${name}")
+            string(APPEND line " X(${name}${suffix})")
+        endforeach()
+    endforeach()
+    set(${text} "${${text}}${line}\n" PARENT_SCOPE)
+endfunction()
+
+file(GLOB op_sources CONFIGURE_DEPENDS graph/ops/*.c)
+file(GLOB shared_sources CONFIGURE_DEPENDS backends/*.c backends/cpu/*.c)
+file(GLOB reference_sources CONFIGURE_DEPENDS backends/cpu/reference/*.c)
+file(GLOB native_sources CONFIGURE_DEPENDS backends/cpu/native/*.c)
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS backends/cpu/native/simd/*.c)
+if(TARN_ONEDNN)
+    file(GLOB onednn_sources CONFIGURE_DEPENDS backends/cpu/onednn/*.c)
+endif()
+set(kernel_sources ${shared_sources} ${reference_sources} ${native_sources} ${onednn_sources})
+
+tarn_list_tables(op_tables OP_TABLES op_def "" ${op_sources})
+tarn_list_tables(kernel_tables REFERENCE_TABLES kernel "" ${reference_sources})
+tarn_list_tables(kernel_tables NATIVE_TABLES kernel "" ${native_sources})
+tarn_list_tables(kernel_tables ONEDNN_TABLES kernel "" ${onednn_sources})
+
+# The same lists as COMPILED_ISAS in backends/cpu/native/isa.h.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set(isas avx2 baseline avx512)
+    set(avx2_flags -mavx2 -mfma -mf16c)
+    set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    set(isas neon)
+else()
+    set(isas baseline)
+endif()
+
+foreach(isa IN LISTS isas)
+    tarn_list_tables(kernel_tables SIMD_TABLES_${isa} kernel _${isa} ${simd_sources})
+    if(simd_sources)
+        add_library(tarn_${isa} OBJECT ${simd_sources})
+        target_link_libraries(tarn_${isa} PRIVATE tarn_internal)
+        target_compile_definitions(tarn_${isa} PRIVATE SIMD_ISA=${isa})
+        target_compile_options(tarn_${isa} PRIVATE ${${isa}_flags})
+        tarn_set_warnings(tarn_${isa})
+        list(APPEND simd_objects $<TARGET_OBJECTS:tarn_${isa}>)
+    endif()
+endforeach()
+
+file(CONFIGURE OUTPUT generated/op_tables.h CONTENT "${op_tables}")
+file(CONFIGURE OUTPUT generated/kernel_tables.h CONTENT "${kernel_tables}")

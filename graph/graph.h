@@ -1,0 +1,86 @@
+/* The one IR. The model's graph has operators and constants; the graph of a plan is a copy of one
+ * segment, in which every edge also has its type and shape. */
+#ifndef TARN_GRAPH_GRAPH_H
+#define TARN_GRAPH_GRAPH_H
+
+#include "base/memory.h"
+#include "graph/op.h"
+
+typedef struct node node;
+typedef struct graph graph;
+
+typedef struct edge {
+    const char *name;
+    int id; /* below its graph's edge_count */
+    tensor tensor;
+    node *producer;            /* NULL for an input or a constant */
+    const tarn_port *declared; /* a hint from the file, or NULL */
+    struct edge *replacement;  /* set by a pass; graph_tidy redirects the readers */
+    /* Kept by graph_tidy. Being a graph output counts as a use. */
+    int uses;
+    node *last_reader;
+} edge;
+
+struct node {
+    const char *name;
+    const char *label; /* its operator, with those fused into it */
+    const op_def *op;  /* a pass sets NULL to remove the node */
+    void *params;
+    edge **in; /* NULL where left out */
+    edge **out;
+    int inputs;
+    int outputs;
+    /* The outer values that its subgraphs read are its last inputs: those of subgraph 0 first. */
+    int captures;
+    list subgraphs;
+    size_t position; /* in the graph's nodes; kept by graph_tidy */
+};
+
+struct graph {
+    region *memory;
+    list nodes;  /* in an order that can run */
+    list inputs; /* the declared inputs, then the captured outer values */
+    list outputs;
+    int captures;
+    int edge_count;
+};
+
+static inline node *graph_node(const graph *g, size_t index) {
+    return g->nodes.items[index];
+}
+
+static inline bool edge_is_constant(const edge *e) {
+    return e && e->tensor.constancy != VARIABLE;
+}
+
+/* The node that reads `e`, if nothing else uses it; else NULL. */
+static inline node *edge_only_reader(const edge *e) {
+    return e->uses == 1 ? e->last_reader : NULL;
+}
+
+/* Takes NULL, and nodes that a pass has removed. */
+bool node_is(const node *n, const char *op_name);
+bool node_has_engine(const node *n, const char *engine);
+
+TARN_MUST_USE tarn_status *graph_add_edge(graph *g, const char *name, edge **result);
+
+/* Appends a node with NULL edges and zeroed params. */
+TARN_MUST_USE tarn_status *graph_add_node(graph *g, const char *name, const op_def *op, int inputs,
+                                          int outputs, node **result);
+
+/* Orders the nodes so that each follows its producers, or names one on a cycle. */
+TARN_MUST_USE tarn_status *graph_sort(graph *g);
+
+/* Applies replacements, drops what no output needs, and recounts uses. Ends every pass. */
+void graph_tidy(graph *g);
+
+/* Puts the node's name and operator in front of an error. Passes NULL through. */
+TARN_MUST_USE tarn_status *node_error(const node *n, tarn_status *status);
+
+/* The node's params and copies of its edges' tensors, allocated in `r`. */
+TARN_MUST_USE tarn_status *node_call(const node *n, region *r, call *c);
+
+/* Runs the operator's checks and `infer` on a call from node_call, giving it its own params. */
+TARN_MUST_USE tarn_status *node_infer(const node *n, region *r, call *c);
+
+#endif

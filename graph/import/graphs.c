@@ -1,0 +1,113 @@
+/* GraphProto to graph: names, initializers and captures. */
+#include "graph/import/importer.h"
+
+static tarn_status *define(scope *s, const char *name, edge **e) {
+    REQUIRE(*or_empty(name), "an input or initializer has no name");
+    REQUIRE(!map_get_name(&s->edges, name), "\"%s\" is defined twice", name);
+    TRY(import_text(s->importer, name, &name));
+    TRY(graph_add_edge(s->graph, name, e));
+    return map_put_name(&s->importer->scratch, &s->edges, name, *e);
+}
+
+tarn_status *scope_find(scope *s, const char *name, edge **result) {
+    *result = map_get_name(&s->edges, name);
+    if (*result)
+        return NULL;
+    REQUIRE(s->outer, "\"%s\" is not an input, an initializer or any node's output", name);
+    edge *outer;
+    TRY(scope_find(s->outer, name, &outer));
+    TRY(define(s, name, result));
+    if (edge_is_constant(outer)) {
+        (*result)->tensor = outer->tensor;
+        return NULL;
+    }
+    s->graph->captures++;
+    TRY(list_append(s->graph->memory, &s->graph->inputs, *result));
+    return list_append(&s->importer->scratch, s->captured, outer);
+}
+
+/* Inputs are defined first, so an input's edge id is its position. */
+static tarn_status *add_initializer(scope *s, const char *name, const tensor *t, tensor *defaults) {
+    edge *e = map_get_name(&s->edges, name);
+    if (e && (size_t)e->id < s->graph->inputs.count) {
+        if (defaults)
+            defaults[e->id] = *t;
+        return NULL;
+    }
+    TRY(define(s, name, &e));
+    e->tensor = *t;
+    return NULL;
+}
+
+static tarn_status *import_initializers(scope *s, const Onnx__GraphProto *proto, tensor *defaults) {
+    tensor_reader *reader = &s->importer->tensors;
+    tensor t;
+    for (size_t i = 0; i < proto->n_initializer; i++) {
+        const char *name = or_empty(proto->initializer[i]->name);
+        TRY(status_prefix(read_tensor(reader, proto->initializer[i], &t), "initializer \"%s\"",
+                          name));
+        TRY(add_initializer(s, name, &t, defaults));
+    }
+    for (size_t i = 0; i < proto->n_sparse_initializer; i++) {
+        const Onnx__SparseTensorProto *sparse = proto->sparse_initializer[i];
+        const char *name = sparse->values ? or_empty(sparse->values->name) : "";
+        TRY(status_prefix(read_sparse_tensor(reader, sparse, &t), "initializer \"%s\"", name));
+        TRY(add_initializer(s, name, &t, defaults));
+    }
+    return NULL;
+}
+
+static tarn_status *declare(scope *s, const Onnx__ValueInfoProto *info, edge *e) {
+    tarn_port *port;
+    TRY(import_port(s->importer, info, &port));
+    e->declared = port;
+    return NULL;
+}
+
+static tarn_status *define_node_outputs(scope *s, const Onnx__NodeProto *proto) {
+    for (size_t i = 0; i < proto->n_output; i++) {
+        edge *e;
+        if (*proto->output[i])
+            TRY(define(s, proto->output[i], &e));
+    }
+    return NULL;
+}
+
+tarn_status *import_graph(scope *s, const Onnx__GraphProto *proto,
+                          Onnx__ValueInfoProto *const *inputs, size_t input_count,
+                          tensor *defaults) {
+    region *memory = &s->importer->model->memory;
+    NEW(memory, s->graph, 1);
+    s->graph->memory = memory;
+    edge *e;
+    for (size_t i = 0; i < input_count; i++) {
+        TRY(define(s, inputs[i]->name, &e));
+        TRY(declare(s, inputs[i], e));
+        TRY(list_append(memory, &s->graph->inputs, e));
+    }
+    TRY(import_initializers(s, proto, defaults));
+    for (size_t i = 0; i < proto->n_node; i++)
+        TRY(define_node_outputs(s, proto->node[i]));
+    TRY(import_nodes(s, proto->node, proto->n_node));
+    for (size_t i = 0; i < proto->n_value_info; i++) {
+        e = map_get_name(&s->edges, or_empty(proto->value_info[i]->name));
+        if (e && e->producer)
+            TRY(declare(s, proto->value_info[i], e));
+    }
+    for (size_t i = 0; i < proto->n_output; i++) {
+        TRY(status_prefix(scope_find(s, or_empty(proto->output[i]->name), &e), "graph output"));
+        if (e->producer)
+            TRY(declare(s, proto->output[i], e));
+        TRY(list_append(memory, &s->graph->outputs, e));
+    }
+    return graph_sort(s->graph);
+}
+
+tarn_status *import_subgraph(scope *outer, const Onnx__GraphProto *proto, list *captured,
+                             graph **result) {
+    REQUIRE(proto, "holds no graph");
+    scope s = {.importer = outer->importer, .outer = outer, .captured = captured};
+    TRY(import_graph(&s, proto, proto->input, proto->n_input, NULL));
+    *result = s.graph;
+    return NULL;
+}

@@ -1,0 +1,180 @@
+/* ModelProto to model. */
+#include "graph/import/importer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+tarn_status *import_text(importer *im, const char *text, const char **copy) {
+    *copy = text && *text ? region_text(&im->model->memory, text, strlen(text)) : "";
+    return *copy ? NULL : out_of_memory();
+}
+
+const char *import_domain(const char *domain) {
+    return !domain || !strcmp(domain, "ai.onnx") ? "" : domain;
+}
+
+/* Names the files that people most often mistake for a model. */
+static tarn_status *check_signature(const file_view *file) {
+    static const struct {
+        const char *start;
+        const char *what;
+    } others[] = {
+        {"version https://git-lfs",
+         "a Git LFS pointer, not a model; fetch the file with `git lfs pull`"},
+        {"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint, not an ONNX model"},
+        {"\x1F\x8B", "a gzip archive, not an ONNX model; unpack it first"},
+        {"<!DOCTYPE", "a web page, not an ONNX model"},
+    };
+    REQUIRE(file->size, "the file is empty");
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        size_t length = strlen(others[i].start);
+        REQUIRE(file->size < length || memcmp(file->bytes, others[i].start, length) != 0,
+                "this is %s", others[i].what);
+    }
+    return NULL;
+}
+
+static tarn_status *import_opsets(importer *im, const Onnx__ModelProto *proto) {
+    /* Before IR 3 there were no imports, and the opset was 1. */
+    bool implied = !proto->n_opset_import;
+    REQUIRE(!implied || proto->ir_version < 3, "the model imports no opset; it may be cut short");
+    size_t count = implied ? 1 : proto->n_opset_import;
+    const tarn_opset **opsets;
+    NEW(&im->model->memory, opsets, count);
+    for (size_t i = 0; i < count; i++) {
+        tarn_opset *opset;
+        NEW(&im->model->memory, opset, 1);
+        opset->version = implied ? 1 : proto->opset_import[i]->version;
+        TRY(import_text(im, implied ? "" : import_domain(proto->opset_import[i]->domain),
+                        &opset->domain));
+        TRY(map_put_name(&im->scratch, &im->opsets, opset->domain, opset));
+        opsets[i] = opset;
+    }
+    im->model->info.opsets = opsets;
+    im->model->info.opset_count = count;
+    return NULL;
+}
+
+/* Copies the inputs to `ordered`, with those that are not initializers first, and counts those. */
+static tarn_status *order_inputs(importer *im, const Onnx__GraphProto *g,
+                                 Onnx__ValueInfoProto **ordered, size_t *required) {
+    map initializers = {0};
+    for (size_t i = 0; i < g->n_initializer + g->n_sparse_initializer; i++) {
+        Onnx__TensorProto *t = i < g->n_initializer
+                                   ? g->initializer[i]
+                                   : g->sparse_initializer[i - g->n_initializer]->values;
+        if (t)
+            TRY(map_put_name(&im->scratch, &initializers, or_empty(t->name), t));
+    }
+    size_t placed = 0;
+    for (int has_default = 0; has_default <= 1; has_default++) {
+        *required = placed;
+        for (size_t i = 0; i < g->n_input; i++) {
+            if (!map_get_name(&initializers, or_empty(g->input[i]->name)) == !has_default)
+                ordered[placed++] = g->input[i];
+        }
+    }
+    return NULL;
+}
+
+static tarn_status *import_ports(importer *im, Onnx__ValueInfoProto *const *protos, size_t count,
+                                 size_t required, const tarn_port *const **result) {
+    const tarn_port **ports;
+    NEW(&im->model->memory, ports, count);
+    for (size_t i = 0; i < count; i++) {
+        tarn_port *port;
+        TRY(import_port(im, protos[i], &port));
+        port->has_default = i >= required;
+        ports[i] = port;
+    }
+    *result = ports;
+    return NULL;
+}
+
+static int compare_uses(const void *a, const void *b) {
+    const tarn_operator_use *x = *(void *const *)a, *y = *(void *const *)b;
+    int order = strcmp(x->domain, y->domain);
+    return order ? order : strcmp(x->name, y->name);
+}
+
+static tarn_status *describe(importer *im, const Onnx__ModelProto *proto) {
+    tarn_model_info *info = &im->model->info;
+    const char *version = or_empty(proto->producer_version);
+    info->ir_version = proto->ir_version;
+    info->weight_bytes = im->tensors.bytes;
+    info->producer = region_printf(&im->model->memory, "%s%s%s", or_empty(proto->producer_name),
+                                   *version ? " " : "", version);
+    if (im->uses.count)
+        qsort(im->uses.items, im->uses.count, sizeof *im->uses.items, compare_uses);
+    const tarn_operator_use **uses;
+    NEW(&im->model->memory, uses, im->uses.count);
+    for (size_t i = 0; i < im->uses.count; i++)
+        uses[i] = im->uses.items[i];
+    info->operators = uses;
+    info->operator_count = im->uses.count;
+    return info->producer ? NULL : out_of_memory();
+}
+
+static tarn_status *import(importer *im, const model_source *source, bool overridable) {
+    model *m = im->model;
+    TRY(check_signature(&source->file));
+    TRY(list_append(&m->memory, &m->files, (void *)&source->file));
+    void *message;
+    TRY(decode_message(&onnx__model_proto__descriptor, source->file.bytes, source->file.size,
+                       &im->scratch, &message));
+    const Onnx__ModelProto *proto = message;
+    const Onnx__GraphProto *g = proto->graph;
+    REQUIRE(g, "cut short, or not an ONNX model: it has no graph");
+    TRY(import_opsets(im, proto));
+
+    Onnx__ValueInfoProto **inputs;
+    size_t required;
+    NEW(&im->scratch, inputs, g->n_input);
+    TRY(order_inputs(im, g, inputs, &required));
+    TRY(import_ports(im, inputs, g->n_input, required, &m->info.inputs));
+    TRY(import_ports(im, g->output, g->n_output, g->n_output, &m->info.outputs));
+    m->info.input_count = g->n_input;
+    m->info.output_count = g->n_output;
+    if (overridable)
+        NEW(&m->memory, m->defaults, g->n_input);
+
+    scope s = {.importer = im};
+    TRY(import_graph(&s, g, inputs, overridable ? g->n_input : required, m->defaults));
+    m->graph = s.graph;
+    return describe(im, proto);
+}
+
+tarn_status *model_import(const model_source *source, bool overridable, model *m) {
+    importer im = {.model = m, .tensors = {&m->memory, source, &m->files}};
+    tarn_status *status = import(&im, source, overridable);
+    region_free(&im.scratch);
+    return status;
+}
+
+tarn_status *model_check_supported(const model *m) {
+    char names[4096] = "";
+    size_t used = 0, count = 0;
+    for (size_t i = 0; i < m->info.operator_count; i++) {
+        const tarn_operator_use *use = m->info.operators[i];
+        count += !use->supported;
+        if (!use->supported && used < sizeof names)
+            used +=
+                (size_t)snprintf(names + used, sizeof names - used, "%s%s%s%s", used ? ", " : "",
+                                 use->domain, *use->domain ? "." : "", use->name);
+    }
+    if (!count)
+        return NULL;
+    int64_t opset = 0;
+    for (size_t i = 0; i < m->info.opset_count; i++)
+        opset = *m->info.opsets[i]->domain ? opset : m->info.opsets[i]->version;
+    if (opset > NEWEST_OPSET)
+        return fail(TARN_UNSUPPORTED, "opset %" PRId64 " is unsupported; the newest known is %d",
+                    opset, NEWEST_OPSET);
+    return fail(TARN_UNSUPPORTED, "unsupported operator%s (opset %" PRId64 "): %s%s",
+                count > 1 ? "s" : "", opset, names, used < sizeof names ? "" : "...");
+}
+
+void model_release_weight(const model *m, const tensor *weight) {
+    for (size_t i = 0; i < m->files.count; i++)
+        file_release_pages(m->files.items[i], weight->data, tensor_bytes(weight));
+}

@@ -1,0 +1,40 @@
+#include "graph/op.h"
+
+#include "op_tables.h"
+
+#include <string.h>
+
+#define DECLARE(table) extern const op_def table[];
+#define LIST(table) table,
+OP_TABLES(DECLARE)
+static const op_def *const tables[] = {OP_TABLES(LIST)};
+
+static int64_t newest_opset(const char *domain) {
+    return !*domain ? NEWEST_OPSET : !strcmp(domain, "ai.onnx.ml") ? 5 : 1;
+}
+
+const op_def *op_find(const char *domain, const char *name, int64_t opset) {
+    for (size_t t = 0; t < COUNT_OF(tables); t++) {
+        for (const op_def *op = tables[t]; op->name; op++) {
+            if (!strcmp(op->name, name) && !strcmp(op->domain ? op->domain : "", domain) &&
+                opset >= op->since && opset <= (op->until ? op->until : newest_opset(domain)))
+                return op;
+        }
+    }
+    return NULL;
+}
+
+const op_def *op_at(size_t index) {
+    for (size_t t = 0; t < COUNT_OF(tables); t++) {
+        for (const op_def *op = tables[t]; op->name; op++) {
+            if (index-- == 0)
+                return op;
+        }
+    }
+    return NULL;
+}
+
+bool op_has_engine(const op_def *op, const char *engine) {
+    const char *own = op_engine(op);
+    return own[0] == engine[0] && !strcmp(own, engine);
+}

@@ -1,0 +1,108 @@
+/* The operator table. A row says how to read an operator and what it produces; kernels are
+ * elsewhere. Any file in graph/ops that defines `const op_def NAME[]` joins the table. */
+#ifndef TARN_GRAPH_OP_H
+#define TARN_GRAPH_OP_H
+
+#include "base/tensor.h"
+
+enum { NEWEST_OPSET = 27, VARIADIC = -1 };
+
+/* Where operators with OP_FUSES take the operands that passes add. */
+enum { BIAS_INPUT = 2, RESIDUAL_INPUT = 3 };
+
+#define INPUT(index) ((uint32_t)1 << (index))
+
+enum op_flags {
+    /* Its outputs' shapes depend on data, or it handles values that are not tensors. It has no
+     * `infer`, ends a segment, and its kernel has `evaluate`. */
+    OP_DYNAMIC = 1,
+    /* Equal inputs may give different outputs, so it is never folded. */
+    OP_RANDOM = 2,
+    /* Its params start with an `epilogue`, and it has BIAS_INPUT and RESIDUAL_INPUT. */
+    OP_FUSES = 4,
+    OP_OPTIONAL_OUTPUTS = 8, /* even the first output may be left out */
+};
+
+typedef struct op_def op_def;
+typedef struct parser parser;
+
+/* One use of an operator on concrete tensors. Unless the operator is variadic, the arrays have its
+ * full length, and what the node leaves out is not tensor_present. */
+typedef struct call {
+    const op_def *op;
+    void *params;
+    tensor *in;
+    tensor *out;
+    int inputs;
+    int outputs;
+} call;
+
+struct op_def {
+    const char *name;
+    int since;
+    int min_inputs;
+    int max_inputs;
+    type_set types; /* of input 0; 0 for no check */
+    /* Checks the inputs and sets each output's type and shape, which start as copies of input 0's.
+     * The caller checks the sizes. It may resolve `params`, its own shallow copy, for these shapes.
+     * Only value_inputs have data. */
+    tarn_status *(*infer)(call *c);
+    /* Fills zeroed params from attributes, folding away the differences between opsets. */
+    tarn_status *(*parse)(parser *p, void *params);
+    size_t params_size;
+    const char *engine;         /* which kernels run it; default: its name */
+    int variant;                /* tells apart the operators that share code */
+    int max_outputs;            /* default 1 */
+    uint32_t value_inputs;      /* those whose data `infer` reads */
+    uint32_t shape_only_inputs; /* those whose data nothing reads */
+    unsigned flags;
+    int until;          /* the last opset of this row; default: no end */
+    const char *domain; /* default "" */
+};
+
+/* For a row: the parse function and its params type. */
+#define PARAMS(function, type) .parse = (function), .params_size = sizeof(type)
+
+/* NULL if unsupported. */
+const op_def *op_find(const char *domain, const char *name, int64_t opset);
+
+/* Row `index` of the whole table; NULL past the end. */
+const op_def *op_at(size_t index);
+
+static inline const char *op_engine(const op_def *op) {
+    return op->engine ? op->engine : op->name;
+}
+
+bool op_has_engine(const op_def *op, const char *engine);
+
+static inline bool input_in(int index, uint32_t set) {
+    return index < 32 && (set & INPUT(index));
+}
+
+/* ---- For `infer`. An input that is left out passes each check. ---- */
+
+/* For an operator whose outputs are like input 0. */
+tarn_status *infer_same(call *c);
+
+TARN_MUST_USE tarn_status *expect_type(const tensor *t, const char *what, type_set types);
+TARN_MUST_USE tarn_status *expect_same_type(const tensor *t, const char *what, const tensor *like);
+TARN_MUST_USE tarn_status *expect_rank(const tensor *t, const char *what, int least, int most);
+TARN_MUST_USE tarn_status *expect_shape(const tensor *t, const char *what, const shape *s);
+TARN_MUST_USE tarn_status *expect_vector(const tensor *t, const char *what, int64_t length);
+TARN_MUST_USE tarn_status *expect_scalar(const tensor *t, const char *what);
+
+/* The values of a short int32 or int64 list; none if it is left out. */
+typedef struct small_list {
+    int count;
+    int64_t values[2 * MAX_RANK];
+} small_list;
+
+TARN_MUST_USE tarn_status *read_list(const tensor *t, const char *what, small_list *result);
+
+/* Reads a list as a checked shape. */
+TARN_MUST_USE tarn_status *read_shape(const tensor *t, const char *what, shape *result);
+
+/* Reads distinct axes, made non-negative. `mask` may be NULL. */
+TARN_MUST_USE tarn_status *read_axes(const tensor *t, int rank, small_list *axes, uint32_t *mask);
+
+#endif

@@ -1,0 +1,20 @@
+/* Conv: output = activation(X * W + bias + residual). */
+#ifndef TARN_GRAPH_OPS_CONV_H
+#define TARN_GRAPH_OPS_CONV_H
+
+#include "graph/ops/unary.h"
+#include "graph/ops/window_attributes.h"
+
+typedef struct conv_params {
+    epilogue epilogue;
+    window window;
+    int64_t groups;
+} conv_params;
+
+TARN_MUST_USE tarn_status *parse_conv(parser *p, void *params);
+
+/* Checks the shapes of `x` and `w`, resolves the window, and gives the output's shape. */
+TARN_MUST_USE tarn_status *resolve_conv(conv_params *p, const tensor *x, const tensor *w,
+                                        shape *out);
+
+#endif

@@ -1,0 +1,44 @@
+/* How an operator's `parse` reads its node.
+ *
+ * A getter that meets the wrong type returns its default and records an error, which the importer
+ * reports in place of whatever `parse` returns. So does an attribute that no getter asked for.
+ * What a getter returns lives as long as the model. */
+#ifndef TARN_GRAPH_PARSER_H
+#define TARN_GRAPH_PARSER_H
+
+#include "base/memory.h"
+#include "graph/op.h"
+
+const op_def *parser_op(const parser *p);
+int parser_opset(const parser *p);
+region *parser_region(const parser *p);
+bool parser_has_input(const parser *p, int index);
+bool parser_has_output(const parser *p, int index);
+
+/* Also marks the attribute as known. */
+bool attr_present(parser *p, const char *name);
+void attr_require(parser *p, const char *name);
+
+int64_t attr_int(parser *p, const char *name, int64_t fallback);
+bool attr_flag(parser *p, const char *name, bool fallback);
+float attr_float(parser *p, const char *name, float fallback);
+const char *attr_string(parser *p, const char *name, const char *fallback);
+tarn_dtype attr_dtype(parser *p, const char *name, tarn_dtype fallback);
+
+/* The position of a string among `choices`, written "first|second"; 0 if it is absent. */
+int attr_choice(parser *p, const char *name, const char *choices);
+
+/* Any number, string, list or tensor as a tensor, which is not present if the attribute is absent.
+ * ints are int64, and floats float32. Only a tensor attribute may be misaligned. */
+tensor attr_tensor(parser *p, const char *name, type_set types);
+
+/* A short list of ints; none if it is absent. */
+small_list attr_list(parser *p, const char *name);
+
+/* Makes an old opset's attribute, if present, the constant input that replaced it. */
+void attr_as_input(parser *p, const char *name, int index, type_set types);
+
+/* Appends a required graph attribute to the node's subgraphs. NULL after an error. */
+const struct graph *attr_graph(parser *p, const char *name);
+
+#endif

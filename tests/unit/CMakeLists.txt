@@ -1,0 +1,15 @@
+# One Criterion program, linked with the library's insides. Each test_NAME.c holds suite NAME.
+pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(unit_tests ${sources} ${tarn_objects})
+target_link_libraries(unit_tests PRIVATE tarn_internal PkgConfig::CRITERION)
+tarn_set_warnings(unit_tests)
+
+file(GLOB suites RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+list(TRANSFORM suites REPLACE "^test_(.*)\\.c$" "\\1")
+foreach(suite IN LISTS suites)
+    add_test(NAME ${suite} COMMAND unit_tests --jobs 1 --filter "${suite}/*")
+    # Criterion exits 0 when a filter matches nothing, and after a leak unless that aborts.
+    set_tests_properties(${suite} PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION "Tested: 0 "
+                         ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1")
+endforeach()
