@@ -1,0 +1,98 @@
+#include "graph/ops/channel_norm.h"
+#include "graph/ops/matmul.h"
+#include "graph/passes/passes.h"
+
+/* A layer's weight as [outer, channels, inner], by output channel. */
+typedef struct layer {
+    node *node;
+    int64_t outer, channels, inner;
+    double bias_scale;
+} layer;
+
+static bool is_float_constant(const edge *e) {
+    return edge_is_constant(e) && e->tensor.type == TARN_FLOAT32;
+}
+
+static bool is_vector(const edge *e, int64_t length) {
+    return is_float_constant(e) && e->tensor.shape.rank == 1 && e->tensor.shape.dims[0] == length;
+}
+
+/* A weight that other nodes share is left alone, as each would need a copy. */
+static bool describe_layer(node *n, layer *l) {
+    bool conv = node_is(n, "Conv");
+    if ((!conv && !node_is(n, "Gemm")) || !is_float_constant(n->in[1]) || n->in[1]->uses != 1)
+        return false;
+    const shape *w = &n->in[1]->tensor.shape;
+    if ((conv ? w->rank < 3 : w->rank != 2) || shape_count(w) == 0)
+        return false;
+    const matmul_params *gemm = conv ? NULL : n->params;
+    int axis = gemm && !gemm->transpose_b;
+    *l = (layer){n, shape_span(w, 0, axis), w->dims[axis], shape_span(w, axis + 1, w->rank),
+                 gemm ? gemm->beta : 1};
+    return !n->in[BIAS_INPUT] || is_vector(n->in[BIAS_INPUT], l->channels);
+}
+
+/* Fills `inputs` for batch_norm_affine. An infinite scale would turn zero weights into NaN. */
+static bool read_norm(const node *norm, int64_t channels, tensor *inputs) {
+    const batch_norm_params *p = norm->params;
+    if (p->training || p->per_element)
+        return false;
+    for (int i = NORM_SCALE; i <= NORM_VARIANCE; i++) {
+        if (!is_vector(norm->in[i], channels))
+            return false;
+        inputs[i] = norm->in[i]->tensor;
+    }
+    for (int64_t c = 0; c < channels; c++) {
+        affine a = batch_norm_affine(inputs, p->epsilon, c);
+        if (!isfinite((float)a.scale) || !isfinite((float)a.shift))
+            return false;
+    }
+    return true;
+}
+
+static tarn_status *add_constant(graph *g, const char *name, const shape *s, edge **result) {
+    TRY(graph_add_edge(g, name, result));
+    tensor *t = &(*result)->tensor;
+    *t = (tensor){.type = TARN_FLOAT32, .constancy = MODEL_CONSTANT, .shape = *s};
+    (*result)->uses = 1;
+    return region_buffer(g->memory, tensor_bytes(t), &t->data);
+}
+
+static tarn_status *fold(graph *g, const layer *l, node *norm, const tensor *inputs) {
+    node *n = l->node;
+    const edge *old_weight = n->in[1], *old_bias = n->in[BIAS_INPUT];
+    TRY(add_constant(g, old_weight->name, &old_weight->tensor.shape, &n->in[1]));
+    TRY(add_constant(g, norm->in[NORM_BIAS]->name, &(shape){1, {l->channels}}, &n->in[BIAS_INPUT]));
+    float *weight = n->in[1]->tensor.data, *bias = n->in[BIAS_INPUT]->tensor.data;
+    memcpy(weight, old_weight->tensor.data, tensor_bytes(&old_weight->tensor));
+    for (int64_t c = 0; c < l->channels; c++) {
+        affine a = batch_norm_affine(inputs, ((batch_norm_params *)norm->params)->epsilon, c);
+        double before = old_bias ? l->bias_scale * tensor_real(&old_bias->tensor, c) : 0;
+        bias[c] = (float)(before * a.scale + a.shift);
+        for (int64_t o = 0; o < l->outer; o++) {
+            float *row = weight + (o * l->channels + c) * l->inner;
+#pragma omp simd
+            for (int64_t i = 0; i < l->inner; i++)
+                row[i] *= (float)a.scale;
+        }
+    }
+    if (node_is(n, "Gemm"))
+        ((matmul_params *)n->params)->beta = 1;
+    n->out[0] = norm->out[0];
+    n->out[0]->producer = n;
+    norm->op = NULL;
+    return NULL;
+}
+
+tarn_status *fold_batch_norms(graph *g) {
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        node *norm = graph_node(g, i);
+        layer l;
+        tensor inputs[NORM_VARIANCE + 1];
+        if (node_is(norm, "BatchNormalization") && norm->in[0]->uses == 1 &&
+            describe_layer(norm->in[0]->producer, &l) && read_norm(norm, l.channels, inputs))
+            TRY(fold(g, &l, norm, inputs));
+    }
+    graph_tidy(g);
+    return NULL;
+}

@@ -1,0 +1,12 @@
+#include "graph/passes/passes.h"
+
+static tarn_status *(*const plan_passes[])(graph *g) = {
+    recognise_activations,
+    fuse_epilogues,
+};
+
+tarn_status *optimise_plan(graph *g) {
+    for (size_t i = 0; i < COUNT_OF(plan_passes); i++)
+        TRY(plan_passes[i](g));
+    return NULL;
+}

@@ -1,0 +1,28 @@
+/* Rewrites of the graph. Each gets and leaves a tidy graph, and does not enter subgraphs. */
+#ifndef TARN_GRAPH_PASSES_PASSES_H
+#define TARN_GRAPH_PASSES_PASSES_H
+
+#include "graph/graph.h"
+
+/* ---- At load time, when only constants have a type and shape. What a pass cannot show to be
+ * valid, it leaves for `infer` to refuse. ---- */
+
+/* Removes Identity, and Dropout that does not train and whose mask is unused. */
+TARN_MUST_USE tarn_status *remove_identities(graph *g);
+
+/* Folds BatchNormalization into the constant weights of the Conv or Gemm before it. */
+TARN_MUST_USE tarn_status *fold_batch_norms(graph *g);
+
+/* ---- At plan time, when every edge has its type and shape, and params are the plan's own. ---- */
+
+/* Runs the passes below in order. */
+TARN_MUST_USE tarn_status *optimise_plan(graph *g);
+
+/* Makes one unary node of a Clip with constant bounds, and of activations that exporters write as
+ * several operators. */
+TARN_MUST_USE tarn_status *recognise_activations(graph *g);
+
+/* Moves a bias, a residual and an activation into the node whose output they follow. */
+TARN_MUST_USE tarn_status *fuse_epilogues(graph *g);
+
+#endif
