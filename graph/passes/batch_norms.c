@@ -2,6 +2,8 @@
 #include "graph/ops/matmul.h"
 #include "graph/passes/passes.h"
 
+#include <string.h>
+
 /* A layer's weight as [outer, channels, inner], by output channel. */
 typedef struct layer {
     node *node;
