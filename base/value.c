@@ -1,7 +1,5 @@
 #include "base/value.h"
 
-#include "base/memory.h"
-
 #include <string.h>
 
 /* The data or the items follow the header, in one allocation. */
@@ -75,6 +73,14 @@ void tarn_value_free(tarn_value *value) {
         tarn_value_free(value->items[i]);
     memory_free(value->text);
     memory_free(value);
+}
+
+static void free_value(void *value) {
+    tarn_value_free(value);
+}
+
+tarn_status *value_free_with(region *r, tarn_value *value) {
+    return region_defer(r, free_value, value);
 }
 
 tarn_status *value_own_text(tarn_value *value) {

@@ -3,6 +3,7 @@
 #ifndef TARN_BASE_VALUE_H
 #define TARN_BASE_VALUE_H
 
+#include "base/memory.h"
 #include "base/tensor.h"
 
 #include <stdatomic.h>
@@ -33,6 +34,9 @@ TARN_MUST_USE tarn_status *value_new_container(tarn_kind kind, tarn_dtype type, 
                                                tarn_value **value);
 
 tarn_value *value_retain(tarn_value *value);
+
+/* Hands one reference to the region. If this fails, it is dropped at once. */
+TARN_MUST_USE tarn_status *value_free_with(region *r, tarn_value *value);
 
 /* Makes a string tensor independent of wherever its strings point. Others are left alone. */
 TARN_MUST_USE tarn_status *value_own_text(tarn_value *value);

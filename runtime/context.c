@@ -1,0 +1,72 @@
+#include "runtime/context.h"
+
+static tarn_status *allocate_tables(context *c, const program_totals *totals,
+                                    const tarn_model_info *info) {
+    NEW(&c->memory, c->caches, totals->segments);
+    c->segment_count = totals->segments;
+    NEW(&c->memory, c->frames, totals->programs);
+    NEW(&c->memory, c->inputs, info->input_count);
+    NEW(&c->memory, c->targets, info->output_count);
+    NEW(&c->memory, c->results, info->output_count);
+    return NULL;
+}
+
+tarn_status *context_create(const environment *env, const program_totals *totals,
+                            const tarn_model_info *info, context **result) {
+    context *c = memory_alloc(sizeof *c);
+    if (!c)
+        return out_of_memory();
+    *c = (context){.env = env};
+    tarn_status *status = allocate_tables(c, totals, info);
+    if (status)
+        context_free(c);
+    else
+        *result = c;
+    return status;
+}
+
+void context_free(context *c) {
+    for (size_t s = 0; s < c->segment_count; s++) {
+        for (int i = 0; i < MAX_CACHED_PLANS; i++)
+            plan_free(c->caches[s].plans[i]);
+    }
+    memory_free(c->arena);
+    region_free(&c->memory);
+    memory_free(c);
+}
+
+tarn_status *context_cache(context *c, const segment *s, plan_cache **result) {
+    plan_cache *cache = *result = &c->caches[s->id];
+    if (!cache->inputs) {
+        NEW(&c->memory, cache->inputs, s->inputs.count + s->outputs.count);
+        cache->outputs = cache->inputs + s->inputs.count;
+    }
+    return NULL;
+}
+
+tarn_status *context_plan(context *c, const segment *s, plan **result) {
+    plan_cache *cache = &c->caches[s->id];
+    size_t at = 0;
+    while (at < MAX_CACHED_PLANS && cache->plans[at] &&
+           !plan_fits(cache->plans[at], s, cache->inputs))
+        at++;
+    if (at == MAX_CACHED_PLANS) {
+        plan_free(cache->plans[--at]);
+        cache->plans[at] = NULL;
+    }
+    if (!cache->plans[at])
+        TRY(plan_create(c->env, s, cache->inputs, &cache->plans[at]));
+    *result = cache->plans[at];
+    memmove(cache->plans + 1, cache->plans, at * sizeof(plan *));
+    cache->plans[0] = *result;
+    return NULL;
+}
+
+tarn_status *context_reserve_arena(context *c, size_t bytes) {
+    if (bytes <= c->arena_bytes)
+        return NULL;
+    memory_free(c->arena);
+    c->arena = memory_alloc(bytes);
+    c->arena_bytes = c->arena ? bytes : 0;
+    return c->arena ? NULL : cannot_allocate(bytes);
+}

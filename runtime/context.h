@@ -1,0 +1,48 @@
+/* Everything that one run changes: plans, the arena and live values. A session keeps one context
+ * for each run that has been in flight at once. */
+#ifndef TARN_RUNTIME_CONTEXT_H
+#define TARN_RUNTIME_CONTEXT_H
+
+#include "runtime/plan.h"
+
+typedef struct plan_cache {
+    plan *plans[MAX_CACHED_PLANS]; /* the most recently used first */
+    const tensor **inputs;         /* of the segment, during a run */
+    const tensor **outputs;
+} plan_cache;
+
+typedef struct context {
+    struct context *next_idle;
+    const environment *env;
+    region memory;
+    size_t segment_count;
+    plan_cache *caches;   /* by segment id */
+    tarn_value ***frames; /* by program id, then edge id */
+    char *arena;
+    size_t arena_bytes;
+    /* For the session: one for each of the model's inputs, and two for each output. */
+    tarn_value **inputs;
+    tarn_value **targets;
+    tarn_value **results;
+    tarn_run_options options;
+    uint64_t start_ns;
+} context;
+
+TARN_MUST_USE tarn_status *context_create(const environment *env, const program_totals *totals,
+                                          const tarn_model_info *info, context **result);
+void context_free(context *c);
+
+/* The segment's cache, with room for its inputs and outputs. */
+TARN_MUST_USE tarn_status *context_cache(context *c, const segment *s, plan_cache **cache);
+
+/* Finds or makes the plan for the inputs in the segment's cache. */
+TARN_MUST_USE tarn_status *context_plan(context *c, const segment *s, plan **result);
+
+TARN_MUST_USE tarn_status *context_reserve_arena(context *c, size_t bytes);
+
+/* Runs `p` on c->inputs, and gives c->results one reference for each output. A result is written
+ * into its tensor in c->targets, if there is one and it fits. */
+TARN_MUST_USE tarn_status *context_run(context *c, const program *p,
+                                       const tarn_run_options *options);
+
+#endif

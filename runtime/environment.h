@@ -1,0 +1,33 @@
+/* What planning needs from a session: its choices of kernel, and its shared weights. */
+#ifndef TARN_RUNTIME_ENVIRONMENT_H
+#define TARN_RUNTIME_ENVIRONMENT_H
+
+#include "backends/backend.h"
+
+typedef struct environment {
+    tarn_kernels kernels;
+    const kernel_family *native;
+    warner warner;
+    weight_cache *weights;
+    atomic_flag *warned_of_declared_shape;
+} environment;
+
+/* Prepares `s`, whose call is set, with the first CPU kernel that accepts it. */
+TARN_MUST_USE tarn_status *select_kernel(const environment *env, region *memory, step *s,
+                                         const char **family);
+
+/* The kernel for an operator with OP_DYNAMIC. */
+TARN_MUST_USE tarn_status *select_evaluator(const environment *env, const op_def *op,
+                                            const kernel **result, const char **family);
+
+/* Runs an inferred call whose inputs are constants. Its outputs get data in `memory`. */
+TARN_MUST_USE tarn_status *fold_call(const environment *env, call *c, constancy lifetime,
+                                     region *memory);
+
+/* Replaces the nodes that depend only on constants, within `*budget` more bytes. */
+TARN_MUST_USE tarn_status *fold_constants(const environment *env, graph *g, int64_t *budget);
+
+/* Whether the node could be folded once its inputs' shapes are known. */
+bool can_fold(const node *n);
+
+#endif

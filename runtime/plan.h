@@ -1,0 +1,50 @@
+/* One segment, planned for concrete inputs. */
+#ifndef TARN_RUNTIME_PLAN_H
+#define TARN_RUNTIME_PLAN_H
+
+#include "runtime/program.h"
+
+typedef enum buffer_kind { BUFFER_ARENA, BUFFER_INPUT, BUFFER_OUTPUT } buffer_kind;
+
+/* The memory behind one tensor, and any views of it. */
+typedef struct buffer {
+    buffer_kind kind;
+    size_t index; /* among the segment's inputs or outputs */
+    size_t bytes;
+    size_t last_step;
+    size_t offset; /* in the arena */
+    void *own;     /* in place of the arena, with SEPARATE_ALLOCATIONS */
+} buffer;
+
+typedef struct planned_step {
+    step step;
+    /* For the inputs and then the outputs. NULL where the tensor's data is set once and for all. */
+    buffer **buffers;
+    buffer *scratch;
+    const node *node; /* for names */
+    const char *family;
+} planned_step;
+
+typedef struct plan {
+    region memory;
+    tensor *inputs; /* those that are keyed have data */
+    tensor *outputs;
+    list steps; /* of planned_step */
+    size_t arena_bytes;
+} plan;
+
+/* `inputs` need data only where they are keyed. */
+TARN_MUST_USE tarn_status *plan_create(const environment *env, const segment *s,
+                                       const tensor *const *inputs, plan **result);
+
+bool plan_fits(const plan *p, const segment *s, const tensor *const *inputs);
+void plan_free(plan *p);
+
+/* Copies the segment into a graph with every type and shape, less what can be folded. */
+TARN_MUST_USE tarn_status *specialise(const environment *env, const segment *s,
+                                      const tensor *inputs, graph *result);
+
+/* Gives each arena buffer an offset, from the steps that it lives through. */
+TARN_MUST_USE tarn_status *arena_lay_out(plan *p);
+
+#endif

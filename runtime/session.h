@@ -1,0 +1,47 @@
+/* The insides of tarn_session. */
+#ifndef TARN_RUNTIME_SESSION_H
+#define TARN_RUNTIME_SESSION_H
+
+#include "runtime/context.h"
+
+/* One reading of the model, ready to run. */
+typedef struct instance {
+    model model;
+    weight_cache weights;
+    environment env;
+    program_totals totals;
+    program *program;      /* NULL until it is ready */
+    tarn_value **defaults; /* for each input, if the model is overridable */
+    context *idle;
+} instance;
+
+struct tarn_session {
+    region memory;
+    const char *path; /* NULL for a model in memory */
+    model_source source;
+    environment env; /* what both instances start from */
+    atomic_flag warned_of_declared_shape;
+    int threads;
+    map inputs; /* from a name to its place in the info's array of ports */
+    map outputs;
+    pthread_mutex_t lock; /* guards the idle contexts, and making `overridable` */
+    /* Initializers that are also inputs are folded and packed like any other weight. The first run
+     * that does feed one reads the model again, with all of them as inputs. */
+    instance fixed;
+    instance overridable;
+};
+
+TARN_MUST_USE tarn_status *session_acquire(tarn_session *s, bool overridable, instance **which,
+                                           context **c);
+void session_release(tarn_session *s, instance *which, context *c);
+
+/* Puts the model's path in front of an error. Passes NULL through. */
+TARN_MUST_USE tarn_status *session_error(const tarn_session *s, tarn_status *status);
+
+/* Copies a caller's option struct, which may be from an older or newer header, over zeros. */
+TARN_MUST_USE tarn_status *read_options(const void *given, void *options, size_t size);
+
+/* Settles where the session runs. */
+TARN_MUST_USE tarn_status *choose_device(tarn_session *s, const tarn_session_options *options);
+
+#endif

@@ -1,0 +1,93 @@
+/* Shape inference for one segment. */
+#include "runtime/plan.h"
+
+/* What shapes alone determine is worth folding only while it is small: plans are many. */
+enum { LARGEST_FOLDED_BYTES = 256 * 1024 };
+
+typedef struct specialiser {
+    const environment *env;
+    graph *graph;
+    region scratch;
+    map copies; /* by the id of the model's edge */
+} specialiser;
+
+static tarn_status *copy_edge(specialiser *sp, const edge *e, edge **copy) {
+    *copy = e ? map_get(&sp->copies, &e->id, sizeof e->id) : NULL;
+    if (!e || *copy)
+        return NULL;
+    TRY(graph_add_edge(sp->graph, e->name, copy));
+    (*copy)->tensor = e->tensor;
+    return map_put(&sp->scratch, &sp->copies, &e->id, sizeof e->id, *copy);
+}
+
+static void compare_with_declared(const environment *env, const node *n, const edge *e,
+                                  const shape *s) {
+    if (e->declared && e->declared->kind == TARN_TENSOR && !port_allows(e->declared, s) &&
+        !atomic_flag_test_and_set(env->warned_of_declared_shape))
+        report_warning(&env->warner,
+                       "node \"%s\" (%s): \"%s\" is declared as %s but is %s; declared shapes are "
+                       "only hints",
+                       n->name, n->label, e->name, port_format(e->declared).text,
+                       shape_format(s).text);
+}
+
+static tarn_status *copy_node(specialiser *sp, const node *original, bool decides_shapes) {
+    region *memory = sp->graph->memory;
+    node *n;
+    TRY(graph_add_node(sp->graph, original->name, original->op, original->inputs, original->outputs,
+                       &n));
+    n->label = original->label;
+    for (int i = 0; i < n->inputs; i++)
+        TRY(copy_edge(sp, original->in[i], &n->in[i]));
+    for (int i = 0; i < n->outputs; i++)
+        TRY(copy_edge(sp, original->out[i], &n->out[i]));
+    call c;
+    TRY(node_call(n, &sp->scratch, &c));
+    TRY(node_infer(original, memory, &c));
+    n->params = c.params;
+
+    size_t bytes = 0;
+    for (int i = 0; i < n->outputs; i++)
+        bytes += tensor_bytes(&c.out[i]);
+    bool fold = can_fold(n) && (decides_shapes || bytes <= LARGEST_FOLDED_BYTES);
+    if (fold) {
+        TRY(fold_call(sp->env, &c, PLAN_CONSTANT, memory));
+        n->op = NULL;
+    }
+    for (int i = 0; i < n->outputs; i++) {
+        if (!n->out[i])
+            continue;
+        n->out[i]->tensor = c.out[i];
+        n->out[i]->producer = fold ? NULL : n;
+        compare_with_declared(sp->env, original, original->out[i], &c.out[i].shape);
+    }
+    return NULL;
+}
+
+static tarn_status *copy_segment(specialiser *sp, const segment *s, const tensor *inputs) {
+    graph *g = sp->graph;
+    edge *e;
+    for (size_t i = 0; i < s->inputs.count; i++) {
+        TRY(copy_edge(sp, s->inputs.items[i], &e));
+        e->tensor = inputs[i];
+        TRY(list_append(g->memory, &g->inputs, e));
+    }
+    for (size_t i = s->first_node; i < s->end_node; i++) {
+        const node *n = graph_node(s->program->graph, i);
+        TRY(node_error(n, copy_node(sp, n, s->program->decides_shapes[i])));
+    }
+    for (size_t i = 0; i < s->outputs.count; i++) {
+        TRY(copy_edge(sp, s->outputs.items[i], &e));
+        TRY(list_append(g->memory, &g->outputs, e));
+    }
+    graph_tidy(g);
+    return NULL;
+}
+
+tarn_status *specialise(const environment *env, const segment *s, const tensor *inputs,
+                        graph *result) {
+    specialiser sp = {env, result};
+    tarn_status *status = copy_segment(&sp, s, inputs);
+    region_free(&sp.scratch);
+    return status;
+}
