@@ -14,10 +14,6 @@ void memory_free(void *memory) {
     free(memory);
 }
 
-tarn_status *cannot_allocate(size_t size) {
-    return fail(TARN_OUT_OF_MEMORY, "out of memory: cannot allocate %zu bytes", size);
-}
-
 /* A chunk starts with one of these and frees itself, after everything that was put in it. */
 struct region_cleanup {
     struct region_cleanup *next;

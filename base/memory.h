@@ -18,7 +18,9 @@ void *memory_alloc(size_t size);
 void memory_free(void *memory);
 
 /* The error for a failed allocation whose size the user can do something about. */
-NEW_STATUS tarn_status *cannot_allocate(size_t size);
+NEW_STATUS static inline tarn_status *cannot_allocate(size_t size) {
+    return fail(TARN_OUT_OF_MEMORY, "out of memory: cannot allocate %zu bytes", size);
+}
 
 /* Zero-initialise to start. Not thread-safe. */
 typedef struct region {

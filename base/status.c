@@ -1,3 +1,4 @@
+#define DEFINING_STATUS
 #include "base/status.h"
 
 #include <stdarg.h>

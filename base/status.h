@@ -18,6 +18,23 @@ NEW_STATUS tarn_status *declined(void);
 TARN_MUST_USE tarn_status *status_prefix(tarn_status *status, const char *format, ...)
     PRINTF_LIKE(2);
 
+#if defined(__clang_analyzer__) && !defined(DEFINING_STATUS)
+/* The analyzer ignores returns_nonnull, and would follow paths on which an error is success. */
+static inline tarn_status *known_error(tarn_status *status) {
+    if (!status)
+        __builtin_unreachable();
+    return status;
+}
+#define fail(...) known_error(fail(__VA_ARGS__))
+#define out_of_memory() known_error(out_of_memory())
+#define declined() known_error(declined())
+#define status_prefix(status, ...)                                                                 \
+    ({                                                                                             \
+        tarn_status *cause = (status);                                                             \
+        cause ? known_error(status_prefix(cause, __VA_ARGS__)) : NULL;                             \
+    })
+#endif
+
 /* Where warnings go. */
 typedef struct warner {
     void (*callback)(void *user, const char *message);
