@@ -13,3 +13,8 @@ foreach(suite IN LISTS suites)
     set_tests_properties(${suite} PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION "Tested: 0 "
                          ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1")
 endforeach()
+
+# allocations.c counts, and can fail, every allocation of the library.
+target_link_options(unit_tests PRIVATE -Wl,--wrap=posix_memalign)
+target_compile_definitions(unit_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                           ONNX_TEST_DATA="${TARN_ONNX_DIR}/backend/test/data")
