@@ -9,15 +9,17 @@ system_has_onednn() {
         "${CC:-cc}" -E -x c - >/dev/null 2>&1
 }
 
-# conda-forge's oneDNN needs a newer libstdc++ than many systems have, and would fail to load into
-# a process that already holds the system's, as Python does after importing NumPy. So its own copy
-# gets a private name. The files are hard links into conda's cache: never patch them in place.
-isolate_libstdcxx() {
-    local private=libstdc++-tarn.so.6 lib=$onednn_prefix/lib dnnl
-    dnnl=$(realpath "$lib/libdnnl.so")
-    patchelf --set-soname "$private" --output "$lib/$private" "$lib/libstdc++.so.6" &&
-        patchelf --replace-needed libstdc++.so.6 "$private" --output "$dnnl.new" "$dnnl" &&
-        mv "$dnnl.new" "$dnnl"
+# conda-forge's oneDNN comes with a newer libstdc++ than many systems have, and would fail to load
+# into a process that already holds the system's, as Python does after importing NumPy. A second
+# copy under a private name loads, but the two share their locale ids and crash in iostreams. So
+# oneDNN is made to use the system's runtimes, unless those are too old for it altogether.
+use_system_runtimes() {
+    local lib=$onednn_prefix/lib aside=$onednn_prefix/unused
+    "$venv/bin/python" "$root/scripts/lib/rebind_onednn.py" "$lib/libdnnl.so" || return
+    mkdir -p "$aside"
+    find "$lib" -maxdepth 1 -name 'lib*' ! -name 'libdnnl*' -exec mv -t "$aside" {} +
+    "$venv/bin/python" -c 'import ctypes, sys; ctypes.CDLL(sys.argv[1])' "$lib/libdnnl.so" ||
+        mv "$aside"/* "$lib"
 }
 
 fetch_onednn() {
@@ -28,7 +30,7 @@ fetch_onednn() {
         say "Installing $onednn_spec from conda-forge with $tool"
         rm -rf "$onednn_prefix"
         if "$tool" create --yes --quiet --prefix "$onednn_prefix" --override-channels \
-            --channel conda-forge "$onednn_spec" >&2 && isolate_libstdcxx; then
+            --channel conda-forge "$onednn_spec" >&2 && use_system_runtimes; then
             echo "$onednn_spec" >"$stamp"
             return
         fi
