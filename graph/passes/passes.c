@@ -1,6 +1,7 @@
 #include "graph/passes/passes.h"
 
 static tarn_status *(*const plan_passes[])(graph *g) = {
+    fuse_transposed_pools,
     recognise_activations,
     fuse_epilogues,
 };

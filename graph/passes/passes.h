@@ -18,6 +18,9 @@ TARN_MUST_USE tarn_status *fold_batch_norms(graph *g);
 /* Runs the passes below in order. */
 TARN_MUST_USE tarn_status *optimise_plan(graph *g);
 
+/* Makes one pool over the original memory of a Transpose, a pool and the inverse Transpose. */
+TARN_MUST_USE tarn_status *fuse_transposed_pools(graph *g);
+
 /* Makes one unary node of a Clip with constant bounds, and of activations that exporters write as
  * several operators. */
 TARN_MUST_USE tarn_status *recognise_activations(graph *g);
