@@ -34,6 +34,7 @@ endfunction()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 include(cmake/OnnxProto.cmake)
 include(cmake/OneDnn.cmake)
 
@@ -43,7 +44,7 @@ target_include_directories(tarn_internal INTERFACE . include ${PROJECT_BINARY_DI
 target_compile_options(tarn_internal INTERFACE ${OpenMP_C_FLAGS} -fno-math-errno)
 target_compile_definitions(tarn_internal INTERFACE TARN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tarn_internal INTERFACE tarn_onednn tarn_proto OpenMP::OpenMP_C
-                      Threads::Threads m ${CMAKE_DL_LIBS})
+                      PkgConfig::PCRE2 Threads::Threads m ${CMAKE_DL_LIBS})
 
 include(cmake/Kernels.cmake)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS base/*.c graph/*.c runtime/*.c)

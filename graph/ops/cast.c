@@ -23,9 +23,26 @@ static tarn_status *infer_cast(call *c) {
     return NULL;
 }
 
+static tarn_status *parse_bit_cast(parser *p, void *params) {
+    attr_require(p, "to");
+    ((cast_params *)params)->to = attr_dtype(p, "to", TARN_UNDEFINED);
+    return NULL;
+}
+
+static tarn_status *infer_bit_cast(call *c) {
+    tarn_dtype from = c->in[0].type, to = ((cast_params *)c->params)->to;
+    REQUIRE(dtype_in(to, TYPES_ALL & ~TYPE(STRING)) && dtype_bits(to) == dtype_bits(from),
+            "cannot reinterpret %s as %s: it takes a number of the same width",
+            tarn_dtype_name(from), tarn_dtype_name(to));
+    c->out[0].type = to;
+    return NULL;
+}
+
 const op_def cast_ops[] = {
     {"Cast", 6, 1, 1, TYPES, infer_cast, PARAMS(parse_cast, cast_params), .engine = "cast"},
     {"CastLike", 15, 2, 2, TYPES, infer_cast, PARAMS(parse_rules, cast_params), .engine = "cast",
      .shape_only_inputs = INPUT(1)},
+    {"BitCast", 26, 1, 1, TYPES_ALL & ~TYPE(STRING), infer_bit_cast,
+     PARAMS(parse_bit_cast, cast_params)},
     {0},
 };

@@ -52,8 +52,33 @@ static tarn_status *infer_pad(call *c) {
     return NULL;
 }
 
+static tarn_status *parse_center(parser *p, void *params) {
+    ((pad_params *)params)->centred_axes = attr_list(p, "axes");
+    return NULL;
+}
+
+static tarn_status *infer_center(call *c) {
+    pad_params *p = c->params;
+    shape *out = &c->out[0].shape, target;
+    tensor listed = {TARN_INT64, .shape = {1, {p->centred_axes.count}},
+                     .data = p->centred_axes.values};
+    small_list axes;
+    TRY(read_axes(&listed, out->rank, &axes, NULL));
+    TRY(expect_vector(&c->in[1], "shape", axes.count ? axes.count : out->rank));
+    TRY(read_shape(&c->in[1], "shape", &target));
+    for (int a = 0; a < out->rank; a++)
+        p->axes[a] = (pad_axis){.kept = out->dims[a]};
+    for (int i = 0; i < target.rank; i++) {
+        int64_t axis = axes.count ? axes.values[i] : i, growth = target.dims[i] - out->dims[axis];
+        TRY(pad_one_axis(p, axis, growth / 2, growth - growth / 2, &out->dims[axis]));
+    }
+    return NULL;
+}
+
 const op_def pad_ops[] = {
     {"Pad", 2, 2, 4, TYPES_ALL, infer_pad, PARAMS(parse_pad, pad_params),
      .value_inputs = INPUT(1) | INPUT(3)},
+    {"CenterCropPad", 18, 2, 2, TYPES_ALL, infer_center, PARAMS(parse_center, pad_params),
+     .engine = "Pad", .value_inputs = INPUT(1)},
     {0},
 };

@@ -1,4 +1,5 @@
-/* Pad. Input 2 is the constant, which before opset 11 is float32 whatever the data's type. */
+/* Pad. Input 2 is the constant, which before opset 11 is float32 whatever the data's type.
+ * CenterCropPad shares the engine, and has no input 2. */
 #ifndef TARN_GRAPH_OPS_PAD_H
 #define TARN_GRAPH_OPS_PAD_H
 
@@ -17,6 +18,7 @@ typedef struct pad_params {
     pad_mode mode;
     bool float_constant;
     pad_axis axes[MAX_RANK];
+    small_list centred_axes; /* CenterCropPad's attribute */
 } pad_params;
 
 /* The input position that output position `o` copies, or -1 for the constant. */

@@ -68,16 +68,14 @@ static void pad_rows(void *context, int64_t begin, int64_t end, int thread) {
 }
 
 static void read_constant(const call *c, char *constant) {
-    const tensor *given = &c->in[2];
+    const tensor *given = c->inputs > 2 ? &c->in[2] : NULL;
     tarn_dtype type = c->out[0].type;
-    if (!tensor_present(given) || !tensor_count(given)) {
-        if (type == TARN_STRING)
-            memcpy(constant, &(tarn_string){"", 0}, sizeof(tarn_string));
-    } else if (given->type == type) {
+    if (!given || !tensor_present(given) || !tensor_count(given))
+        return;
+    if (given->type == type)
         memcpy(constant, given->data, tarn_dtype_size(type));
-    } else {
+    else
         store_real(type, constant, 0, tensor_real(given, 0));
-    }
 }
 
 static tarn_status *run_pad(step *s) {

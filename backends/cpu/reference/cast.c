@@ -1,6 +1,7 @@
 #include "graph/ops/cast.h"
 
 #include "backends/backend.h"
+#include "backends/cpu/copy.h"
 #include "base/parallel.h"
 
 static void cast_range(void *context, int64_t begin, int64_t end, int thread) {
@@ -29,7 +30,14 @@ static tarn_status *prepare_cast(prepare_context *context, step *s) {
     return NULL;
 }
 
+/* Not a view, as the new type may need a stricter alignment. */
+static tarn_status *run_bit_cast(step *s) {
+    copy_tensor(&s->call.out[0], &s->call.in[0]);
+    return NULL;
+}
+
 const kernel reference_cast_kernels[] = {
     {"cast", prepare_cast, KERNEL_PICKS_LAYOUTS},
+    {"BitCast", .run = run_bit_cast},
     {0},
 };
