@@ -19,3 +19,9 @@ def test_prints_the_output(tarn, tmp_path):
 def test_reports_an_error(tarn, tmp_path):
     result = run_example(tarn, tmp_path / "gone.onnx")
     assert result.returncode == 1 and "gone.onnx: No such file" in result.stderr
+
+
+def test_pools_without_a_model(tarn):
+    program = tarn.binary.parent / "examples" / "pool_channels"
+    result = subprocess.run([program], capture_output=True, text=True, timeout=60)
+    assert (result.returncode, result.stdout) == (0, "y: 2 8 6 4\ndx: 0 1 1 0 1 0 0 1\n")

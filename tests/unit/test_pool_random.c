@@ -1,10 +1,10 @@
 /* Random pools against brute force. TARN_TEST_ROUNDS=N runs N times as many. */
+#include "backends/cpu/families.h"
 #include "tests/unit/pool_generator.h"
 #include "tests/unit/pool_routes.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
-#include <string.h>
 
 static void check_style(pool_style style, int count, int threads) {
     uint64_t seed = 1000 * (uint64_t)threads + style;
@@ -24,8 +24,18 @@ Test(pool_random, odd_windows) {
     check_style(STYLE_ODD, 150, 1);
 }
 
+/* Also shows that the routes reach the kernels and layouts that they are there for. */
 Test(pool_random, cnn_windows) {
     check_style(STYLE_CNN, 120, 1);
+    bool has_onednn = onednn_family.tables[0];
+    for (const pool_route *route = pool_routes(); route->entry != ENTRY_DIRECT; route++) {
+        if (!has_onednn || route->kernels == TARN_KERNELS_REFERENCE || route->device)
+            continue;
+        if (route->kernels == TARN_KERNELS_ONEDNN)
+            cr_assert_gt(route->onednn_runs, route->runs / 8);
+        if (route->entry == ENTRY_AFTER_CONV)
+            cr_assert_gt(route->channels_last_runs, route->runs / 2);
+    }
 }
 
 Test(pool_random, large_windows) {
