@@ -88,7 +88,7 @@ static void pool_outputs(void *context, int64_t begin, int64_t end, int thread) 
     (void)thread;
     const pool_job *job = context;
     const shape *out = &job->y.shape;
-    int64_t position[MAX_RANK];
+    int64_t position[MAX_RANK] = {0};
     unravel_index(begin, out->dims, out->rank, position);
     for (int64_t o = begin; o < end; o++, next_index(position, out->dims, out->rank)) {
         partial result = pool_window(job, position);
