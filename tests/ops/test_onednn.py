@@ -1,0 +1,102 @@
+"""Which steps oneDNN gets, and the guards round what it does differently from ONNX."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from layerkit import Case, convolve
+from modelkit import node, random, save, small_cnn
+
+from tarn import InferenceSession, SessionOptions
+
+CASES = int(os.environ.get("TARN_RANDOM_CASES", "60"))
+
+
+@pytest.fixture
+def onednn(tarn):
+    """The program, if it was built with oneDNN."""
+    model = save(small_cnn((1, 3, 8, 8)), tarn.folder / "probe.onnx")
+    if "no oneDNN" in tarn("inspect", model, "--plan", "--kernels", "onednn").stderr:
+        pytest.skip("this build has no oneDNN")
+    return tarn
+
+
+def conv_then_pool(x, w, *between):
+    case = Case([node("Conv", "x w", "c")], {"x": x}, {"w": w})
+    for op in between:
+        case.then(op)
+    case.then("MaxPool", kernel_shape=[2, 2], strides=[2, 2])
+    return case
+
+
+def test_layers_stay_channels_last_on_generated_code(onednn):
+    case = conv_then_pool(random(1, 8, 8, 8), random(8, 8, 1, 1), "Relu")
+    case.then("Conv", "w")
+    steps = case.plan(onednn, "--kernels", "onednn")
+    assert [step["op"] for step in steps] == ["Conv+Relu", "MaxPool", "Conv"]
+    for step in steps:
+        assert step["kernel"].startswith("onednn:") and "ref" not in step["kernel"]
+        assert step["layout"] == "channels_last"
+
+
+def test_a_plain_pool_is_reordered_only_on_request(onednn):
+    case = Case([node("MaxPool", "x", "p", kernel_shape=[2, 2])], {"x": random(1, 8, 6, 6)})
+    assert case.plan(onednn, "--kernels", "onednn")[0]["kernel"].startswith("onednn:jit")
+    assert not case.plan(onednn)[0]["kernel"].startswith("onednn")
+
+
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+def test_max_pool_keeps_what_a_convolution_made(value):
+    x = random(1, 1, 4, 4)
+    x[0, 0, :2, :2] = value
+    y = conv_then_pool(x, np.ones((9, 1, 1, 1), np.float32)).run("onednn")
+    np.testing.assert_array_equal(y[0, :, 0, 0], np.full(9, value))
+    assert np.isfinite(y[0, :, 1]).all()
+
+
+@pytest.mark.parametrize("isa", ["SSE41", "AVX2", "ALL"])
+@pytest.mark.parametrize(("kernel", "group"), [(1, 1), (3, 1), (3, 16), (3, 2)])
+def test_max_pool_agrees_with_a_fused_relu_on_nan(tarn, monkeypatch, isa, kernel, group):
+    """The pool skips its scan when the convolution says that its Relu has cleared NaN."""
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", isa)
+    x, w = np.full((1, 16, 6, 6), np.nan, np.float32), random(16, 16 // group, kernel, kernel)
+    case = Case([node("Conv", "x w", "c", group=group)], {"x": x}, {"w": w})
+    case.then("Relu")
+    case.then("MaxPool", kernel_shape=[2, 2])
+    y = tarn.evaluate(case.model(), case.feeds, "--kernels", "onednn")["y"]
+    assert (np.isnan(y) | (y == 0)).all()
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_random_pools_match_the_reference(seed):
+    rng = np.random.default_rng(seed)
+    rank = rng.integers(1, 4)
+    kernel = rng.integers(1, 6, rank)
+    pads = rng.integers(0, np.tile(kernel, 2)) * (rng.random() < 0.7)
+    size = np.maximum(kernel - pads[:rank] - pads[rank:], 1) + rng.integers(0, 24 // rank, rank)
+    x = 40 * random(rng.integers(1, 3), rng.choice([1, 3, 8, 21]), *size, seed=seed)
+    attributes = {
+        "kernel_shape": kernel.tolist(),
+        "strides": rng.integers(1, 5, rank).tolist(),
+        "pads": pads.tolist(),
+        "ceil_mode": int(rng.integers(2)),
+    }
+    if seed % 2:
+        pool = node("AveragePool", "x", "p", count_include_pad=seed // 2 % 2, **attributes)
+    else:
+        pool = node("MaxPool", "x", "p", **attributes)
+        x = x.astype(np.int32).astype([np.float32, np.int8, np.uint8][seed // 2 % 3])
+    case = Case([pool], {"x": x})
+    case.check(case.run("reference").astype(float), "onednn", threads=int(rng.integers(1, 3)))
+
+
+def test_plans_move_between_threads():
+    x, w = random(1, 16, 12, 12), random(24, 16, 3, 3, seed=1)
+    case = Case([node("Conv", "x w", "c", pads=[1] * 4)], {"x": x}, {"w": w})
+    options = SessionOptions(intra_op_num_threads=2, kernels="onednn")
+    session = InferenceSession(case.model().SerializeToString(), options)
+    for _ in range(3):
+        with ThreadPoolExecutor(3) as threads:
+            for (y,) in threads.map(lambda _: session.run(None, case.feeds), range(6)):
+                np.testing.assert_allclose(y, convolve(x, w, pads=[1] * 4), atol=1e-4)
