@@ -1,0 +1,143 @@
+"""Gathers, scatters and OneHot, against NumPy."""
+
+import numpy as np
+import pytest
+from movekit import ANY_TYPES, NUMBER_TYPES, Cases, cases, ints, refuses, run, same
+
+REDUCTIONS = {"none": None, "add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+reductions = pytest.mark.parametrize("reduction", REDUCTIONS)
+
+
+def element_case(c, types=ANY_TYPES):
+    """Data, an axis, indices, and the NumPy index that they stand for."""
+    x = c.tensor(c.shape(1, empty=False), types, spread=3)
+    axis = c.axis(x.ndim)
+    shape = [c.between(1, d) for d in x.shape]
+    shape[axis] = c.between(0, 4)
+    indices, where = c.indices(shape, x.shape[axis]), list(np.indices(shape))
+    where[axis] = indices
+    return x, axis, indices, tuple(where)
+
+
+def tuple_case(c, types=ANY_TYPES, batch_axes=0):
+    x = c.tensor(c.shape(batch_axes + 1, empty=False), types, spread=3)
+    shape = [*x.shape[:batch_axes], *c.shape(1, 2)]
+    lengths = x.shape[batch_axes : c.between(batch_axes + 1, x.ndim)]
+    columns = [c.indices(shape, length) for length in lengths]
+    return x, ints(np.stack(columns, -1)), (*np.indices(shape)[:batch_axes], *columns)
+
+
+def scattered(x, where, updates, reduction):
+    y = x.copy()
+    if reduction == "none":
+        y[where] = updates
+    else:
+        REDUCTIONS[reduction].at(y, where, updates)
+    return y
+
+
+def test_gather():
+    for c in cases():
+        shape = c.shape(1)
+        axis = c.axis(len(shape))
+        shape[axis] += 1
+        x, indices = c.tensor(shape), c.indices(c.shape(0, 2), shape[axis])
+        same(run("Gather", x, indices, axis=axis), np.asarray(x.take(indices, axis), x.dtype))
+
+
+def test_gather_elements():
+    for c in cases():
+        x, axis, indices, where = element_case(c)
+        same(run("GatherElements", x, indices, axis=axis), x[where])
+
+
+def test_gather_nd():
+    for c in cases():
+        batch_axes = c.between(0, 2)
+        x, indices, where = tuple_case(c, batch_axes=batch_axes)
+        same(run("GatherND", x, indices, batch_dims=batch_axes), x[where])
+
+
+def test_threads_share_large_gathers():
+    c = Cases(0)
+    x, indices = c.tensor([7, 50, 201], [np.float32]), c.indices([7, 71, 201], 50)
+    same(run("GatherElements", x, indices, axis=1, threads=3), np.take_along_axis(x, indices, 1))
+    same(run("Gather", x, indices[0, :, 0], axis=1, threads=3), x[:, indices[0, :, 0]])
+    rows = ints(indices[:, :, :1])
+    same(run("GatherND", x, rows, batch_dims=1, threads=3), np.take_along_axis(x, rows, 1))
+
+
+@reductions
+def test_scatter_elements(reduction):
+    for c in cases(40):
+        x, axis, indices, where = element_case(
+            c, ANY_TYPES if reduction == "none" else NUMBER_TYPES
+        )
+        updates = c.tensor(indices.shape, [x.dtype], spread=3)
+        y = run("ScatterElements", x, indices, updates, axis=axis, reduction=reduction)
+        same(y, scattered(x, where, updates, reduction))
+
+
+@reductions
+def test_scatter_nd(reduction):
+    for c in cases(40):
+        x, indices, where = tuple_case(c, ANY_TYPES if reduction == "none" else NUMBER_TYPES)
+        updates = c.tensor(x[where].shape, [x.dtype], spread=1)
+        y = run("ScatterND", x, indices, updates, reduction=reduction)
+        same(y, scattered(x, where, updates, reduction))
+
+
+def test_scatter_keeps_nan_in_long_slices():
+    x, updates = Cases(0).tensor([2, 600], [float]), Cases(1).tensor([1, 600], [float])
+    x[1, 3] = updates[0, 555] = np.nan
+    y = run("ScatterND", x, ints([[1]]), updates, reduction="max")
+    same(y, np.stack([x[0], np.maximum(x[1], updates[0])]))
+
+
+@pytest.mark.parametrize("mode", ["linear", "circular"])
+@pytest.mark.parametrize("last", [(), (0,)], ids=["copied", "in_place"])
+def test_tensor_scatter(mode, last):
+    for c in cases(30):
+        cache = c.tensor(c.shape(2, empty=False))
+        axis = c.between(1, cache.ndim - 1)
+        shape, capacity = list(cache.shape), cache.shape[axis]
+        shape[axis] = length = c.between(0, capacity)
+        update, expected = c.tensor(shape, [cache.dtype]), cache.copy()
+        starts = [c.between(0, capacity - length if mode == "linear" else 20) for _ in cache]
+        for batch, start in enumerate(starts):
+            places = (start + np.arange(length)) % capacity
+            np.moveaxis(expected, axis, 1)[batch, places] = np.moveaxis(update, axis, 1)[batch]
+        options = {"axis": axis, "mode": mode, "channels_last": last}
+        same(run("TensorScatter", cache, update, ints(starts), **options), expected)
+
+
+def test_one_hot():
+    for c in cases():
+        indices, values = c.tensor(c.shape(0, 3), [np.int32, np.float32], spread=6), c.tensor([2])
+        depth, axis, opset = c.between(1, 5), c.axis(indices.ndim + 1), c.pick([9, 11])
+        hot = np.where((indices < 0) & (opset >= 11), indices + depth, indices)
+        chosen = np.moveaxis(hot[..., None] == np.arange(depth), -1, axis)
+        y = run("OneHot", indices, np.float32(depth), values, axis=axis, opset=opset)
+        same(y, values[chosen.astype(int)])
+
+
+@pytest.mark.parametrize("index", [3, -4, 2**63 - 1, -(2**63)])
+def test_an_index_out_of_range_is_an_error(index):
+    x, one, saying = np.ones(3), np.ones(1), f"index {index} is out of range"
+    refuses(saying, "Gather", x, ints(index))
+    refuses(saying, "GatherElements", x, ints([index]))
+    refuses(saying, "GatherND", x, ints([index]))
+    refuses(saying, "Scatter", x, ints([index]), one, opset=9)
+    refuses(saying, "ScatterND", x, ints([[index]]), one)
+    refuses("does not fit", "TensorScatter", x[None], one[None], ints([index]), axis=1)
+
+
+def test_shapes_are_checked():
+    x = np.ones((2, 2))
+    refuses("exceeds data", "GatherElements", x, ints([[0, 0, 0]]))
+    refuses("addresses 3 axes", "GatherND", x, ints([0, 0, 0]))
+    refuses("batch axis 0", "GatherND", x, ints([[0]]), batch_dims=1)
+    refuses("updates has shape", "ScatterND", x, ints([[0]]), x)
+    refuses("update has shape", "TensorScatter", x, np.ones((2, 3)), axis=1)
+    refuses("batch axis", "TensorScatter", x, x)
+    refuses("out of range", "Gather", np.ones(0), ints(0))

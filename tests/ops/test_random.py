@@ -1,0 +1,58 @@
+"""The random operators, by their statistics. Each bound is over five standard errors wide."""
+
+import numpy as np
+from movekit import refuses, run, same, session
+from onnx import TensorProto
+
+COUNT = 40_000
+
+
+def test_uniform_stays_in_its_half_open_range():
+    y = run("RandomUniform", shape=[COUNT], low=2.0, high=4.0, dtype=TensorProto.FLOAT16, seed=1.0)
+    assert y.dtype == np.float16 and y.min() >= 2 and y.max() < 4
+    assert np.abs(np.histogram(y.astype(float), 4, (2, 4))[0] / COUNT - 0.25).max() < 0.012
+
+
+def test_normal():
+    y = run("RandomNormalLike", np.ones((2, COUNT // 2)), mean=3.0, scale=2.0, seed=1.0)
+    assert y.shape == (2, COUNT // 2) and y.dtype == np.float64
+    assert abs(y.mean() - 3) < 0.06 and abs(y.std() - 2) < 0.04
+    assert abs((np.abs(y - 3) < 2).mean() - 0.6827) < 0.013
+
+
+def test_bernoulli():
+    y = run("Bernoulli", np.tile([0, 0.3, 1], (COUNT, 1)), dtype=TensorProto.BOOL, seed=1.0)
+    assert not y[:, 0].any() and y[:, 2].all() and abs(y[:, 1].mean() - 0.3) < 0.013
+
+
+def test_multinomial_takes_unnormalised_logarithms():
+    x = 1000 + np.array([[-np.inf, 0, np.log(3), -np.inf]])
+    y = run("Multinomial", x, sample_size=COUNT, seed=1.0)
+    assert y.dtype == np.int32 and set(y[0]) == {1, 2} and abs((y == 2).mean() - 0.75) < 0.012
+
+
+def test_dropout_scales_what_it_keeps():
+    x = np.arange(1.0, COUNT + 1)
+    y, mask = run("Dropout", x, 0.75, True, seed=1, outputs=2)
+    same(y, 4 * x * mask)
+    assert abs(mask.mean() - 0.25) < 0.012
+    same(run("Dropout", x, 0.75, False, outputs=2), [x, x > 0])
+    same(run("Dropout", x, ratio=0.75, opset=7, outputs=2), [x, x / x])
+
+
+def test_a_seed_fixes_the_sequence_of_runs():
+    def two_runs(**seed):
+        loaded, _ = session("RandomNormal", [], shape=[8], **seed)
+        return [loaded.run(None, {})[0].tolist() for _ in range(2)]
+
+    first, second = two_runs(seed=1.0)
+    assert first != second and two_runs(seed=1.0) == [first, second] != two_runs(seed=1.5)
+    assert two_runs() != two_runs()
+
+
+def test_bad_arguments_are_errors():
+    refuses("ratio is 1", "Dropout", np.ones(1), 1.0, True)
+    refuses("probability is 2", "Bernoulli", np.array([2.0]))
+    refuses("row 0", "Multinomial", np.full((1, 2), -np.inf))
+    refuses("dtype is int64", "RandomUniformLike", np.arange(2))
+    refuses("shape", "RandomUniform")
