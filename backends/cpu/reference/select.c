@@ -45,7 +45,7 @@ static tarn_status *evaluate_nonzero(evaluation *e) {
     tensor in, found;
     TRY(tensor_input(e, 0, "the input", TYPES_ALL, &in));
     TRY(find_nonzero(e->memory, &in, &found));
-    int64_t count = tensor_count(&found), index[MAX_RANK];
+    int64_t count = tensor_count(&found), index[MAX_RANK] = {0};
     TRY(value_new_tensor(TARN_INT64, &(shape){2, {in.shape.rank, count}}, &e->out[0]));
     int64_t *out = e->out[0]->tensor.data;
     for (int64_t i = 0; i < count; i++) {
