@@ -15,6 +15,10 @@ region *parser_region(const parser *p);
 bool parser_has_input(const parser *p, int index);
 bool parser_has_output(const parser *p, int index);
 
+/* For a variadic operator. Those left out are counted, except trailing inputs. */
+int parser_input_count(const parser *p);
+int parser_output_count(const parser *p);
+
 /* Also marks the attribute as known. */
 bool attr_present(parser *p, const char *name);
 void attr_require(parser *p, const char *name);
@@ -37,6 +41,9 @@ small_list attr_list(parser *p, const char *name);
 
 /* Makes an old opset's attribute, if present, the constant input that replaced it. */
 void attr_as_input(parser *p, const char *name, int index, type_set types);
+
+/* A type attribute. Its element type is undefined if it is absent. */
+tarn_port attr_type(parser *p, const char *name);
 
 /* Appends a required graph attribute to the node's subgraphs. NULL after an error. */
 const struct graph *attr_graph(parser *p, const char *name);

@@ -23,6 +23,14 @@ bool parser_has_output(const parser *p, int index) {
     return index < p->node->outputs && p->node->out[index];
 }
 
+int parser_input_count(const parser *p) {
+    return p->node->inputs;
+}
+
+int parser_output_count(const parser *p) {
+    return p->node->outputs;
+}
+
 /* Keeps the first error. Returns whether `status` was success. */
 static bool record(parser *p, const char *name, tarn_status *status) {
     if (!status)
@@ -182,6 +190,13 @@ void attr_as_input(parser *p, const char *name, int index, type_set types) {
         record(p, name, fail(TARN_INVALID_MODEL, "is also given as input %d", index));
     else if (tensor_present(&t) && record(p, name, graph_add_edge(p->scope->graph, name, input)))
         (*input)->tensor = t;
+}
+
+tarn_port attr_type(parser *p, const char *name) {
+    const Onnx__AttributeProto *a = find_typed(p, name, ATTRIBUTE(TYPE_PROTO), "a type");
+    tarn_port port = {.name = name};
+    record(p, name, import_type(p->scope->importer, a ? a->tp : NULL, &port));
+    return port;
 }
 
 const graph *attr_graph(parser *p, const char *name) {

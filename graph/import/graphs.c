@@ -1,21 +1,37 @@
 /* GraphProto to graph: names, initializers and captures. */
 #include "graph/import/importer.h"
 
-static tarn_status *define(scope *s, const char *name, edge **e) {
+/* Stands for NULL in a scope's map. */
+static const edge left_out;
+
+static tarn_status *add_name(scope *s, const char *name, const edge *e) {
     REQUIRE(*or_empty(name), "an input or initializer has no name");
     REQUIRE(!map_get_name(&s->edges, name), "\"%s\" is defined twice", name);
+    return map_put_name(&s->importer->scratch, &s->edges, name, (void *)e);
+}
+
+tarn_status *scope_bind(scope *s, const char *name, edge *e) {
+    return add_name(s, name, e ? e : &left_out);
+}
+
+static tarn_status *define(scope *s, const char *name, edge **e) {
     TRY(import_text(s->importer, name, &name));
     TRY(graph_add_edge(s->graph, name, e));
-    return map_put_name(&s->importer->scratch, &s->edges, name, *e);
+    return add_name(s, name, *e);
 }
 
 tarn_status *scope_find(scope *s, const char *name, edge **result) {
     *result = map_get_name(&s->edges, name);
-    if (*result)
+    if (*result) {
+        if (*result == &left_out)
+            *result = NULL;
         return NULL;
+    }
     REQUIRE(s->outer, "\"%s\" is not an input, an initializer or any node's output", name);
     edge *outer;
     TRY(scope_find(s->outer, name, &outer));
+    if (!outer)
+        return NULL;
     TRY(define(s, name, result));
     if (edge_is_constant(outer)) {
         (*result)->tensor = outer->tensor;
@@ -64,11 +80,13 @@ static tarn_status *declare(scope *s, const Onnx__ValueInfoProto *info, edge *e)
     return NULL;
 }
 
-static tarn_status *define_node_outputs(scope *s, const Onnx__NodeProto *proto) {
-    for (size_t i = 0; i < proto->n_output; i++) {
-        edge *e;
-        if (*proto->output[i])
-            TRY(define(s, proto->output[i], &e));
+tarn_status *define_outputs(scope *s, Onnx__NodeProto *const *nodes, size_t count) {
+    for (size_t n = 0; n < count; n++) {
+        for (size_t i = 0; i < nodes[n]->n_output; i++) {
+            edge *e;
+            if (*nodes[n]->output[i])
+                TRY(define(s, nodes[n]->output[i], &e));
+        }
     }
     return NULL;
 }
@@ -86,8 +104,7 @@ tarn_status *import_graph(scope *s, const Onnx__GraphProto *proto,
         TRY(list_append(memory, &s->graph->inputs, e));
     }
     TRY(import_initializers(s, proto, defaults));
-    for (size_t i = 0; i < proto->n_node; i++)
-        TRY(define_node_outputs(s, proto->node[i]));
+    TRY(define_outputs(s, proto->node, proto->n_node));
     TRY(import_nodes(s, proto->node, proto->n_node));
     for (size_t i = 0; i < proto->n_value_info; i++) {
         e = map_get_name(&s->edges, or_empty(proto->value_info[i]->name));
@@ -96,6 +113,8 @@ tarn_status *import_graph(scope *s, const Onnx__GraphProto *proto,
     }
     for (size_t i = 0; i < proto->n_output; i++) {
         TRY(status_prefix(scope_find(s, or_empty(proto->output[i]->name), &e), "graph output"));
+        REQUIRE(e, "graph output \"%s\" is an input that the call leaves out",
+                proto->output[i]->name);
         if (e->producer)
             TRY(declare(s, proto->output[i], e));
         TRY(list_append(memory, &s->graph->outputs, e));
@@ -103,11 +122,22 @@ tarn_status *import_graph(scope *s, const Onnx__GraphProto *proto,
     return graph_sort(s->graph);
 }
 
+tarn_status *import_descend(importer *im) {
+    if (im->nesting == MAX_NESTING)
+        return fail(TARN_LIMIT_EXCEEDED,
+                    "subgraphs and function calls are nested past the limit of %d", MAX_NESTING);
+    im->nesting++;
+    return NULL;
+}
+
 tarn_status *import_subgraph(scope *outer, const Onnx__GraphProto *proto, list *captured,
                              graph **result) {
     REQUIRE(proto, "holds no graph");
-    scope s = {.importer = outer->importer, .outer = outer, .captured = captured};
-    TRY(import_graph(&s, proto, proto->input, proto->n_input, NULL));
+    scope s = {
+        .importer = outer->importer, .outer = outer, .captured = captured, .call = outer->call};
+    TRY(import_descend(s.importer));
+    tarn_status *status = import_graph(&s, proto, proto->input, proto->n_input, NULL);
+    s.importer->nesting--;
     *result = s.graph;
-    return NULL;
+    return status;
 }

@@ -12,16 +12,27 @@ typedef struct importer {
     map opsets;    /* domain to tarn_opset */
     map operators; /* "domain name" to operator_entry */
     list uses;     /* of tarn_operator_use */
+    map functions; /* "domain name overload" to function */
     size_t node_count;
+    int64_t inlined_bytes;
+    int nesting; /* subgraphs and function calls that are open */
 } importer;
 
-/* The names of one graph. */
+/* One call of a model-local function. */
+typedef struct function_call {
+    const char *name; /* goes in front of its nodes' names */
+    const map *opsets;
+    map attributes; /* name to AttributeProto, defaults included */
+} function_call;
+
+/* The names of one graph, or of a function's body that is being added to its caller's graph. */
 typedef struct scope {
     importer *importer;
     struct scope *outer;
     graph *graph;
     map edges;
-    list *captured; /* gains the outer edge behind each captured input */
+    list *captured;            /* gains the outer edge behind each captured input */
+    const function_call *call; /* NULL outside functions */
 } scope;
 
 struct parser {
@@ -43,6 +54,9 @@ const char *import_domain(const char *domain);
 TARN_MUST_USE tarn_status *import_port(importer *im, const Onnx__ValueInfoProto *proto,
                                        tarn_port **port);
 
+/* Describes a type. `type` may be NULL. */
+TARN_MUST_USE tarn_status *import_type(importer *im, const Onnx__TypeProto *type, tarn_port *port);
+
 /* Fills a scope's new graph. `inputs` are the declared inputs that stay inputs; where one is also
  * an initializer, that goes to `defaults`, if given. */
 TARN_MUST_USE tarn_status *import_graph(scope *s, const Onnx__GraphProto *proto,
@@ -52,11 +66,32 @@ TARN_MUST_USE tarn_status *import_graph(scope *s, const Onnx__GraphProto *proto,
 TARN_MUST_USE tarn_status *import_subgraph(scope *outer, const Onnx__GraphProto *proto,
                                            list *captured, graph **result);
 
-/* The edge that a name means here, captured from an outer graph if need be. */
+/* Bounds the importer's recursion. The caller lowers `nesting` again. */
+TARN_MUST_USE tarn_status *import_descend(importer *im);
+
+/* Gives each output of these nodes an edge. */
+TARN_MUST_USE tarn_status *define_outputs(scope *s, Onnx__NodeProto *const *nodes, size_t count);
+
+/* Gives a new name an existing edge, or NULL for a function's input that the call leaves out. */
+TARN_MUST_USE tarn_status *scope_bind(scope *s, const char *name, edge *e);
+
+/* The edge that a name means here, captured from an outer graph if need be. NULL for a function's
+ * input that the call leaves out. */
 TARN_MUST_USE tarn_status *scope_find(scope *s, const char *name, edge **result);
 
 /* Adds the nodes, whose outputs are already in the scope. */
 TARN_MUST_USE tarn_status *import_nodes(scope *s, Onnx__NodeProto *const *nodes, size_t count);
+
+/* Makes the model's functions known. Their bodies are read at each call. */
+TARN_MUST_USE tarn_status *import_functions(importer *im, const Onnx__ModelProto *proto);
+
+/* If the node calls one of those functions, adds its body to the graph and sets `inlined`. */
+TARN_MUST_USE tarn_status *inline_function(scope *s, const Onnx__NodeProto *proto, const char *name,
+                                           bool *inlined);
+
+/* A node of a function's body, with the call's attributes in place of references to them. */
+TARN_MUST_USE tarn_status *resolve_references(scope *s, const Onnx__NodeProto *proto,
+                                              const Onnx__NodeProto **resolved);
 
 /* Runs the operator's `parse`, and refuses attributes that it did not ask for. */
 TARN_MUST_USE tarn_status *parse_attributes(parser *p);

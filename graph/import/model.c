@@ -126,6 +126,7 @@ static tarn_status *import(importer *im, const model_source *source, bool overri
     const Onnx__GraphProto *g = proto->graph;
     REQUIRE(g, "cut short, or not an ONNX model: it has no graph");
     TRY(import_opsets(im, proto));
+    TRY(import_functions(im, proto));
 
     Onnx__ValueInfoProto **inputs;
     size_t required;

@@ -15,16 +15,30 @@ static tarn_status *add_operator(importer *im, const Onnx__NodeProto *proto, ope
     NEW(&im->model->memory, e->use, 1);
     TRY(import_text(im, import_domain(proto->domain), &e->use->domain));
     TRY(import_text(im, proto->op_type, &e->use->name));
-    const tarn_opset *opset = map_get_name(&im->opsets, e->use->domain);
-    REQUIRE(opset, "the model imports no opset for domain \"%s\"", e->use->domain);
-    e->op = op_find(e->use->domain, e->use->name, opset->version);
-    e->opset = (int)clamp_i64(opset->version, 0, INT32_MAX);
-    e->use->supported = e->op || is_constant_node(proto);
+    e->use->supported = true;
+    e->opset = -1;
     return list_append(&im->model->memory, &im->uses, e->use);
 }
 
+/* A function's body may import other opsets than the model does. */
+static tarn_status *choose_version(const scope *s, const Onnx__NodeProto *proto,
+                                   operator_entry *e) {
+    const tarn_opset *opset = s->call ? map_get_name(s->call->opsets, e->use->domain) : NULL;
+    if (!opset)
+        opset = map_get_name(&s->importer->opsets, e->use->domain);
+    REQUIRE(opset, "the model imports no opset for domain \"%s\"", e->use->domain);
+    int version = (int)clamp_i64(opset->version, 0, INT32_MAX);
+    if (version != e->opset) {
+        e->opset = version;
+        e->op = op_find(e->use->domain, e->use->name, version);
+        e->use->supported &= e->op || is_constant_node(proto);
+    }
+    return NULL;
+}
+
 /* Finds the node's operator, and counts the use. */
-static tarn_status *look_up(importer *im, const Onnx__NodeProto *proto, operator_entry **e) {
+static tarn_status *look_up(const scope *s, const Onnx__NodeProto *proto, operator_entry **e) {
+    importer *im = s->importer;
     REQUIRE(*or_empty(proto->op_type), "it has no operator type");
     const char *key =
         region_printf(&im->scratch, "%s\n%s", import_domain(proto->domain), proto->op_type);
@@ -37,7 +51,7 @@ static tarn_status *look_up(importer *im, const Onnx__NodeProto *proto, operator
         TRY(map_put_name(&im->scratch, &im->operators, key, *e));
     }
     (*e)->use->count++;
-    return NULL;
+    return choose_version(s, proto, *e);
 }
 
 static tarn_status *import_constant(scope *s, const Onnx__NodeProto *proto) {
@@ -62,11 +76,16 @@ static tarn_status *survey_subgraphs(scope *s, const Onnx__NodeProto *proto) {
     return NULL;
 }
 
-/* Trailing empty names stand for nothing. */
-static int named_count(char *const *names, size_t count) {
-    while (count && !*names[count - 1])
-        count--;
-    return (int)count;
+/* Trailing empty names stand for nothing, as do the inputs that a function's call leaves out. */
+static tarn_status *count_named(scope *s, char *const *names, size_t count, int *named) {
+    for (*named = (int)count; *named; --*named) {
+        edge *e = NULL;
+        if (*names[*named - 1])
+            TRY(scope_find(s, names[*named - 1], &e));
+        if (e)
+            break;
+    }
+    return NULL;
 }
 
 static tarn_status *connect_edges(scope *s, char *const *names, int count, edge **edges) {
@@ -105,15 +124,22 @@ static tarn_status *add_node(scope *s, const Onnx__NodeProto *proto, const char 
     importer *im = s->importer;
     if (++im->node_count > MAX_NODES)
         return fail(TARN_LIMIT_EXCEEDED, "the model is past the limit of %d nodes", MAX_NODES);
+    bool inlined;
+    if (s->call)
+        TRY(resolve_references(s, proto, &proto));
+    TRY(inline_function(s, proto, name, &inlined));
+    if (inlined)
+        return NULL;
     operator_entry *e;
-    TRY(look_up(im, proto, &e));
+    TRY(look_up(s, proto, &e));
     if (is_constant_node(proto))
         return import_constant(s, proto);
     if (!e->op)
         return survey_subgraphs(s, proto);
 
-    int inputs = named_count(proto->input, proto->n_input);
-    int outputs = named_count(proto->output, proto->n_output);
+    int inputs, outputs;
+    TRY(count_named(s, proto->input, proto->n_input, &inputs));
+    TRY(count_named(s, proto->output, proto->n_output, &outputs));
     int in_slots = e->op->max_inputs == VARIADIC ? inputs : e->op->max_inputs;
     int out_slots = e->op->max_outputs == VARIADIC ? (int)proto->n_output
                     : e->op->max_outputs           ? e->op->max_outputs
@@ -124,7 +150,10 @@ static tarn_status *add_node(scope *s, const Onnx__NodeProto *proto, const char 
         in_slots = RESIDUAL_INPUT + 1;
 
     parser p = {.scope = s, .proto = proto, .opset = e->opset};
-    TRY(import_text(im, name, &name));
+    name = s->call ? region_printf(s->graph->memory, "%s/%s", s->call->name, name)
+                   : region_text(s->graph->memory, name, strlen(name));
+    if (!name)
+        return out_of_memory();
     TRY(graph_add_node(s->graph, name, e->op, in_slots, out_slots, &p.node));
     TRY(connect_edges(s, proto->input, inputs, p.node->in));
     TRY(connect_edges(s, proto->output, outputs, p.node->out));

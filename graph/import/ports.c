@@ -22,13 +22,8 @@ static tarn_status *import_dims(importer *im, const Onnx__TensorShapeProto *prot
 }
 
 /* What has no counterpart here, such as a map, is left with an undefined element type. */
-tarn_status *import_port(importer *im, const Onnx__ValueInfoProto *proto, tarn_port **result) {
-    tarn_port *port;
-    NEW(&im->model->memory, port, 1);
-    *result = port;
+tarn_status *import_type(importer *im, const Onnx__TypeProto *type, tarn_port *port) {
     port->rank = -1;
-    TRY(import_text(im, proto->name, &port->name));
-    const Onnx__TypeProto *type = proto->type;
     if (type && type->value_case == TYPE_CASE(OPTIONAL)) {
         port->kind = TARN_OPTIONAL;
         type = type->optional_type->elem_type;
@@ -46,4 +41,10 @@ tarn_status *import_port(importer *im, const Onnx__ValueInfoProto *proto, tarn_p
         return fail(TARN_UNSUPPORTED, "\"%s\": element type %d is unknown", port->name,
                     declared->elem_type);
     return declared->shape ? import_dims(im, declared->shape, port) : NULL;
+}
+
+tarn_status *import_port(importer *im, const Onnx__ValueInfoProto *proto, tarn_port **port) {
+    NEW(&im->model->memory, *port, 1);
+    TRY(import_text(im, proto->name, &(*port)->name));
+    return import_type(im, proto->type, *port);
 }
