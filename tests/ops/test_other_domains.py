@@ -1,0 +1,118 @@
+"""Operators of ai.onnx.ml and of the preview domains."""
+
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+from flowkit import assert_like_peer, assert_refused, assert_same, one_node, run
+from modelkit import random
+from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+ML = "ai.onnx.ml"
+
+
+@pytest.mark.parametrize("shape", [(5,), (2, 5), (2, 3, 5)])
+def test_feature_extraction(shape):
+    def extracting(*indices):
+        return one_node("ArrayFeatureExtractor", [random(*shape), np.array(indices)], domain=ML)
+
+    assert_like_peer(*extracting(4, 0, 4))
+    assert_refused(*extracting(5), "index 5 is out of range")
+
+
+def test_labels_match_any_nan_and_zero_and_the_last_key_wins():
+    x = np.float32([-np.nan, -0.0, 1, 2])
+    labels = {
+        "keys_floats": [np.nan, 0.0, 1.0, 1.0],
+        "values_strings": ["nan", "", "early", "late"],
+    }
+    expected = np.array(["nan", "", "late", "_Unused"], object)
+    assert_same(run(*one_node("LabelEncoder", [x], domain=ML, **labels)), [expected])
+    assert_refused(*one_node("LabelEncoder", [np.int64([1])], domain=ML, **labels), "is int64")
+
+
+def forest(**changes):
+    """Six trees of three nodes, on three features, with each kind of comparison."""
+    rng = np.random.default_rng(0)
+    roots = np.arange(0, 18, 3)
+    leaves = np.arange(24).reshape(6, 4)
+    attributes = {
+        "n_targets": 3,
+        "tree_roots": roots.tolist(),
+        "nodes_modes": numpy_helper.from_array(np.arange(18, dtype=np.uint8) % 6),
+        "nodes_featureids": rng.integers(0, 3, 18).tolist(),
+        "nodes_splits": numpy_helper.from_array(rng.integers(-1, 2, 18).astype(np.float32)),
+        "nodes_trueleafs": [0, 1, 1] * 6,
+        "nodes_falseleafs": [0, 1, 1] * 6,
+        "nodes_truenodeids": np.column_stack([roots + 1, leaves[:, :2]]).ravel().tolist(),
+        "nodes_falsenodeids": np.column_stack([roots + 2, leaves[:, 2:]]).ravel().tolist(),
+        "nodes_missing_value_tracks_true": [0, 1, 0, 1, 0, 1] * 3,
+        "leaf_targetids": np.repeat([0, 1, 2], 8).tolist(),
+        "leaf_weights": numpy_helper.from_array(rng.uniform(0.1, 0.4, 24).astype(np.float32)),
+    }
+    x = rng.choice(np.float32([-1, 0, 1, np.nan]), (40, 3))
+    return one_node("TreeEnsemble", [x], domain=ML, **(attributes | changes))
+
+
+@pytest.mark.parametrize("aggregate", range(4))
+def test_trees(aggregate):
+    assert_like_peer(*forest(aggregate_function=aggregate), 1e-6)
+
+
+def test_tree_transforms():
+    """Against formulas, as ONNX Runtime swaps the numbers of SOFTMAX and LOGISTIC."""
+    scores = run(*forest())[0]
+    softmax = np.exp(scores) / np.exp(scores).sum(1, keepdims=True)
+    probit = np.vectorize(NormalDist().inv_cdf)(scores.astype(float)).astype(np.float32)
+    for transform, expected in [(1, softmax), (2, 1 / (1 + np.exp(-scores))), (4, probit)]:
+        assert_same(run(*forest(post_transform=transform)), [expected], 1e-6)
+    unused_target = np.pad(softmax, [(0, 0), (0, 1)])
+    assert_same(run(*forest(post_transform=3, n_targets=4)), [unused_target], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("changes", "saying"),
+    [
+        ({"nodes_trueleafs": [0] * 18, "nodes_truenodeids": [0] * 18}, "a tree has a cycle"),
+        ({"nodes_truenodeids": [18] * 18}, "nodes_truenodeids holds 18"),
+        ({"nodes_featureids": [3] * 18}, "has 3 features; the trees read 4"),
+        ({"n_targets": 2}, "leaf_targetids holds 2"),
+        ({"nodes_modes": numpy_helper.from_array(np.full(18, 6, np.uint8))}, "no set for node 0"),
+    ],
+)
+def test_broken_trees_are_refused(changes, saying):
+    assert_refused(*forest(**changes), saying)
+
+
+def assert_like_onnx(model, feeds):
+    expected = ReferenceEvaluator(model).run(None, feeds)
+    assert_same(run(model, feeds), [array.astype(np.float32) for array in expected], 1e-5)
+
+
+@pytest.mark.parametrize("count", [0, 3])
+@pytest.mark.parametrize(
+    ("op", "states", "attributes"),
+    [
+        ("Adagrad", 1, {"decay_factor": 0.1}),
+        ("Adam", 2, {"beta": 0.9, "norm_coefficient_post": 0.01}),
+        ("Momentum", 1, {"alpha": 0.9, "beta": 0.5, "mode": "standard"}),
+        ("Momentum", 1, {"alpha": 0.9, "beta": 0.5, "mode": "nesterov"}),
+    ],
+)
+def test_optimizers_broadcast(op, states, attributes, count):
+    inputs = [np.float32(0.1), np.int64(count), random(2, 3), random(3, seed=1)]
+    inputs += [np.abs(random(2, 1, seed=2))] * states
+    attributes = dict(attributes, domain="ai.onnx.preview.training", norm_coefficient=0.01)
+    assert_like_onnx(*one_node(op, inputs, outputs=1 + states, **attributes))
+    assert_refused(*one_node(op, inputs, **attributes), "each tensor needs")
+
+
+def test_flex_attention_shares_heads_and_checks_shapes():
+    def attending(q_heads, values):
+        inputs = [random(2, q_heads, 3, 4), random(2, 2, 5, 4, seed=1), random(2, 2, values, 7)]
+        return one_node("FlexAttention", inputs, domain="ai.onnx.preview", opset=26)
+
+    assert_like_onnx(*attending(6, 5))
+    assert_refused(*attending(3, 5), "not a multiple")
+    assert_refused(*attending(6, 4), "V has shape")
