@@ -1,0 +1,10 @@
+/* The part of Attention that is the same for every CPU kernel. */
+#ifndef TARN_BACKENDS_CPU_REFERENCE_ATTENTION_H
+#define TARN_BACKENDS_CPU_REFERENCE_ATTENTION_H
+
+#include "graph/ops/attention.h"
+
+/* Checks nonpad_kv_seqlen, and writes present_key and present_value. */
+TARN_MUST_USE tarn_status *attention_update_cache(const call *c);
+
+#endif
