@@ -1,0 +1,152 @@
+/* Direct float32 convolution of any rank, channels-last. */
+#include "backends/cpu/native/patches.h"
+#include "backends/cpu/native/simd/product/tile.h"
+#include "base/parallel.h"
+
+typedef struct convolution {
+    const step *step;
+    patches patches;
+    bool depthwise; /* then the groups are the columns of a single group */
+    int64_t groups;
+    int64_t filters; /* in a group, as are the next two */
+    int64_t channels;
+    int64_t panels;
+    int64_t taps;
+    int64_t pixels;
+    int64_t block; /* pixels whose patches are listed at once */
+    size_t list_bytes;
+    size_t thread_bytes;
+    size_t weight_bytes;
+    float *weights; /* [group][panel][tap][channel][PANEL_WIDTH] */
+    bool packs_each_run;
+} convolution;
+
+static int64_t panel_floats(const convolution *c) {
+    return c->taps * c->channels * PANEL_WIDTH;
+}
+
+static int64_t first_filter(const convolution *c, int64_t panel) {
+    return panel / c->panels * c->filters + panel % c->panels * PANEL_WIDTH;
+}
+
+static int64_t panel_width(const convolution *c, int64_t panel) {
+    return min_i64(PANEL_WIDTH, c->filters - panel % c->panels * PANEL_WIDTH);
+}
+
+static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const convolution *c = context;
+    int64_t filter_size = c->channels * c->taps;
+    for (int64_t panel = begin; panel < end; panel++) {
+        const char *filter = tensor_at(&c->step->call.in[1], first_filter(c, panel) * filter_size);
+        float *to = c->weights + panel * panel_floats(c);
+        for (int64_t tap = 0; tap < c->taps; tap++)
+            SIMD(pack_panel)
+            (filter + tap * (int64_t)sizeof(float), c->channels, c->taps, panel_width(c, panel),
+             filter_size, to + tap * c->channels * PANEL_WIDTH);
+    }
+}
+
+static void pack_into(convolution *c, void *target) {
+    c->weights = target;
+    parallel_for(c->groups * c->panels, panel_floats(c), pack_panels, c);
+}
+
+static tarn_status *pack_constant(const packing *p, void *target) {
+    pack_into(p->context, target);
+    return NULL;
+}
+
+/* An item is one panel of one block of pixels. */
+static void convolve(void *context, int64_t begin, int64_t end, int thread) {
+    const convolution *c = context;
+    const call *operands = &c->step->call;
+    char *scratch = (char *)c->step->scratch + (size_t)thread * c->thread_bytes;
+    const float **rows = (const float **)scratch;
+    product p = {.rows = rows,
+                 .runs = c->patches.runs,
+                 .run_length = c->patches.taps_per_run * c->channels,
+                 .scale = 1,
+                 .out_stride = c->groups * c->filters};
+    int64_t panels = c->groups * c->panels;
+    for (int64_t item = begin; item < end; item++) {
+        int64_t panel = item % panels, first = item / panels * c->block;
+        p.height = min_i64(c->block, c->pixels - first);
+        if (item == begin || panel == 0)
+            patches_list(&c->patches, operands->in[0].data, first, p.height, TILE_ROWS, rows,
+                         (float *)(scratch + c->list_bytes));
+        p.panel = c->weights + panel * panel_floats(c);
+        p.width = panel_width(c, panel);
+        p.shift = c->depthwise ? first_filter(c, panel) : panel / c->panels * c->channels;
+        product_aim(&p, operands, first, first_filter(c, panel));
+        (c->depthwise ? SIMD(multiply_depthwise) : SIMD(multiply_panel))(&p);
+    }
+}
+
+static tarn_status *run_conv(step *s) {
+    convolution *c = s->state;
+    c->step = s;
+    if (c->packs_each_run)
+        pack_into(c, (char *)s->scratch + s->scratch_bytes - c->weight_bytes);
+    parallel_for(ceil_div(c->pixels, c->block) * c->groups * c->panels,
+                 c->block * panel_floats(c) / 4, convolve, c);
+    return NULL;
+}
+
+static tarn_status *prepare_weights(prepare_context *context, step *s, convolution *c) {
+    const tensor *w = &s->call.in[1];
+    c->weight_bytes = (size_t)(c->groups * c->panels * panel_floats(c)) * sizeof(float);
+    c->packs_each_run = w->constancy == VARIABLE;
+    s->unaligned_inputs = INPUT(1);
+    if (c->packs_each_run) {
+        s->scratch_bytes += c->weight_bytes;
+        return NULL;
+    }
+    const int64_t format[] = {'c', PANEL_WIDTH, c->groups, c->filters, c->channels, c->taps};
+    packing how = {w, format, sizeof format, c->weight_bytes, pack_constant, c};
+    void *packed;
+    TRY(weights_pack(context->weights, context->memory, &how, &packed));
+    c->weights = packed;
+    return NULL;
+}
+
+static tarn_status *prepare_conv(prepare_context *context, step *s) {
+    const conv_params *params = s->call.params;
+    const shape *w = &s->call.in[1].shape, *out = &s->call.out[0].shape;
+    if (s->call.in[0].type != TARN_FLOAT32 || step_has_empty_input(s) ||
+        !SIMD(product_has_activation)(&params->epilogue.activation))
+        return declined();
+    convolution *c;
+    NEW(context->memory, c, 1);
+    int64_t all_channels = s->call.in[0].shape.dims[1];
+    TRY(patches_plan(context->memory, params, all_channels, &c->patches));
+    c->step = s;
+    c->depthwise =
+        params->groups > 1 && params->groups == all_channels && w->dims[0] == all_channels;
+    c->groups = c->depthwise ? 1 : params->groups;
+    c->filters = w->dims[0] / c->groups;
+    c->channels = w->dims[1];
+    c->panels = ceil_div(c->filters, PANEL_WIDTH);
+    c->taps = shape_span(w, 2, w->rank);
+    c->pixels = shape_count(out) / out->dims[1];
+    /* Depthwise work is bound by memory, so its block's input and output should stay in L1. */
+    c->block =
+        c->depthwise ? 4 * TILE_ROWS : block_height(c->pixels, all_channels * min_i64(c->taps, 2));
+    c->list_bytes = (size_t)(c->block * c->patches.runs) * sizeof(float *);
+    size_t spill_bytes = (size_t)(c->block * patches_spill(&c->patches)) * sizeof(float);
+    c->thread_bytes = (size_t)round_up((int64_t)(c->list_bytes + spill_bytes), MEMORY_ALIGNMENT);
+    s->scratch_bytes = (size_t)parallel_threads() * c->thread_bytes;
+    TRY(prepare_weights(context, s, c));
+    step_use_layout(s, LAYOUT_CHANNELS_LAST);
+    s->call.in[1].layout = LAYOUT_PLAIN;
+    s->in_place_inputs = INPUT(RESIDUAL_INPUT);
+    s->detail = c->depthwise ? "conv:depthwise" : "conv:direct";
+    s->state = c;
+    s->run = run_conv;
+    return NULL;
+}
+
+const kernel SIMD(direct_conv_kernels)[] = {
+    {"Conv", prepare_conv, KERNEL_PICKS_LAYOUTS | KERNEL_AFTER_ONEDNN},
+    {0},
+};

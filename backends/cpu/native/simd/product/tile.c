@@ -1,0 +1,162 @@
+#include "backends/cpu/native/simd/product/tile.h"
+
+#include "backends/cpu/native/simd/spans.h"
+
+#include <math.h>
+
+#define UNROLLED _Pragma("GCC unroll 8")
+#define EACH_ROW UNROLLED for (int r = 0; r < height; r++)
+#define EACH_VECTOR UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
+
+typedef vfloat tile_sums[TILE_ROWS][PANEL_VECTORS];
+
+/* What is the same for every tile of a panel. */
+typedef struct finish {
+    vfloat bias[PANEL_VECTORS];
+    vfloat scale, low, high;
+    int64_t lanes[PANEL_VECTORS];
+} finish;
+
+static bool is_clamp(const unary *u) {
+    return u->function == UNARY_None || u->function == UNARY_Relu || u->function == UNARY_Clip;
+}
+
+bool SIMD(product_has_activation)(const unary *u) {
+    return is_clamp(u) || SIMD(has_unary_span)(u);
+}
+
+static finish finish_for(const product *p) {
+    const unary *u = p->activation;
+    bool clip = u->function == UNARY_Clip;
+    finish f = {.scale = vsplat(p->scale),
+                .low = vsplat(clip                        ? u->a
+                              : u->function == UNARY_Relu ? 0
+                                                          : -INFINITY),
+                .high = vsplat(clip ? u->b : INFINITY)};
+    EACH_VECTOR {
+        f.lanes[v] = clamp_i64(p->width - v * LANES, 0, LANES);
+        if (p->bias && f.lanes[v])
+            f.bias[v] = vload_lanes(p->bias + v * LANES, f.lanes[v]);
+    }
+    return f;
+}
+
+INLINE void accumulate(const product *p, const float *const *rows, const int height,
+                       tile_sums sums) {
+    const float *panel = p->panel;
+    for (int64_t run = 0; run < p->runs; run++, rows += TILE_ROWS) {
+        const float *row[TILE_ROWS];
+        EACH_ROW row[r] = rows[r];
+        _Pragma("GCC unroll 2") for (int64_t k = p->shift, end = k + p->run_length; k < end;
+                                     k++, panel += PANEL_WIDTH) {
+            vfloat weights[PANEL_VECTORS];
+            __builtin_prefetch((const void *)((uintptr_t)panel + 2048));
+            EACH_VECTOR weights[v] = vload(panel + v * LANES);
+            EACH_ROW {
+                vfloat x = vsplat(row[r][k]);
+                EACH_VECTOR sums[r][v] = vfma(x, weights[v], sums[r][v]);
+            }
+        }
+    }
+}
+
+INLINE void accumulate_depthwise(const product *p, const finish *f, const float *const *rows,
+                                 const int height, const bool whole, tile_sums sums) {
+    const float *panel = p->panel;
+    for (int64_t run = 0; run < p->runs; run++, rows += TILE_ROWS, panel += PANEL_WIDTH) {
+        vfloat weights[PANEL_VECTORS];
+        EACH_VECTOR weights[v] = vload(panel + v * LANES);
+        EACH_ROW {
+            const float *x = rows[r] + p->shift;
+            EACH_VECTOR sums[r][v] =
+                vfma(whole ? vload(x + v * LANES) : vload_part(x + v * LANES, f->lanes[v]),
+                     weights[v], sums[r][v]);
+        }
+    }
+}
+
+INLINE void store_row(const finish *f, const vfloat *sums, const float *residual, float *out,
+                      const bool whole) {
+    EACH_VECTOR {
+        int64_t lanes = whole ? LANES : f->lanes[v];
+        if (!lanes)
+            break;
+        vfloat y = vfma(sums[v], f->scale, f->bias[v]);
+        if (residual)
+            y += vload_lanes(residual + v * LANES, lanes);
+        vstore_lanes(out + v * LANES, vmin(f->high, vmax(f->low, y)), lanes);
+    }
+}
+
+/* Out of line, and given a copy, so that the sums of whole tiles stay in registers. */
+__attribute__((noinline)) static void store_narrow_row(const finish *f, const vfloat *sums,
+                                                       const float *residual, float *out) {
+    store_row(f, sums, residual, out, false);
+}
+
+INLINE void run_tile(const product *p, const finish *f, int64_t first, const int height,
+                     const bool depthwise) {
+    const float *const *rows = p->rows + first * p->runs;
+    bool whole = p->width == PANEL_WIDTH;
+    tile_sums sums;
+    EACH_ROW EACH_VECTOR sums[r][v] = (vfloat){0};
+    if (!depthwise)
+        accumulate(p, rows, height, sums);
+    else if (whole)
+        accumulate_depthwise(p, f, rows, height, true, sums);
+    else
+        accumulate_depthwise(p, f, rows, height, false, sums);
+    int64_t stride = p->out_stride;
+    float *out = p->out + first * stride;
+    const float *residual = p->residual ? p->residual + first * stride : NULL;
+    if (whole) {
+        EACH_ROW store_row(f, sums[r], residual ? residual + r * stride : NULL, out + r * stride,
+                           true);
+        return;
+    }
+    tile_sums copy;
+    EACH_ROW EACH_VECTOR copy[r][v] = sums[r][v];
+    for (int r = 0; r < height; r++)
+        store_narrow_row(f, copy[r], residual ? residual + r * stride : NULL, out + r * stride);
+}
+
+INLINE void run_panel(const product *p, const bool depthwise) {
+    finish f = finish_for(p);
+    int64_t first = 0;
+    for (; first + TILE_ROWS <= p->height; first += TILE_ROWS)
+        run_tile(p, &f, first, TILE_ROWS, depthwise);
+    switch (p->height - first) {
+#define REST(height)                                                                               \
+    case height:                                                                                   \
+        run_tile(p, &f, first, height, depthwise);                                                 \
+        break;
+        REST(1) REST(2) REST(3) REST(4) REST(5) default : break;
+    }
+    for (int64_t r = 0; !is_clamp(p->activation) && r < p->height; r++) {
+        float *row = p->out + r * p->out_stride;
+        SIMD(unary_span)(p->activation, row, row, p->width);
+    }
+}
+
+void SIMD(multiply_panel)(const product *p) {
+    run_panel(p, false);
+}
+
+void SIMD(multiply_depthwise)(const product *p) {
+    run_panel(p, true);
+}
+
+void SIMD(pack_panel)(const void *from, int64_t depth, int64_t k_stride, int64_t width,
+                      int64_t column_stride, float *panel) {
+    for (int64_t k = 0; k < depth; k++, panel += PANEL_WIDTH) {
+        const char *row = (const char *)from + k * k_stride * (int64_t)sizeof(float);
+        if (column_stride == 1 && width == PANEL_WIDTH) {
+            memcpy(panel, row, PANEL_WIDTH * sizeof(float));
+            continue;
+        }
+        if (width < PANEL_WIDTH)
+            memset(panel, 0, PANEL_WIDTH * sizeof(float));
+        for (int64_t c = 0; c < width; c++)
+            memcpy(panel + c, row + c * column_stride * (int64_t)sizeof(float), sizeof(float));
+    }
+}

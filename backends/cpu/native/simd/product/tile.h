@@ -1,0 +1,67 @@
+/* The register-blocked inner loops of matrix products and convolutions. */
+#ifndef TARN_BACKENDS_CPU_NATIVE_SIMD_PRODUCT_TILE_H
+#define TARN_BACKENDS_CPU_NATIVE_SIMD_PRODUCT_TILE_H
+
+#include "backends/backend.h"
+#include "backends/cpu/native/simd/vector.h"
+#include "graph/ops/unary.h"
+
+/* The sums, one row of a panel and one broadcast element together fill the vector registers. */
+#ifdef __aarch64__
+enum { PANEL_VECTORS = 4 };
+#else
+enum { PANEL_VECTORS = 2 };
+#endif
+enum { TILE_ROWS = 6, PANEL_WIDTH = PANEL_VECTORS * LANES };
+
+/* Some rows of the left operand, against one panel of the right: up to PANEL_WIDTH columns, packed
+ * row after row and padded with zeros. */
+typedef struct product {
+    /* Each row is `runs` runs of `run_length` floats, from `shift` floats past these pointers:
+     * rows[row / TILE_ROWS][run][row % TILE_ROWS]. */
+    const float *const *rows;
+    int64_t height;
+    int64_t runs;
+    int64_t run_length;
+    int64_t shift;
+    const float *panel;
+    int64_t width;
+    /* out = activation(scale * sums + bias + residual). The residual may be the output. */
+    float scale;
+    const float *bias; /* NULL, or `width` values */
+    const float *residual;
+    const unary *activation;
+    float *out;
+    int64_t out_stride; /* also the residual's */
+} product;
+
+void SIMD(multiply_panel)(const product *p);
+
+/* Column c sums element c of each run times the panel's [run][c]. `run_length` is not read. */
+void SIMD(multiply_depthwise)(const product *p);
+
+bool SIMD(product_has_activation)(const unary *u);
+
+/* Packs from[k * k_stride + c * column_stride], which may be misaligned, for k below `depth` and c
+ * below `width`. */
+void SIMD(pack_panel)(const void *from, int64_t depth, int64_t k_stride, int64_t width,
+                      int64_t column_stride, float *panel);
+
+/* How many rows to take against each panel in turn: a multiple of TILE_ROWS whose `row_floats` each
+ * stay in the second-level cache. */
+static inline int64_t block_height(int64_t rows, int64_t row_floats) {
+    int64_t most = clamp_i64(48 * 1024 / row_floats, 8 * TILE_ROWS, 40 * TILE_ROWS);
+    return round_up(ceil_div(rows, max_i64((rows + most / 2) / most, 1)), TILE_ROWS);
+}
+
+/* Points the product at the step's bias, residual and output, from this row and column on. */
+static inline void product_aim(product *p, const call *c, int64_t row, int64_t column) {
+    const tensor *bias = &c->in[BIAS_INPUT], *residual = &c->in[RESIDUAL_INPUT];
+    int64_t offset = row * p->out_stride + column;
+    p->bias = tensor_present(bias) ? (const float *)bias->data + column : NULL;
+    p->residual = tensor_present(residual) ? (const float *)residual->data + offset : NULL;
+    p->activation = &((const epilogue *)c->params)->activation;
+    p->out = (float *)c->out[0].data + offset;
+}
+
+#endif

@@ -1,0 +1,62 @@
+"""Our own convolution and matrix product, at each instruction set."""
+
+import numpy as np
+import pytest
+from layerkit import Case, convolve
+from modelkit import node, random
+from test_conv import CASES, random_conv
+
+from tarn import InferenceSession, SessionOptions
+
+
+@pytest.fixture(params=["baseline", "avx2", "avx512"], autouse=True)
+def isa(request, monkeypatch):
+    monkeypatch.setenv("TARN_MAX_ISA", request.param)
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_random_convolutions(seed):
+    case, expected = random_conv(seed)
+    case.check(expected, "native", threads=1 + seed % 3)
+
+
+@pytest.mark.parametrize("channels", [7, 16, 45])
+def test_depthwise(tarn, channels):
+    attributes = {"group": channels, "pads": [1, 2, 1, 0], "strides": [1, 2]}
+    x, w = random(2, channels, 9, 11), random(channels, 1, 3, 3, seed=1)
+    case = Case([node("Conv", "x w", "c", **attributes)], {"x": x}, {"w": w})
+    expected = case.add_random_epilogue(
+        np.random.default_rng(channels), convolve(x, w, **attributes)
+    )
+    case.check(expected, "native", threads=2)
+    assert "native:conv:depthwise" in [s["kernel"] for s in case.plan(tarn, "--kernels", "native")]
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_random_products(seed):
+    rng = np.random.default_rng(seed)
+    m, k, n = (int(rng.integers(1, top)) for top in rng.permutation([8, 70, 600]))
+    constant = rng.random() < 0.5
+    if seed % 2:
+        a = random(*[(), (3,), (2, 1)][seed % 3], m, k, seed=seed)
+        b = random(*[(), (), (3,)][rng.integers(3)], k, n, seed=seed + 1) / np.float32(k**0.5)
+        case, expected = Case([node("MatMul", "a b", "c")], {"a": a}), a.astype(float) @ b
+    else:
+        a, b, bias = random(m, k), random(k, n, seed=seed) / np.float32(k**0.5), random(n, seed=1)
+        expected = 0.5 * a.astype(float) @ b + bias
+        flip_a, flip_b = rng.integers(2, size=2).tolist()
+        a, b = a.T.copy() if flip_a else a, b.T.copy() if flip_b else b
+        gemm = node("Gemm", "a b bias", "c", alpha=0.5, transA=flip_a, transB=flip_b)
+        case = Case([gemm], {"a": a}, {"bias": bias})
+    case.operand("b", b, constant)
+    case.check(case.add_random_epilogue(rng, expected), "native", threads=1 + seed % 3)
+
+
+def test_a_nan_reaches_only_its_own_windows():
+    x, w = random(1, 3, 12), random(5, 3, 3)
+    x[0, 1, 6] = np.nan
+    model = Case([node("Conv", "x w", "c", pads=[1, 1])], {"x": x}, {"w": w}).model()
+    session = InferenceSession(model.SerializeToString(), SessionOptions(kernels="native"))
+    np.testing.assert_allclose(
+        session.run(None, {"x": x})[0], convolve(x, w, pads=[1, 1]), atol=1e-5
+    )
