@@ -1,5 +1,6 @@
 #include "graph/ops/unary.h"
 #include "graph/passes/passes.h"
+#include "graph/passes/patterns.h"
 
 #include <math.h>
 
@@ -9,27 +10,6 @@ typedef struct match {
     unary function;
     const char *label;
 } match;
-
-static bool close_to(double value, double wanted) {
-    return fabs(value - wanted) <= 1e-6 * fabs(wanted);
-}
-
-static bool is_number(const edge *e, double wanted) {
-    return edge_is_constant(e) && tensor_count(&e->tensor) == 1 &&
-           close_to(tensor_real(&e->tensor, 0), wanted);
-}
-
-/* The node that makes `e`, if it is an `op_name` whose result has no other use. */
-static const node *made_by(const edge *e, const char *op_name) {
-    return e && e->uses == 1 && node_is(e->producer, op_name) ? e->producer : NULL;
-}
-
-/* The operand beside the constant `number` in a commutative node, which may be NULL. */
-static edge *beside(const node *n, double number) {
-    if (!n)
-        return NULL;
-    return is_number(n->in[1], number) ? n->in[0] : is_number(n->in[0], number) ? n->in[1] : NULL;
-}
 
 static bool match_clip(const node *n, match *m) {
     float bounds[] = {-INFINITY, INFINITY};

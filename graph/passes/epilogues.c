@@ -2,6 +2,7 @@
 #include "graph/ops/channel_norm.h"
 #include "graph/ops/matmul.h"
 #include "graph/passes/passes.h"
+#include "graph/passes/patterns.h"
 
 /* Those that fast convolutions can apply. Fusing another would cost the fast kernel. */
 static bool is_activation(const node *n) {
@@ -42,14 +43,6 @@ static node *open_producer(const node *reader, int k) {
                             : n->op->flags & OP_FUSES;
     return has_epilogue && ((const epilogue *)n->params)->activation.function == UNARY_None ? n
                                                                                             : NULL;
-}
-
-static tarn_status *absorb(graph *g, node *n, node *reader) {
-    n->label = region_printf(g->memory, "%s+%s", n->label, reader->label);
-    n->out[0] = reader->out[0];
-    n->out[0]->producer = n;
-    reader->op = NULL;
-    return n->label ? NULL : out_of_memory();
 }
 
 /* Whether `e` is a constant with one value for each of `n`'s output channels or columns. */

@@ -1,9 +1,8 @@
 #include "graph/passes/passes.h"
 
 static tarn_status *(*const plan_passes[])(graph *g) = {
-    fuse_transposed_pools,
-    recognise_activations,
-    fuse_epilogues,
+    fuse_transposed_pools, recognise_activations, recognise_layer_norms,
+    fold_into_products,    fuse_epilogues,
 };
 
 tarn_status *optimise_plan(graph *g) {

@@ -25,6 +25,12 @@ TARN_MUST_USE tarn_status *fuse_transposed_pools(graph *g);
  * several operators. */
 TARN_MUST_USE tarn_status *recognise_activations(graph *g);
 
+/* Makes one LayerNormalization of the nine nodes that exporters wrote before opset 17. */
+TARN_MUST_USE tarn_status *recognise_layer_norms(graph *g);
+
+/* Moves Transposes and constant factors round a matrix product into its strides and alpha. */
+TARN_MUST_USE tarn_status *fold_into_products(graph *g);
+
 /* Moves a bias, a residual and an activation into the node whose output they follow. */
 TARN_MUST_USE tarn_status *fuse_epilogues(graph *g);
 

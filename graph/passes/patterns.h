@@ -1,0 +1,42 @@
+/* What passes use to match and replace a pattern. */
+#ifndef TARN_GRAPH_PASSES_PATTERNS_H
+#define TARN_GRAPH_PASSES_PATTERNS_H
+
+#include "graph/graph.h"
+
+#include <math.h>
+
+static inline bool close_to(double value, double wanted) {
+    return fabs(value - wanted) <= 1e-6 * fabs(wanted);
+}
+
+static inline bool is_scalar(const edge *e) {
+    return edge_is_constant(e) && tensor_count(&e->tensor) == 1;
+}
+
+static inline bool is_number(const edge *e, double wanted) {
+    return is_scalar(e) && close_to(tensor_real(&e->tensor, 0), wanted);
+}
+
+/* The node that makes `e`, if it is an `op_name` whose result has no other use. */
+static inline const node *made_by(const edge *e, const char *op_name) {
+    return e && e->uses == 1 && node_is(e->producer, op_name) ? e->producer : NULL;
+}
+
+/* The operand beside the constant `number` in a commutative node, which may be NULL. */
+static inline edge *beside(const node *n, double number) {
+    if (!n)
+        return NULL;
+    return is_number(n->in[1], number) ? n->in[0] : is_number(n->in[0], number) ? n->in[1] : NULL;
+}
+
+/* Gives `n` its reader's output, and removes the reader. */
+static inline tarn_status *absorb(graph *g, node *n, node *reader) {
+    n->label = region_printf(g->memory, "%s+%s", n->label, reader->label);
+    n->out[0] = reader->out[0];
+    n->out[0]->producer = n;
+    reader->op = NULL;
+    return n->label ? NULL : out_of_memory();
+}
+
+#endif
