@@ -72,7 +72,7 @@ static tarn_status *parse_causal_conv(parser *p, void *params) {
 
 static tarn_status *infer_causal_conv(call *c) {
     static const char *const names[] = {"the input", "the weight", "the bias", "past_state"};
-    for (int i = 1; i < c->inputs; i++)
+    for (int i = 1; i <= PAST_STATE_INPUT; i++)
         TRY(expect_same_type(&c->in[i], names[i], &c->in[0]));
     TRY(expect_rank(&c->in[0], names[0], 3, 3));
     TRY(expect_rank(&c->in[1], names[1], 3, 3));

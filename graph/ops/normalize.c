@@ -98,6 +98,7 @@ static tarn_status *infer_group(call *c) {
     p->view = (shape){4, {x->dims[0], groups, members, shape_span(x, 2, x->rank)}};
     p->scale = p->bias = (shape){3, {groups, p->scale_per_group ? 1 : members, 1}};
     p->axes = 1u << 2 | 1u << 3;
+    p->grouped = true;
     int64_t length = p->scale_per_group ? p->groups : channels;
     TRY(expect_vector(&c->in[1], "the scale", length));
     return expect_vector(&c->in[2], "the bias", length);

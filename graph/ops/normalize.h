@@ -23,6 +23,7 @@ typedef struct normalize_params {
     /* The input, reshaped so that the scale and the bias broadcast to it. */
     shape view, scale, bias;
     uint32_t axes; /* a bit for each axis of the view that a statistic covers */
+    bool grouped;  /* the view is [batch, groups, a group's channels, positions] */
 
     /* Attributes; kernels read the fields above. */
     int64_t axis, groups;

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from mathkit import THREADED, Operator, narrowed, normal, random_shape
+from mathkit import SETTINGS, THREADED, Operator, narrowed, normal, random_shape
 from modelkit import node
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -40,6 +40,14 @@ def test_batch_normalization(activation):
         scale, bias, mean, variance = (along_channels(v, x) for v in inputs)
         y = (x - mean) / np.sqrt(variance + 1e-5) * scale + bias
         case.check(function.get(activation, np.sin)(y), atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 5), (1 << 38, 2, 0)])
+def test_batch_normalization_in_training(shape):
+    x, ones = normal(np.random.default_rng(0), *shape), np.ones(2, np.float32)
+    y, mean, factor = standardize(x, (0, 2)) if x.size else (x, ones * np.nan, ones * np.nan)
+    case = Operator("BatchNormalization", x, *[ones] * 4, outputs=3, training_mode=1, momentum=0.5)
+    case.check(y + 1, (1 + mean.ravel()) / 2, (1 + factor.ravel() ** -2 - 1e-5) / 2)
 
 
 @pytest.mark.parametrize(("size", "shape"), [(1, (2, 3)), (4, (2, 6, 19)), (9, (1, 5, 6, 7))])
@@ -91,6 +99,22 @@ def test_instance_and_group_normalizations():
         y = standardize(x, tuple(range(2, x.ndim)))[0]
         expected = y * along_channels(scale, x) + along_channels(bias, x)
         Operator("InstanceNormalization", x, scale, bias).check(expected)
+
+
+@pytest.mark.parametrize(
+    ("groups", "shape"), [(1, (2, 3, 5)), (4, (2, 20, 7, 9)), (19, (1, 19, 2900))]
+)
+def test_group_normalization_of_a_channels_last_input(groups, shape):
+    rng = np.random.default_rng(groups)
+    x, scale, bias = normal(rng, *shape) + 5, normal(rng, shape[1]), normal(rng, shape[1])
+    y = standardize(x.reshape(len(x), groups, -1), 2)[0].reshape(shape)
+    for opset, repeats in [(21, 1), (18, shape[1] // groups)]:
+        given = [scale[::repeats], bias[::repeats]]
+        each = [along_channels(v.repeat(repeats), x) for v in given]
+        case = Operator("GroupNormalization", x, *given, num_groups=groups, opset=opset)
+        case.after_convolution().check(
+            y * each[0] + each[1], atol=1e-5, settings=SETTINGS + THREADED
+        )
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])

@@ -8,7 +8,7 @@
 static double channel_moment(const call *c, int64_t channel, const double *centre) {
     const batch_norm_params *p = c->params;
     double sum = 0;
-    for (int64_t n = 0; n < p->outer; n++) {
+    for (int64_t n = 0; n < p->outer && p->inner; n++) {
         for (int64_t i = 0; i < p->inner; i++) {
             double x = tensor_real(c->in, (n * p->channels + channel) * p->inner + i);
             sum += centre ? (x - *centre) * (x - *centre) : x;
@@ -40,7 +40,7 @@ static void batch_norm_range(void *context, int64_t begin, int64_t end, int thre
     for (int64_t channel = begin; channel < end; channel++) {
         affine a =
             p->training ? train_channel(c, channel) : batch_norm_affine(c->in, p->epsilon, channel);
-        for (int64_t sample = 0; sample < p->outer; sample++) {
+        for (int64_t sample = 0; sample < p->outer && p->inner; sample++) {
             int64_t start = (sample * p->channels + channel) * p->inner;
             for (int64_t at = 0; at < p->inner; at += NUMBER_BLOCK) {
                 double x[NUMBER_BLOCK];

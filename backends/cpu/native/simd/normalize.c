@@ -1,6 +1,6 @@
 /* Engine "normalize" on float32, where each statistic covers neighbouring elements. */
 #include "graph/ops/normalize.h"
-#include "backends/backend.h"
+#include "backends/cpu/native/simd/group_norm.h"
 #include "backends/cpu/native/simd/spans.h"
 #include "base/parallel.h"
 
@@ -79,6 +79,7 @@ static tarn_status *prepare_normalize(prepare_context *context, step *s) {
 }
 
 const kernel SIMD(normalize_kernels)[] = {
+    {"normalize", SIMD(prepare_channels_last_groups), KERNEL_PICKS_LAYOUTS},
     {"normalize", prepare_normalize},
     {0},
 };

@@ -25,9 +25,9 @@ INLINE vfloat fold_vector(fold f, vfloat total, vfloat x) {
         return vfma(x, x, total);
     /* A comparison's mask of all ones is a NaN. */
     case FOLD_MAX:
-        return (vfloat)((vint)vmax(x, total) | (x != x));
+        return (vfloat)((vint)vmax(x, total) | vis_nan(x));
     case FOLD_MIN:
-        return (vfloat)((vint)vmin(x, total) | (x != x));
+        return (vfloat)((vint)vmin(x, total) | vis_nan(x));
     default:
         return total + x;
     }
@@ -59,7 +59,7 @@ INLINE float fold_piece(fold f, const float *x, int64_t count, float centre) {
 #pragma GCC unroll 16
     for (int i = 1; i < LANES; i++)
         best = (f == FOLD_MAX ? a[i] > best : a[i] < best) ? a[i] : best;
-    return vany(a != a) ? NAN : best;
+    return vany(vis_nan(a)) ? NAN : best;
 }
 
 INLINE void fold_row(fold f, float *totals, const float *x, int64_t count) {

@@ -10,6 +10,10 @@ INLINE vfloat vabs(vfloat x) {
     return (vfloat)((vint)x & INT32_MAX);
 }
 
+INLINE vint vis_nan(vfloat x) {
+    return x != x; /* NOLINT(misc-redundant-expression) */
+}
+
 INLINE vfloat vcopysign(vfloat magnitude, vfloat sign) {
     return (vfloat)(((vint)magnitude & INT32_MAX) | ((vint)sign & INT32_MIN));
 }
