@@ -2,17 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-void *memory_alloc(size_t size) {
-    void *memory = NULL;
-    return posix_memalign(&memory, MEMORY_ALIGNMENT, size ? size : 1) ? NULL : memory;
-}
-
-void memory_free(void *memory) {
-    free(memory);
-}
 
 /* A chunk starts with one of these and frees itself, after everything that was put in it. */
 struct region_cleanup {

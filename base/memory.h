@@ -17,6 +17,23 @@ enum { SEPARATE_ALLOCATIONS = 0 };
 void *memory_alloc(size_t size);
 void memory_free(void *memory);
 
+/* Counts what a session has allocated, against a limit. It lasts until it has been closed and all
+ * that was charged to it is freed. */
+typedef struct memory_account memory_account;
+
+/* NULL without memory. */
+memory_account *memory_account_open(size_t limit);
+void memory_account_close(memory_account *account);
+
+/* Charges this thread's allocations to `account`, or to none, and returns the one before. */
+memory_account *memory_charge_to(memory_account *account);
+
+/* Stops counting an allocation that now belongs to the caller. Takes NULL. */
+void memory_disown(void *memory);
+
+/* If this thread's last failed allocation was refused by its account, adds that to the error. */
+TARN_MUST_USE tarn_status *memory_explain(tarn_status *status);
+
 /* The error for a failed allocation whose size the user can do something about. */
 NEW_STATUS static inline tarn_status *cannot_allocate(size_t size) {
     return fail(TARN_OUT_OF_MEMORY, "out of memory: cannot allocate %zu bytes", size);

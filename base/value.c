@@ -128,6 +128,13 @@ tarn_status *value_detach(tarn_value **value) {
     return NULL;
 }
 
+void value_disown(tarn_value *value) {
+    for (size_t i = 0; i < value->item_count; i++)
+        value_disown(value->items[i]);
+    memory_disown(value->text);
+    memory_disown(value);
+}
+
 const char *kind_name(tarn_kind kind) {
     return kind == TARN_TENSOR ? "a tensor" : kind == TARN_SEQUENCE ? "a sequence" : "an optional";
 }

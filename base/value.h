@@ -44,6 +44,9 @@ TARN_MUST_USE tarn_status *value_own_text(tarn_value *value);
 /* Replaces `*value`, or parts of it, with copies until nothing in it is borrowed or shared. */
 TARN_MUST_USE tarn_status *value_detach(tarn_value **value);
 
+/* Calls memory_disown on all of a value that is leaving the library. */
+void value_disown(tarn_value *value);
+
 const char *kind_name(tarn_kind kind);
 
 #endif

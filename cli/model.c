@@ -13,6 +13,8 @@ const flag session_flags[] = {
      "which CPU kernels are tried first"},
     {"no-fallback", NULL, parse_switch, SETTING(no_fallback),
      "fail if a node cannot run on the chosen GPU"},
+    {"memory-limit", "MIB", parse_positive, SETTING(memory_limit_mib),
+     "fail rather than let a model allocate more than this"},
     {0},
 };
 
@@ -45,6 +47,7 @@ bool model_open(const char *path, const settings *s, model *m) {
     options.device = (tarn_device)s->device;
     options.threads = s->threads;
     options.kernels = (tarn_kernels)s->kernels;
+    options.memory_limit = (uint64_t)s->memory_limit_mib << 20;
     options.no_fallback = s->no_fallback;
     return open_with(path, &options, m);
 }

@@ -45,7 +45,7 @@ typedef struct settings {
     bool help, json;
 
     /* the session */
-    int device, kernels, threads;
+    int device, kernels, memory_limit_mib, threads;
     bool no_fallback;
 
     /* inputs */

@@ -1,5 +1,4 @@
 /* tarn_session_run: from the caller's bindings to a context, and back. */
-#include "base/parallel.h"
 #include "runtime/session.h"
 
 #include <stdio.h>
@@ -127,6 +126,7 @@ static tarn_status *deliver(const request *r, context *c) {
     for (size_t i = 0; i < r->output_count; i++) {
         if (!r->outputs[i].value)
             r->outputs[i].value = value_retain(c->results[position(&r->out, r->outputs[i].name)]);
+        value_disown(r->outputs[i].value);
     }
     return NULL;
 }
@@ -158,7 +158,7 @@ tarn_status *tarn_session_run(tarn_session *s, const tarn_run_options *options,
     if (!s || (input_count && !inputs) || (output_count && !outputs))
         return WRONG("the session or an array of bindings is NULL");
     if (!s->fixed.program)
-        return session_error(s, WRONG("the session was opened with describe_only"));
+        return WRONG("the session was opened with describe_only");
     const tarn_model_info *info = &s->fixed.model.info;
     request r = {.in = {"input", &s->inputs, info->inputs, info->input_count},
                  .out = {"output", &s->outputs, info->outputs, info->output_count},
@@ -166,8 +166,6 @@ tarn_status *tarn_session_run(tarn_session *s, const tarn_run_options *options,
                  .input_count = input_count,
                  .outputs = outputs,
                  .output_count = output_count};
-    int before = parallel_set_threads(s->threads);
-    tarn_status *status = run(s, &r, options);
-    parallel_set_threads(before);
-    return session_error(s, status);
+    caller_state caller = session_enter(s);
+    return session_leave(s, caller, run(s, &r, options));
 }

@@ -7,7 +7,14 @@
 #include <limits.h>
 #include <stdlib.h>
 
-tarn_status *session_error(const tarn_session *s, tarn_status *status) {
+caller_state session_enter(const tarn_session *s) {
+    return (caller_state){parallel_set_threads(s->threads), memory_charge_to(s->account)};
+}
+
+tarn_status *session_leave(const tarn_session *s, caller_state caller, tarn_status *status) {
+    status = memory_explain(status);
+    parallel_set_threads(caller.threads);
+    memory_charge_to(caller.account);
     return s->path && status ? status_prefix(status, "%s", s->path) : status;
 }
 
@@ -179,23 +186,27 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
     return o->describe_only ? NULL : choose_device(s, o);
 }
 
-static tarn_status *load(tarn_session *s, const char *path, const tarn_session_options *given) {
+static tarn_status *load(tarn_session *s, const tarn_session_options *options) {
+    TRY(read_source(s, options));
+    TRY(model_import(&s->source, false, &s->fixed.model));
+    if (options->describe_only)
+        return NULL;
+    const tarn_model_info *info = &s->fixed.model.info;
+    TRY(index_ports(&s->memory, &s->inputs, info->inputs, info->input_count));
+    TRY(index_ports(&s->memory, &s->outputs, info->outputs, info->output_count));
+    return prepare(s);
+}
+
+static tarn_status *start(tarn_session *s, const char *path, const tarn_session_options *given) {
     tarn_session_options options;
     TRY(read_options(given, &options, sizeof options));
     TRY(apply_options(s, &options));
     if (path)
         TRY(keep_text(s, path, strlen(path), &s->path));
-    TRY(read_source(s, &options));
-    TRY(model_import(&s->source, false, &s->fixed.model));
-    if (options.describe_only)
-        return NULL;
-    const tarn_model_info *info = &s->fixed.model.info;
-    TRY(index_ports(&s->memory, &s->inputs, info->inputs, info->input_count));
-    TRY(index_ports(&s->memory, &s->outputs, info->outputs, info->output_count));
-    int before = parallel_set_threads(s->threads);
-    tarn_status *status = prepare(s);
-    parallel_set_threads(before);
-    return status;
+    if (options.memory_limit && !(s->account = memory_account_open(options.memory_limit)))
+        return out_of_memory();
+    caller_state caller = session_enter(s);
+    return session_leave(s, caller, load(s, &options));
 }
 
 static tarn_status *open_session(const char *path, file_view memory,
@@ -206,7 +217,7 @@ static tarn_status *open_session(const char *path, file_view memory,
     *s = (tarn_session){.source.file = memory,
                         .warned_of_declared_shape = ATOMIC_FLAG_INIT,
                         .lock = PTHREAD_MUTEX_INITIALIZER};
-    tarn_status *status = session_error(s, load(s, path, options));
+    tarn_status *status = start(s, path, options);
     if (status)
         tarn_session_free(s);
     *result = status ? NULL : s;
@@ -234,6 +245,7 @@ void tarn_session_free(tarn_session *s) {
     instance_free(&s->fixed);
     pthread_mutex_destroy(&s->lock);
     region_free(&s->memory);
+    memory_account_close(s->account);
     memory_free(s);
 }
 

@@ -22,7 +22,8 @@ struct tarn_session {
     environment env; /* what both instances start from */
     atomic_flag warned_of_declared_shape;
     int threads;
-    map inputs; /* from a name to its place in the info's array of ports */
+    memory_account *account; /* NULL without a limit */
+    map inputs;              /* from a name to its place in the info's array of ports */
     map outputs;
     pthread_mutex_t lock; /* guards the idle contexts, and making `overridable` */
     /* Initializers that are also inputs are folded and packed like any other weight. The first run
@@ -31,12 +32,21 @@ struct tarn_session {
     instance overridable;
 };
 
+/* The calling thread's settings, while the session's own are in force. */
+typedef struct caller_state {
+    int threads;
+    memory_account *account;
+} caller_state;
+
+caller_state session_enter(const tarn_session *s);
+
+/* Restores the caller's settings, and completes the call's error, if any. */
+TARN_MUST_USE tarn_status *session_leave(const tarn_session *s, caller_state caller,
+                                         tarn_status *status);
+
 TARN_MUST_USE tarn_status *session_acquire(tarn_session *s, bool overridable, instance **which,
                                            context **c);
 void session_release(tarn_session *s, instance *which, context *c);
-
-/* Puts the model's path in front of an error. Passes NULL through. */
-TARN_MUST_USE tarn_status *session_error(const tarn_session *s, tarn_status *status);
 
 /* Copies a caller's option struct, which may be from an older or newer header, over zeros. */
 TARN_MUST_USE tarn_status *read_options(const void *given, void *options, size_t size);

@@ -193,6 +193,10 @@ typedef struct tarn_session_options {
     bool describe_only;
     /* Make it an error for a node to run on the CPU when the device is not TARN_DEVICE_CPU. */
     bool no_fallback;
+    /* The most bytes that the session may allocate, over all its runs in flight. Past it, opening
+     * or running fails with TARN_OUT_OF_MEMORY. Mapped files, values that the caller holds, and
+     * oneDNN's generated code do not count. Default: no limit. */
+    uint64_t memory_limit;
 } tarn_session_options;
 
 #define TARN_SESSION_OPTIONS_INIT                                                                  \

@@ -2,7 +2,18 @@
 
 import ctypes
 import os
-from ctypes import POINTER, Structure, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import (
+    POINTER,
+    Structure,
+    c_bool,
+    c_char_p,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +67,7 @@ class Options(Structure):
         ("storage", c_int),
         ("describe_only", c_bool),
         ("no_fallback", c_bool),
+        ("memory_limit", c_uint64),
     )
 
 

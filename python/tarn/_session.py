@@ -23,6 +23,8 @@ class SessionOptions:
     """Which CPU kernels are tried first: "auto", "onednn", "native" or "reference"."""
     external_data_dir: str | os.PathLike[str] | None = None
     """Where external data lies. By default the model file's folder; for bytes, nowhere."""
+    memory_limit: int = 0
+    """The most bytes that the session may allocate; 0 for no limit."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str])
         raise Error(f"unknown kernels {options.kernels!r}; expected one of {_native.KERNELS}")
     if not 0 <= options.intra_op_num_threads < 2**31:
         raise Error(f"intra_op_num_threads cannot be {options.intra_op_num_threads}")
+    if not 0 <= options.memory_limit < 2**64:
+        raise Error(f"memory_limit cannot be {options.memory_limit}")
     folder = options.external_data_dir
     settings = _native.Options(
         struct_size=sizeof(_native.Options),
@@ -79,6 +83,7 @@ def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str])
         device=_device(providers),
         kernels=_native.KERNELS.index(options.kernels),
         storage=_native.STORAGE_BORROW,
+        memory_limit=options.memory_limit,
     )
     handle = c_void_p()
     if isinstance(model, bytes):

@@ -116,3 +116,11 @@ def test_a_long_chain_needs_no_deep_stack(tarn):
     path = save(make_model(nodes, [port("v0")], [port(f"v{count}")]), tarn.folder / "chain.onnx")
     np.save(tarn.folder / "x.npy", X)
     assert_array_equal(tarn.outputs(path, "--input", "x.npy")[f"v{count}"], X)
+
+
+def test_memory_limit(tarn):
+    nodes = [node("Expand", "x shape", "wide"), node("ReduceMax", "wide", "y", keepdims=0)]
+    model = make_model(nodes, [port("x")], [port("y")], {"shape": np.int64([100_000, 2, 3])})
+    assert tarn.evaluate(model, {"x": X}, "--memory-limit", 4)["y"] == X.max()
+    run = ("run", "evaluated.onnx", "--input", "feed_0.npy", "--memory-limit", 2)
+    tarn.fails(*run, saying=["evaluated.onnx", "memory limit of 2097152 bytes"])

@@ -211,3 +211,23 @@ Test(session, every_truncation_and_many_corruptions_end_cleanly) {
     cr_assert_gt(refused, 100);
     region_free(&memory);
 }
+
+Test(session, a_memory_limit_refuses_large_runs_and_keeps_small_ones) {
+    tarn_session_options options = {sizeof options, .threads = 1, .memory_limit = 20000};
+    tarn_session *session;
+    fails(tarn_session_open(DIGITS, &options, &session), TARN_OUT_OF_MEMORY,
+          "limit of 20000 bytes");
+    options.memory_limit = 8 << 20;
+    succeeds(tarn_session_open(DIGITS, &options, &session));
+    batch small;
+    batch_open(&small, session, LARGEST_BATCH);
+    tarn_binding large = {small.in.name, NULL}, out = {small.out.name, NULL};
+    succeeds(tarn_tensor_create(TARN_FLOAT32, (int64_t[]){5000, 1, 8, 8}, 4, NULL, &large.value));
+    fails(tarn_session_run(session, NULL, &large, 1, &out, 1), TARN_OUT_OF_MEMORY, "memory limit");
+    succeeds(tarn_session_run(session, NULL, &small.in, 1, &out, 1));
+    tarn_session_free(session);
+    cr_assert_eq(tarn_tensor_count(out.value), LARGEST_BATCH * CLASSES);
+    tarn_value_free(out.value);
+    tarn_value_free(large.value);
+    batch_close(&small);
+}

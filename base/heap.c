@@ -1,0 +1,107 @@
+/* The one place where the library's memory comes from. */
+#include "base/memory.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#endif
+
+struct memory_account {
+    size_t limit;
+    atomic_size_t used; /* and one more while it is open; whoever brings this to 0 frees it */
+};
+
+/* Lies MEMORY_ALIGNMENT bytes before each allocation. */
+typedef struct header {
+    memory_account *account;
+    size_t size;
+} header;
+
+enum { HUGE_PAGE = 2 << 20 };
+
+static _Thread_local memory_account *current;
+static _Thread_local bool refused;
+
+memory_account *memory_account_open(size_t limit) {
+    memory_account *account = malloc(sizeof *account);
+    if (account) {
+        account->limit = limit;
+        atomic_init(&account->used, 1);
+    }
+    return account;
+}
+
+static void refund(memory_account *account, size_t size) {
+    if (account && atomic_fetch_sub(&account->used, size) == size)
+        free(account);
+}
+
+static bool charge(memory_account *account, size_t size) {
+    size_t used = atomic_load(&account->used);
+    while (size <= account->limit - (used - 1)) {
+        if (atomic_compare_exchange_weak(&account->used, &used, used + size))
+            return true;
+    }
+    return false;
+}
+
+void memory_account_close(memory_account *account) {
+    refund(account, 1);
+}
+
+memory_account *memory_charge_to(memory_account *account) {
+    memory_account *before = current;
+    current = account;
+    refused = false;
+    return before;
+}
+
+tarn_status *memory_explain(tarn_status *status) {
+    if (!refused || tarn_status_code(status) != TARN_OUT_OF_MEMORY)
+        return status;
+    return status_prefix(status, "past the memory limit of %zu bytes", current->limit);
+}
+
+void *memory_alloc(size_t size) {
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    size += MEMORY_ALIGNMENT;
+    if (current && !charge(current, size)) {
+        refused = true;
+        return NULL;
+    }
+    void *start;
+    if (posix_memalign(&start, size >= HUGE_PAGE ? HUGE_PAGE : MEMORY_ALIGNMENT, size)) {
+        refund(current, size);
+        return NULL;
+    }
+    /* Huge pages save weights and arenas most of their page faults and TLB misses. */
+    if (size >= HUGE_PAGE)
+        madvise(start, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    *(header *)start = (header){current, size};
+    ASAN_POISON_MEMORY_REGION((header *)start + 1, MEMORY_ALIGNMENT - sizeof(header));
+    return (char *)start + MEMORY_ALIGNMENT;
+}
+
+static header *header_of(void *memory) {
+    return (header *)((char *)memory - MEMORY_ALIGNMENT);
+}
+
+void memory_disown(void *memory) {
+    if (memory && header_of(memory)->account) {
+        refund(header_of(memory)->account, header_of(memory)->size);
+        header_of(memory)->account = NULL;
+    }
+}
+
+void memory_free(void *memory) {
+    if (memory) {
+        memory_disown(memory);
+        free(header_of(memory));
+    }
+}
