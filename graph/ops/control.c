@@ -1,6 +1,11 @@
 #include "graph/ops/control.h"
 
-tarn_status *parse_body(parser *p, const char *name, int inputs, int outputs, const graph **body) {
+#include "graph/graph.h"
+#include "graph/parser.h"
+
+/* Imports a graph attribute and checks how many values it takes and gives. */
+static tarn_status *parse_body(parser *p, const char *name, int inputs, int outputs,
+                               const graph **body) {
     const graph *g = *body = attr_graph(p, name);
     REQUIRE(g, "attribute %s is not a valid graph", name);
     int declared = (int)g->inputs.count - g->captures;

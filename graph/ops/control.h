@@ -2,8 +2,7 @@
 #ifndef TARN_GRAPH_OPS_CONTROL_H
 #define TARN_GRAPH_OPS_CONTROL_H
 
-#include "graph/graph.h"
-#include "graph/parser.h"
+#include "graph/op.h"
 
 enum { THEN_BRANCH, ELSE_BRANCH };
 
@@ -32,9 +31,5 @@ typedef struct scan_params {
     scan_axis *inputs;
     scan_axis *outputs;
 } scan_params;
-
-/* Imports a graph attribute and checks how many values it takes and gives. */
-TARN_MUST_USE tarn_status *parse_body(parser *p, const char *name, int inputs, int outputs,
-                                      const graph **body);
 
 #endif

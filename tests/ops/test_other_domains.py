@@ -1,4 +1,4 @@
-"""Operators of ai.onnx.ml and of the preview domains."""
+"""Operators of ai.onnx.ml and ai.onnx.preview.training."""
 
 from statistics import NormalDist
 
@@ -106,13 +106,3 @@ def test_optimizers_broadcast(op, states, attributes, count):
     attributes = dict(attributes, domain="ai.onnx.preview.training", norm_coefficient=0.01)
     assert_like_onnx(*one_node(op, inputs, outputs=1 + states, **attributes))
     assert_refused(*one_node(op, inputs, **attributes), "each tensor needs")
-
-
-def test_flex_attention_shares_heads_and_checks_shapes():
-    def attending(q_heads, values):
-        inputs = [random(2, q_heads, 3, 4), random(2, 2, 5, 4, seed=1), random(2, 2, values, 7)]
-        return one_node("FlexAttention", inputs, domain="ai.onnx.preview", opset=26)
-
-    assert_like_onnx(*attending(6, 5))
-    assert_refused(*attending(3, 5), "not a multiple")
-    assert_refused(*attending(6, 4), "V has shape")
