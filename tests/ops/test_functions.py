@@ -86,4 +86,6 @@ def test_nesting_and_expansion_are_limited():
     assert_same(run(chain(40, "y = local.F{} (x)"), X), [-X["x"]])
     assert_refused(chain(60, "y = local.F{} (x)"), X, "nested past the limit")
     doubling = chain(40, "t = local.F{0} (x) y = local.F{0} (t)")
+    for f in doubling.functions:
+        f.doc_string = "reaches the limit sooner " * 1000
     assert_refused(doubling, X, "expand past the limit")
