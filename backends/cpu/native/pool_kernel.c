@@ -1,0 +1,43 @@
+/* Engine "pool", in whichever layout the input has. */
+#include "backends/backend.h"
+#include "backends/cpu/native/pool.h"
+
+static bool wants_indices(const call *c) {
+    return c->outputs > 1 && tensor_present(&c->out[1]);
+}
+
+static tarn_status *run(step *s) {
+    const call *c = &s->call;
+    native_pool_run(s->state, c->in[0].data, c->out[0].data,
+                    wants_indices(c) ? c->out[1].data : NULL, s->scratch);
+    return NULL;
+}
+
+static tarn_status *prepare(prepare_context *context, step *s) {
+    const tensor *x = &s->call.in[0];
+    pool p = pool_in_layout(&((const pool_params *)s->call.params)->pool, x->layout);
+    const pool_plan *plan;
+    TRY(native_pool_plan(context->memory, &p, x->type, wants_indices(&s->call), &plan));
+    step_use_layout(s, x->layout);
+    s->state = (void *)plan;
+    s->scratch_bytes = native_pool_scratch_bytes(plan);
+    s->run = run;
+    return NULL;
+}
+
+/* Where oneDNN's maximum is exact and reads the input once. */
+static bool suits_onednn(const call *c) {
+    const tensor *x = &c->in[0];
+    return ((const pool_params *)c->params)->pool.kind == POOL_MAX && !wants_indices(c) &&
+           x->type == TARN_FLOAT32 && x->layout == LAYOUT_CHANNELS_LAST && x->ordered;
+}
+
+static tarn_status *prepare_first(prepare_context *context, step *s) {
+    return suits_onednn(&s->call) ? declined() : prepare(context, s);
+}
+
+const kernel native_pool_kernels[] = {
+    {"pool", prepare_first, KERNEL_PICKS_LAYOUTS},
+    {"pool", prepare, KERNEL_PICKS_LAYOUTS | KERNEL_AFTER_ONEDNN},
+    {0},
+};

@@ -1,0 +1,18 @@
+/* The pooling engine's vector routines. backends/cpu/native/pool_plan.h explains them. */
+#ifndef TARN_BACKENDS_CPU_NATIVE_SIMD_POOL_PASSES_H
+#define TARN_BACKENDS_CPU_NATIVE_SIMD_POOL_PASSES_H
+
+#include "backends/cpu/native/pool_plan.h"
+#include "backends/cpu/native/simd/vector.h"
+
+typedef void pool_routine(const pool_job *job);
+
+pool_routine SIMD(pool_rows), SIMD(pool_scan), SIMD(pool_fold), SIMD(pool_stencil);
+
+/* Runs `by_rows` on the job's rows, LANES at a time. */
+void SIMD(pool_transposed)(const pool_job *job, pool_routine *by_rows);
+
+void SIMD(pool_widen)(tarn_dtype type, const void *from, float *to, int64_t count);
+void SIMD(pool_narrow)(tarn_dtype type, const float *from, void *to, int64_t count);
+
+#endif
