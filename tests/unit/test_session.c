@@ -5,6 +5,7 @@
 #include <criterion/criterion.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #define DIGITS SOURCE_DIR "/models/digits.onnx"
 
@@ -231,3 +232,32 @@ Test(session, a_memory_limit_refuses_large_runs_and_keeps_small_ones) {
     tarn_value_free(large.value);
     batch_close(&small);
 }
+
+#ifndef TARN_SANITIZED /* ASan holds on to freed memory */
+static long peak_kib(void) {
+    struct rusage usage;
+    cr_assert_eq(getrusage(RUSAGE_SELF, &usage), 0);
+    return usage.ru_maxrss;
+}
+
+/* oneDNN's own cache of 1,024 primitives fills during the first half. */
+Test(session, memory_levels_off_over_a_thousand_shapes) {
+    enum { RUNS = 1000 };
+    static float pixels[RUNS * PIXELS];
+    tarn_session *session = open_digits();
+    const tarn_model_info *info = tarn_session_info(session);
+    long halfway = 0;
+    for (int i = 0; i < RUNS; i++) {
+        int64_t dims[] = {RUNS - i * 7 % RUNS, 1, 8, 8};
+        tarn_binding in = {info->inputs[0]->name, NULL}, out = {info->outputs[0]->name, NULL};
+        succeeds(tarn_tensor_wrap(TARN_FLOAT32, dims, 4, pixels, &in.value));
+        succeeds(tarn_session_run(session, NULL, &in, 1, &out, 1));
+        tarn_value_free(in.value);
+        tarn_value_free(out.value);
+        if (i == RUNS / 2)
+            halfway = peak_kib();
+    }
+    cr_assert_lt(peak_kib(), halfway + halfway / 20, "from %ld to %ld KiB", halfway, peak_kib());
+    tarn_session_free(session);
+}
+#endif
