@@ -1,4 +1,5 @@
 /* <tarn/pool.h>: checks the arguments, and hands them to the engines that models use. */
+#include "backends/cpu/native/pool.h"
 #include "backends/cpu/pool_gradient.h"
 #include "backends/cpu/reference/pool.h"
 #include "base/parallel.h"
@@ -112,6 +113,22 @@ static tarn_status *output_shape(const tarn_pool *options, const int64_t *dims, 
     return NULL;
 }
 
+static tarn_status *run_engine(region *memory, const pool *p, const tensor *x, void *y,
+                               int64_t *indices) {
+    const pool_plan *native;
+    tarn_status *status = native_pool_plan(memory, p, x->type, indices, &native);
+    if (tarn_status_code(status) == TARN_UNSUPPORTED) {
+        tarn_status_free(status);
+        reference_pool(p, x->type, x->data, y, indices);
+        return NULL;
+    }
+    TRY(status);
+    void *scratch;
+    TRY(region_buffer(memory, native_pool_scratch_bytes(native), &scratch));
+    native_pool_run(native, x->data, y, indices, scratch);
+    return NULL;
+}
+
 static tarn_status *forward(const tarn_pool *options, const tarn_value *x, tarn_value *y,
                             tarn_value *indices) {
     pool_request r;
@@ -122,11 +139,13 @@ static tarn_status *forward(const tarn_pool *options, const tarn_value *x, tarn_
     TRY(check_pooled(&r, &x->tensor, &y->tensor, "y", indices));
     if (shape_count(&r.output) == 0)
         return NULL;
+    region memory = {0};
     int threads_before = use_threads(&r);
-    reference_pool(&r.pool, x->tensor.type, x->tensor.data, y->tensor.data,
-                   indices ? indices->tensor.data : NULL);
+    tarn_status *status = run_engine(&memory, &r.pool, &x->tensor, y->tensor.data,
+                                     indices ? indices->tensor.data : NULL);
     parallel_set_threads(threads_before);
-    return NULL;
+    region_free(&memory);
+    return status;
 }
 
 static tarn_status *backward(const tarn_pool *options, const tarn_value *dy,

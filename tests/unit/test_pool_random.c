@@ -29,6 +29,8 @@ Test(pool_random, cnn_windows) {
     check_style(STYLE_CNN, 120, 1);
     bool has_onednn = onednn_family.tables[0];
     for (const pool_route *route = pool_routes(); route->entry != ENTRY_DIRECT; route++) {
+        if (route->kernels == TARN_KERNELS_NATIVE)
+            cr_assert_gt(route->native_runs, route->runs / 2);
         if (!has_onednn || route->kernels == TARN_KERNELS_REFERENCE || route->device)
             continue;
         if (route->kernels == TARN_KERNELS_ONEDNN)
