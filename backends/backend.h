@@ -39,6 +39,7 @@ typedef struct prepare_context {
     region *memory; /* lives as long as the step; region_defer releases handles */
     weight_cache *weights;
     tarn_kernels kernels; /* the user's choice */
+    bool no_winograd;
 } prepare_context;
 
 /* A node with OP_DYNAMIC. */

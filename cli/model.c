@@ -15,6 +15,8 @@ const flag session_flags[] = {
      "fail if a node cannot run on the chosen GPU"},
     {"memory-limit", "MIB", parse_positive, SETTING(memory_limit_mib),
      "fail rather than let a model allocate more than this"},
+    {"no-winograd", NULL, parse_switch, SETTING(no_winograd),
+     "compute 3x3 convolutions directly: slower, with less rounding"},
     {0},
 };
 
@@ -49,6 +51,7 @@ bool model_open(const char *path, const settings *s, model *m) {
     options.kernels = (tarn_kernels)s->kernels;
     options.memory_limit = (uint64_t)s->memory_limit_mib << 20;
     options.no_fallback = s->no_fallback;
+    options.no_winograd = s->no_winograd;
     return open_with(path, &options, m);
 }
 

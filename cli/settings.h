@@ -46,7 +46,7 @@ typedef struct settings {
 
     /* the session */
     int device, kernels, memory_limit_mib, threads;
-    bool no_fallback;
+    bool no_fallback, no_winograd;
 
     /* inputs */
     string_list inputs;

@@ -6,6 +6,7 @@
 
 typedef struct environment {
     tarn_kernels kernels;
+    bool no_winograd;
     const kernel_family *native;
     warner warner;
     weight_cache *weights;

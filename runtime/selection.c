@@ -56,7 +56,7 @@ tarn_status *select_kernel(const environment *env, region *memory, step *s, cons
     NEW(memory, layouts, (size_t)s->call.inputs);
     for (int i = 0; i < s->call.inputs; i++)
         layouts[i] = s->call.in[i].layout;
-    prepare_context context = {memory, env->weights, env->kernels};
+    prepare_context context = {memory, env->weights, env->kernels, env->no_winograd};
     tarn_status *status = declined();
     candidates c = {0};
     for (const kernel *k; tarn_status_code(status) == TARN_UNSUPPORTED &&

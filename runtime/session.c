@@ -177,6 +177,7 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
         return fail(TARN_INVALID_ARGUMENT, "the device, kernels or storage option is out of range");
     s->threads = o->threads ? o->threads : available_cpus();
     s->env = (environment){.kernels = o->kernels,
+                           .no_winograd = o->no_winograd,
                            .warner = {o->on_warning, o->user},
                            .warned_of_declared_shape = &s->warned_of_declared_shape};
     if (o->kernels == TARN_KERNELS_ONEDNN && !onednn_family.tables[0])

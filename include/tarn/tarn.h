@@ -197,6 +197,9 @@ typedef struct tarn_session_options {
      * or running fails with TARN_OUT_OF_MEMORY. Mapped files, values that the caller holds, and
      * oneDNN's generated code do not count. Default: no limit. */
     uint64_t memory_limit;
+    /* Compute every convolution directly. Winograd's method is faster for 3x3 kernels, but rounds
+     * more, and spreads an infinity or a NaN to nearby outputs. */
+    bool no_winograd;
 } tarn_session_options;
 
 #define TARN_SESSION_OPTIONS_INIT                                                                  \

@@ -68,6 +68,7 @@ class Options(Structure):
         ("describe_only", c_bool),
         ("no_fallback", c_bool),
         ("memory_limit", c_uint64),
+        ("no_winograd", c_bool),
     )
 
 

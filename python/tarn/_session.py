@@ -25,6 +25,8 @@ class SessionOptions:
     """Where external data lies. By default the model file's folder; for bytes, nowhere."""
     memory_limit: int = 0
     """The most bytes that the session may allocate; 0 for no limit."""
+    no_winograd: bool = False
+    """Compute 3x3 convolutions directly: slower, with less rounding."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str])
         kernels=_native.KERNELS.index(options.kernels),
         storage=_native.STORAGE_BORROW,
         memory_limit=options.memory_limit,
+        no_winograd=options.no_winograd,
     )
     handle = c_void_p()
     if isinstance(model, bytes):

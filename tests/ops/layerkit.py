@@ -1,6 +1,8 @@
 """Runs small models of convolutions and matrix products, and says what they should give."""
 
+import ctypes
 import math
+import mmap
 
 import numpy as np
 from modelkit import make_model, node, port, save
@@ -18,6 +20,17 @@ ACTIVATIONS = {
     "Elu": ({"alpha": 0.5}, lambda x: np.where(x < 0, np.expm1(x) / 2, x)),
     "Gelu": ({}, lambda x: x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2),
 }
+
+
+def before_a_guard_page(array):
+    """A copy that faults on a read past its end, which a sanitizer misses in generated code."""
+    room = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, room + mmap.PAGESIZE), np.uint8)
+    guard = ctypes.c_void_p(pages.ctypes.data + room)
+    assert ctypes.CDLL(None).mprotect(guard, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    copy = pages[room - array.nbytes : room].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 class Case:
@@ -58,7 +71,8 @@ class Case:
     def run(self, kernels="auto", threads=1, **options):
         settings = SessionOptions(intra_op_num_threads=threads, kernels=kernels, **options)
         session = InferenceSession(self.model().SerializeToString(), settings)
-        first, second = (session.run(None, self.feeds)[0] for _ in range(2))
+        feeds = {name: before_a_guard_page(x) for name, x in self.feeds.items()}
+        first, second = (session.run(None, feeds)[0] for _ in range(2))
         np.testing.assert_array_equal(first, second)
         return first
 
