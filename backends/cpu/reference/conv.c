@@ -42,7 +42,7 @@ static void add_window(const convolution *c, const double *x, const double *w, c
     const window_axis *axes = c->params->window.axes;
     int outer = c->params->window.rank - 1;
     taps real[MAX_RANK];
-    int64_t counts[MAX_RANK], tap[MAX_RANK] = {0};
+    int64_t counts[MAX_RANK] = {0}, tap[MAX_RANK] = {0};
     for (int a = 0; a < outer; a++) {
         real[a] = window_taps(&axes[a], row[a]);
         counts[a] = real[a].count;
