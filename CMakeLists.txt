@@ -60,6 +60,7 @@ target_link_options(tarn PRIVATE -Wl,--exclude-libs,ALL)
 set_target_properties(tarn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 if(TARN_PROGRAMS)
+    add_subdirectory(server)
     add_subdirectory(cli)
     add_subdirectory(examples)
 endif()

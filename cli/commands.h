@@ -4,6 +4,6 @@
 
 #include "options.h"
 
-extern const command run_command, test_command, bench_command, inspect_command;
+extern const command run_command, test_command, bench_command, inspect_command, serve_command;
 
 #endif

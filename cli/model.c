@@ -44,7 +44,7 @@ static bool open_with(const char *path, tarn_session_options *options, model *m)
     return true;
 }
 
-bool model_open(const char *path, const settings *s, model *m) {
+tarn_session_options session_options(const settings *s) {
     tarn_session_options options = TARN_SESSION_OPTIONS_INIT;
     options.device = (tarn_device)s->device;
     options.threads = s->threads;
@@ -52,6 +52,11 @@ bool model_open(const char *path, const settings *s, model *m) {
     options.memory_limit = (uint64_t)s->memory_limit_mib << 20;
     options.no_fallback = s->no_fallback;
     options.no_winograd = s->no_winograd;
+    return options;
+}
+
+bool model_open(const char *path, const settings *s, model *m) {
+    tarn_session_options options = session_options(s);
     return open_with(path, &options, m);
 }
 

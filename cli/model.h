@@ -9,6 +9,8 @@
 /* --device, --threads and the other flags that every command takes. */
 extern const flag session_flags[];
 
+tarn_session_options session_options(const settings *s);
+
 typedef struct model {
     const char *path;
     tarn_session *session;

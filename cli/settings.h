@@ -39,6 +39,13 @@ typedef struct image_settings {
     shape size; /* height and width; rank 0 if not given */
 } image_settings;
 
+typedef struct serve_settings {
+    const char *host, *token_file;
+    int port, workers, max_batch, batch_wait_us;
+    int max_queue, max_connections, max_body_mb, max_response_mb, request_ms, idle_seconds;
+    bool allow_load;
+} serve_settings;
+
 /* Zero stands for each flag's default. */
 typedef struct settings {
     string_list operands;
@@ -69,6 +76,8 @@ typedef struct settings {
 
     /* inspect */
     bool plan;
+
+    serve_settings serve;
 } settings;
 
 #endif

@@ -3,7 +3,7 @@ import re
 import pytest
 from modelkit import ROOT
 
-COMMANDS = ["run", "test", "bench", "inspect"]
+COMMANDS = ["run", "test", "bench", "inspect", "serve"]
 
 
 def test_help_lists_the_commands(tarn):
@@ -21,7 +21,8 @@ def test_command_help_agrees_with_the_manual(tarn, command):
     flags = set(re.findall(r"^  (--[\w-]+)", result.stdout, re.MULTILINE))
     assert result.stdout.startswith(f"Usage: tarn {command} ") and result.stderr == ""
     assert flags >= {"--device", "--threads", "--kernels", "--no-fallback"}
-    assert flags <= set(re.findall(r"--[\w-]+", (ROOT / "docs" / "cli.md").read_text()))
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("cli.md", "server.md"))
+    assert flags <= set(re.findall(r"--[\w-]+", manual))
     assert tarn(command, "-h").stdout == result.stdout
 
 

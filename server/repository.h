@@ -1,0 +1,60 @@
+/* The models being served: those of a folder in Triton's layout, or one file as version 1. */
+#ifndef TARN_SERVER_REPOSITORY_H
+#define TARN_SERVER_REPOSITORY_H
+
+#include <limits.h>
+#include <pthread.h>
+
+#include "metrics.h"
+#include "version.h"
+
+enum { MAX_VERSIONS = 64 };
+
+typedef struct version_set {
+    model_version *items[2 * MAX_VERSIONS]; /* ascending; the folder's, and those still serving */
+    size_t count;
+} version_set;
+
+/* Made only for a name that is on disk, and kept until the server stops. */
+typedef struct model_entry {
+    struct model_entry *next; /* by name */
+    char name[NAME_MAX + 1];
+    version_set versions;
+    bool wanted; /* the server is not ready without it */
+    model_metrics metrics;
+} model_entry;
+
+typedef struct repository {
+    const server_config *config;
+    bool is_file;
+    pthread_mutex_t lock;    /* the list and its entries; never held while a file is read */
+    pthread_mutex_t loading; /* one load or unload at a time */
+    model_entry *models;
+} repository;
+
+/* Loads every model. In a folder, a broken one is logged and is no failure. The repository needs
+ * closing either way. */
+bool repository_open(repository *r, const server_config *config, problem *why);
+void repository_close(repository *r);
+
+/* Notes the folders that have appeared, without loading them. */
+bool repository_scan(repository *r, problem *why);
+
+/* Reads the model's versions afresh and swaps them in. If any is broken it fails, and whatever was
+ * serving and has no working replacement stays. */
+bool repository_load(repository *r, const char *name, problem *why);
+bool repository_unload(repository *r, const char *name, problem *why);
+
+/* NULL, with the reason, for an unknown name. */
+model_entry *repository_find(repository *r, const char *name, problem *why);
+
+/* A reference to a working version: the one named, or the highest if `version` is NULL. */
+model_version *repository_acquire(repository *r, model_entry *m, const char *version, problem *why);
+
+bool repository_ready(repository *r, problem *why);
+
+/* Both write a JSON array. */
+void repository_write_index(repository *r, bool only_ready, buffer *out);
+void repository_write_versions(repository *r, const model_entry *m, buffer *out);
+
+#endif

@@ -1,0 +1,79 @@
+#include "version.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "buffer.h"
+#include "datatype.h"
+
+static bool check_ports(const tarn_port *const *ports, size_t count, const char *kind,
+                        model_version *v) {
+    for (size_t i = 0; i < count && !ports[i]->has_default; i++) {
+        const tarn_port *port = ports[i];
+        if (port->kind != TARN_TENSOR || !datatype_of(port->type))
+            return invalid(&v->failure, "%s \"%.100s\" is not a tensor of a protocol datatype",
+                           kind, port->name);
+        if (!is_utf8(port->name))
+            return invalid(&v->failure, "the name of %s %zu is not UTF-8", kind, i);
+        v->batchable &= port->rank > 0 && port->dims[0] < 0;
+    }
+    return true;
+}
+
+typedef struct opening {
+    const char *path;
+    const tarn_session_options *options;
+    model_version *version;
+} opening;
+
+static void *open_session(void *argument) {
+    const opening *o = argument;
+    model_version *v = o->version;
+    if (!succeeded(tarn_session_open(o->path, o->options, &v->session), &v->failure))
+        return NULL;
+    const tarn_model_info *info = tarn_session_info(v->session);
+    v->batchable = true;
+    if (!check_ports(info->inputs, info->input_count, "input", v) ||
+        !check_ports(info->outputs, info->output_count, "output", v)) {
+        tarn_session_free(v->session);
+        v->session = NULL;
+    }
+    return NULL;
+}
+
+model_version *version_open(const char *path, int64_t number, const tarn_session_options *options) {
+    model_version *v = calloc(1, sizeof *v);
+    if (!v)
+        return NULL;
+    v->references = 1;
+    v->number = number;
+    /* Loading starts an OpenMP team, which lasts as long as its thread. While there are more such
+     * threads than cores, even idle ones, libgomp makes the workers' teams sleep between steps. */
+    opening o = {path, options, v};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, open_session, &o) == 0)
+        pthread_join(thread, NULL);
+    else
+        open_session(&o);
+    return v;
+}
+
+model_version *version_retain(model_version *v) {
+    v->references++;
+    return v;
+}
+
+void version_release(model_version *v) {
+    if (!v || --v->references > 0)
+        return;
+    tarn_session_free(v->session);
+    free(v);
+}
+
+int64_t version_number(const char *text) {
+    size_t digits = strspn(text, "0123456789");
+    if (digits == 0 || digits > 18 || text[digits] || (text[0] == '0' && digits > 1))
+        return -1;
+    return strtoll(text, NULL, 10);
+}
