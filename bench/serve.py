@@ -26,6 +26,8 @@ TARN = os.environ.get("TARN_BINARY", str(ROOT / "build" / "tarn"))
 HOST = "127.0.0.1"
 MIN_THROUGHPUT_SHARE = 0.9
 MAX_ADDED_US = 300
+DIGIT_SHAPE = [1, 1, 8, 8]
+PICTURE_SHAPE = [1, 3, 224, 224]
 
 
 @contextmanager
@@ -44,13 +46,13 @@ def serving(model: Path, flags: list[str]) -> Iterator[int]:
             process.terminate()
 
 
-def prepare_request(port: int, name: str) -> bytes:
-    """For a model with one float32 input. Free dimensions are 1, as in `tarn bench`."""
+def prepare_request(port: int, name: str, shape: list[int]) -> bytes:
+    """For a model with one float32 input."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(f"http://{HOST}:{port}/v2/models/{name}") as response:
         (tensor,) = json.load(response)["inputs"]
-    tensor["shape"] = [abs(size) for size in tensor["shape"]]
-    values = b"".join(struct.pack("f", i % 251 / 251) for i in range(math.prod(tensor["shape"])))
+    tensor["shape"] = shape
+    values = b"".join(struct.pack("f", i % 251 / 251) for i in range(math.prod(shape)))
     tensor["parameters"] = {"binary_data_size": len(values)}
     head = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}})
     return (
@@ -79,14 +81,17 @@ def round_trips(port: int, request: bytes, seconds: float) -> list[float]:
     return times
 
 
-def measure(model: Path, flags: list[str], connections: int, rounds: int) -> tuple[float, float]:
+def measure(
+    model: Path, shape: list[int], flags: list[str], connections: int, rounds: int
+) -> tuple[float, float]:
     """Microseconds in process, and served: a request's time, divided by the connections."""
     direct, served = [], []
+    bench = [TARN, "bench", str(model), "--shape", "x".join(map(str, shape)), "--json", *flags]
     with serving(model, flags) as port, ThreadPoolExecutor(connections) as pool:
-        request = prepare_request(port, model.stem)
+        request = prepare_request(port, model.stem, shape)
         round_trips(port, request, 0.5)
         for _ in range(rounds):
-            output = subprocess.check_output([TARN, "bench", str(model), "--json", *flags])
+            output = subprocess.check_output(bench)
             direct.append(json.loads(output)["median_us"])
             clients = [pool.submit(round_trips, port, request, 1.5) for _ in range(connections)]
             times = [each for client in clients for each in client.result()]
@@ -102,7 +107,9 @@ def main() -> None:
     arguments = parser.parse_args()
     flags = ["--threads", arguments.threads] if arguments.threads else []
 
-    direct, served = measure(ROOT / "models" / "digits.onnx", flags, 1, arguments.rounds)
+    direct, served = measure(
+        ROOT / "models" / "digits.onnx", DIGIT_SHAPE, flags, 1, arguments.rounds
+    )
     added = served - direct
     print(
         f"digits: {direct:.0f} us in process, {served:.0f} us served: "
@@ -110,7 +117,9 @@ def main() -> None:
     )
     shares = []
     for connections in (1, 2):
-        direct, served = measure(arguments.resnet, flags, connections, arguments.rounds)
+        direct, served = measure(
+            arguments.resnet, PICTURE_SHAPE, flags, connections, arguments.rounds
+        )
         shares.append(direct / served)
         print(
             f"{arguments.resnet.stem}, {connections} in flight: {1e6 / direct:.1f}/s in process, "
