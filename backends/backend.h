@@ -20,6 +20,8 @@ struct step {
     region *text;
     /* `scratch_bytes` of uninitialised memory, aligned to MEMORY_ALIGNMENT, during `run`. */
     void *scratch;
+    /* Where a step on the GPU launches its work. Its tensors and scratch are in device memory. */
+    struct cuda_lane *lane;
 
     /* The rest is set by `prepare`. */
     tarn_status *(*run)(step *s);

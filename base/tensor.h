@@ -20,11 +20,11 @@ typedef enum constancy {
 
 typedef struct tensor {
     tarn_dtype type; /* TARN_UNDEFINED for an optional input or output that is left out */
-    layout layout;
-    constancy constancy;
+    enum layout layout;
+    enum constancy constancy;
     /* Its kernel guarantees that it holds no NaN and no -inf. */
     bool ordered;
-    shape shape;
+    struct shape shape;
     void *data;
 } tensor;
 

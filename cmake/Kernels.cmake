@@ -16,7 +16,7 @@ function(tarn_list_tables text macro type suffix)
 endfunction()
 
 file(GLOB op_sources CONFIGURE_DEPENDS graph/ops/*.c)
-file(GLOB shared_sources CONFIGURE_DEPENDS backends/*.c backends/cpu/*.c)
+file(GLOB shared_sources CONFIGURE_DEPENDS backends/*.c backends/cpu/*.c backends/cuda/*.c)
 file(GLOB reference_sources CONFIGURE_DEPENDS backends/cpu/reference/*.c)
 file(GLOB native_sources CONFIGURE_DEPENDS backends/cpu/native/*.c)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS backends/cpu/native/simd/*.c)

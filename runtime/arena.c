@@ -16,7 +16,7 @@ typedef struct space {
 } space;
 
 static size_t padded(const buffer *b) {
-    return (size_t)round_up((int64_t)b->bytes, MEMORY_ALIGNMENT);
+    return (size_t)round_up((int64_t)b->bytes, b->on_gpu ? DEVICE_ALIGNMENT : MEMORY_ALIGNMENT);
 }
 
 static void remove_hole(space *s, size_t at) {
@@ -65,20 +65,22 @@ static bool in_arena(const buffer *b) {
     return b && b->kind == BUFFER_ARENA;
 }
 
-static tarn_status *acquire(plan *p, space *s, buffer *b) {
+static tarn_status *acquire(plan *p, space *spaces, buffer *b) {
     if (!in_arena(b))
         return NULL;
     if (SEPARATE_ALLOCATIONS)
-        return region_buffer(&p->memory, b->bytes, &b->own);
+        return b->on_gpu ? lane_buffer(p->lane, &p->memory, b->bytes, &b->own)
+                         : region_buffer(&p->memory, b->bytes, &b->own);
+    space *s = &spaces[b->on_gpu];
     if (b->bytes > INT64_MAX / 4 || s->end > INT64_MAX / 4)
         return out_of_memory();
     b->offset = take(s, padded(b));
     return NULL;
 }
 
-static void release_if_dead(space *s, buffer *b, size_t now) {
+static void release_if_dead(space *spaces, buffer *b, size_t now) {
     if (in_arena(b) && b->last_step == now && !SEPARATE_ALLOCATIONS) {
-        give_back(s, (hole){b->offset, padded(b)});
+        give_back(&spaces[b->on_gpu], (hole){b->offset, padded(b)});
         b->last_step = RELEASED;
     }
 }
@@ -110,7 +112,7 @@ tarn_status *arena_lay_out(plan *p) {
         if (s->scratch)
             s->scratch->last_step = now;
     }
-    space free_space = {0};
+    space spaces[2] = {0}; /* the host's and the device's */
     for (size_t now = 0; now < p->steps.count; now++) {
         const planned_step *s = p->steps.items[now];
         int inputs = s->step.call.inputs, tensors = inputs + s->step.call.outputs;
@@ -121,12 +123,13 @@ tarn_status *arena_lay_out(plan *p) {
             reused->last_step = RELEASED;
         }
         for (int i = reused ? inputs + 1 : inputs; i < tensors; i++)
-            TRY(acquire(p, &free_space, s->buffers[i]));
-        TRY(acquire(p, &free_space, s->scratch));
-        release_if_dead(&free_space, s->scratch, now);
+            TRY(acquire(p, spaces, s->buffers[i]));
+        TRY(acquire(p, spaces, s->scratch));
+        release_if_dead(spaces, s->scratch, now);
         for (int i = 0; i < tensors; i++)
-            release_if_dead(&free_space, s->buffers[i], now);
+            release_if_dead(spaces, s->buffers[i], now);
     }
-    p->arena_bytes = free_space.end;
+    p->arena_bytes = spaces[0].end;
+    p->gpu_arena_bytes = spaces[1].end;
     return NULL;
 }

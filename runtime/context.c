@@ -16,7 +16,7 @@ tarn_status *context_create(const environment *env, const program_totals *totals
     context *c = memory_alloc(sizeof *c);
     if (!c)
         return out_of_memory();
-    *c = (context){.env = env};
+    *c = (context){.env = env, .lane.device = &env->device->gpu};
     tarn_status *status = allocate_tables(c, totals, info);
     if (status)
         context_free(c);
@@ -25,11 +25,18 @@ tarn_status *context_create(const environment *env, const program_totals *totals
     return status;
 }
 
-void context_free(context *c) {
+static void drop_plans(context *c) {
     for (size_t s = 0; s < c->segment_count; s++) {
-        for (int i = 0; i < MAX_CACHED_PLANS; i++)
+        for (int i = 0; i < MAX_CACHED_PLANS; i++) {
             plan_free(c->caches[s].plans[i]);
+            c->caches[s].plans[i] = NULL;
+        }
     }
+    lane_close(&c->lane);
+}
+
+void context_free(context *c) {
+    drop_plans(c);
     memory_free(c->arena);
     region_free(&c->memory);
     memory_free(c);
@@ -44,7 +51,7 @@ tarn_status *context_cache(context *c, const segment *s, plan_cache **result) {
     return NULL;
 }
 
-tarn_status *context_plan(context *c, const segment *s, plan **result) {
+static tarn_status *find_plan(context *c, cuda_lane *lane, const segment *s, plan **result) {
     plan_cache *cache = &c->caches[s->id];
     size_t at = 0;
     while (at < MAX_CACHED_PLANS && cache->plans[at] &&
@@ -55,11 +62,33 @@ tarn_status *context_plan(context *c, const segment *s, plan **result) {
         cache->plans[at] = NULL;
     }
     if (!cache->plans[at])
-        TRY(plan_create(c->env, s, cache->inputs, &cache->plans[at]));
+        TRY(plan_create(c->env, lane, s, cache->inputs, &cache->plans[at]));
     *result = cache->plans[at];
     memmove(cache->plans + 1, cache->plans, at * sizeof(plan *));
     cache->plans[0] = *result;
     return NULL;
+}
+
+static tarn_status *find_gpu_plan(context *c, const segment *s, plan **result) {
+    c->lane.exhausted = false;
+    TRY(lane_enter(&c->lane));
+    TRY(find_plan(c, &c->lane, s, result));
+    return lane_reserve_arena(&c->lane, (*result)->gpu_arena_bytes);
+}
+
+tarn_status *context_plan(context *c, const segment *s, plan **result) {
+    device_choice *device = c->env->device;
+    if (device_is_gpu(device)) {
+        tarn_status *status = find_gpu_plan(c, s, result);
+        if (!status || !c->lane.exhausted || !device->may_leave)
+            return status;
+        device_leave_gpu(device, status);
+    }
+    /* The session has left the GPU, here or on another thread. No plan is running: those of an
+     * outer graph have ended before a subgraph starts. */
+    if (c->lane.queue)
+        drop_plans(c);
+    return find_plan(c, NULL, s, result);
 }
 
 tarn_status *context_reserve_arena(context *c, size_t bytes) {

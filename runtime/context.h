@@ -20,6 +20,7 @@ typedef struct context {
     tarn_value ***frames; /* by program id, then edge id */
     char *arena;
     size_t arena_bytes;
+    cuda_lane lane;
     /* For the session: one for each of the model's inputs, and two for each output. */
     tarn_value **inputs;
     tarn_value **targets;
@@ -35,7 +36,7 @@ void context_free(context *c);
 /* The segment's cache, with room for its inputs and outputs. */
 TARN_MUST_USE tarn_status *context_cache(context *c, const segment *s, plan_cache **cache);
 
-/* Finds or makes the plan for the inputs in the segment's cache. */
+/* Finds or makes the plan for the inputs in the segment's cache, and its room on the GPU. */
 TARN_MUST_USE tarn_status *context_plan(context *c, const segment *s, plan **result);
 
 TARN_MUST_USE tarn_status *context_reserve_arena(context *c, size_t bytes);

@@ -20,16 +20,16 @@ static tarn_status *check_cancelled(const context *c) {
     return NULL;
 }
 
-static void report_step(const context *c, const node *n, const char *family, const char *detail,
-                        const tensor *out, uint64_t start) {
+static void report_step(const context *c, const planned_step *s, const tensor *out,
+                        uint64_t start) {
     uint64_t end = now_ns();
     char name[128];
-    snprintf(name, sizeof name, "%s:%s", family, detail);
-    tarn_step_info info = {.node = n->name,
-                           .op = n->label,
-                           .device = "cpu",
+    snprintf(name, sizeof name, "%s:%s", s->family, s->step.detail);
+    tarn_step_info info = {.node = s->node->name,
+                           .op = s->node->label,
+                           .device = s->step.lane ? "cuda" : "cpu",
                            .kernel = name,
-                           .reason = "",
+                           .reason = s->reason ? s->reason : "",
                            .layout = layout_name(out->layout),
                            .type = out->type,
                            .rank = (size_t)out->shape.rank,
@@ -46,7 +46,7 @@ static void *address(const context *c, const plan_cache *io, const buffer *b) {
     case BUFFER_OUTPUT:
         return io->outputs[b->index]->data;
     default:
-        return SEPARATE_ALLOCATIONS ? b->own : c->arena + b->offset;
+        return SEPARATE_ALLOCATIONS ? b->own : (b->on_gpu ? c->lane.arena : c->arena) + b->offset;
     }
 }
 
@@ -64,8 +64,11 @@ static tarn_status *run_steps(context *c, const plan *p, const plan_cache *io, r
         s->step.text = text;
         uint64_t start = c->options.on_step ? now_ns() : 0;
         TRY(node_error(s->node, s->step.run(&s->step)));
-        if (c->options.on_step)
-            report_step(c, s->node, s->family, s->step.detail, operands->out, start);
+        if (!c->options.on_step)
+            continue;
+        if (s->step.lane)
+            TRY(node_error(s->node, lane_finish(s->step.lane)));
+        report_step(c, s, operands->out, start);
     }
     return NULL;
 }
@@ -166,9 +169,13 @@ static tarn_status *evaluate(nested_evaluation *nested, tarn_value **frame) {
     }
     uint64_t start = c->options.on_step ? now_ns() : 0;
     TRY(s->evaluator->evaluate(e));
-    if (c->options.on_step)
-        report_step(c, n, s->family, s->evaluator->engine,
-                    n->outputs && e->out[0] ? &e->out[0]->tensor : &(tensor){0}, start);
+    if (c->options.on_step) {
+        planned_step done = {.step.detail = s->evaluator->engine,
+                             .node = n,
+                             .family = s->family,
+                             .reason = device_dynamic_reason(c->env->device)};
+        report_step(c, &done, n->outputs && e->out[0] ? &e->out[0]->tensor : &(tensor){0}, start);
+    }
     for (int i = 0; i < n->outputs; i++) {
         if (!n->out[i] || !n->out[i]->uses)
             continue;

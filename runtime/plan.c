@@ -1,10 +1,11 @@
-/* From a specialised graph to steps: kernels, reorders, and the buffer behind each tensor. */
+/* From a specialised graph to steps: kernels, reorders, transfers, and the buffer behind each
+ * tensor. */
 #include "runtime/plan.h"
 
 #include "backends/cpu/copy.h"
 #include "graph/passes/passes.h"
 
-/* An edge's data in one layout. */
+/* An edge's data in one layout, on one device. */
 typedef struct placed {
     tensor tensor;
     buffer *buffer; /* NULL for a constant or an empty tensor */
@@ -13,6 +14,7 @@ typedef struct placed {
 typedef struct placements {
     placed *original;
     placed *reordered; /* in the other layout, once something has needed it */
+    placed *moved;     /* plain and on the other device, likewise */
 } placements;
 
 typedef struct planner {
@@ -32,11 +34,16 @@ static tarn_status *place(planner *pl, const tensor *t, buffer *b, placed **resu
     return NULL;
 }
 
-static tarn_status *new_buffer(planner *pl, size_t bytes, buffer **b) {
+static bool on_gpu(const placed *p) {
+    return p->buffer && p->buffer->on_gpu;
+}
+
+static tarn_status *new_buffer(planner *pl, size_t bytes, bool gpu, buffer **b) {
     *b = NULL;
     if (bytes) {
         NEW(&pl->plan->memory, *b, 1);
         (*b)->bytes = bytes;
+        (*b)->on_gpu = gpu;
     }
     return NULL;
 }
@@ -53,11 +60,12 @@ static tarn_status *run_copy(step *s) {
     return NULL;
 }
 
-static tarn_status *add_copy(planner *pl, const edge *e, const placed *from, layout l,
-                             placed **to) {
+/* A step, yet to be told how to run, that puts the data of `from` in a new buffer. */
+static tarn_status *add_pair_step(planner *pl, const edge *e, const char *label, const placed *from,
+                                  layout l, planned_step **result) {
     node *name;
     NEW(&pl->plan->memory, name, 1);
-    *name = (node){.name = e->name, .label = from->tensor.layout == l ? "Copy" : "Reorder"};
+    *name = (node){.name = e->name, .label = label};
     planned_step *s;
     tensor *pair;
     TRY(new_step(pl, name, 2, &s));
@@ -65,15 +73,49 @@ static tarn_status *add_copy(planner *pl, const edge *e, const placed *from, lay
     pair[0] = pair[1] = from->tensor;
     pair[1].layout = l;
     pair[1].constancy = VARIABLE;
-    TRY(weights_align(pl->env->weights, &pl->plan->memory, &pair[0]));
-    s->step = (step){.call = {.in = pair, .out = pair + 1, .inputs = 1, .outputs = 1},
-                     .run = run_copy,
-                     .detail = "copy"};
-    s->family = "native";
+    s->step.call = (call){.in = pair, .out = pair + 1, .inputs = 1, .outputs = 1};
     s->buffers[0] = from->buffer;
-    TRY(new_buffer(pl, tensor_bytes(pair), &s->buffers[1]));
-    TRY(list_append(&pl->plan->memory, &pl->plan->steps, s));
-    return place(pl, &pair[1], s->buffers[1], to);
+    TRY(new_buffer(pl, tensor_bytes(pair), false, &s->buffers[1]));
+    *result = s;
+    return list_append(&pl->plan->memory, &pl->plan->steps, s);
+}
+
+static tarn_status *add_copy(planner *pl, const edge *e, const placed *from, layout l,
+                             placed **to) {
+    planned_step *s;
+    TRY(add_pair_step(pl, e, from->tensor.layout == l ? "Copy" : "Reorder", from, l, &s));
+    TRY(weights_align(pl->env->weights, &pl->plan->memory, s->step.call.in));
+    s->step.run = run_copy;
+    s->step.detail = "copy";
+    s->family = "native";
+    return place(pl, s->step.call.out, s->buffers[1], to);
+}
+
+static tarn_status *run_transfer(step *s, cuda_direction direction) {
+    const tensor *from = &s->call.in[0];
+    return ON_LANE(s->lane, transfer, s->call.out[0].data, from->data, tensor_bytes(from),
+                   direction);
+}
+
+static tarn_status *run_upload(step *s) {
+    return run_transfer(s, TO_DEVICE);
+}
+
+static tarn_status *run_download(step *s) {
+    return run_transfer(s, TO_HOST);
+}
+
+/* A transfer is a plain copy whose ends are on different devices. */
+static tarn_status *add_transfer(planner *pl, const edge *e, const placed *from, placed **to) {
+    bool down = on_gpu(from);
+    planned_step *s;
+    TRY(add_pair_step(pl, e, down ? "Download" : "Upload", from, LAYOUT_PLAIN, &s));
+    s->step.run = down ? run_download : run_upload;
+    s->step.detail = "transfer";
+    s->step.lane = pl->plan->lane;
+    s->family = "cuda";
+    s->buffers[1]->on_gpu = !down;
+    return place(pl, s->step.call.out, s->buffers[1], to);
 }
 
 static tarn_status *find_original(planner *pl, const edge *e, placed **result) {
@@ -83,8 +125,19 @@ static tarn_status *find_original(planner *pl, const edge *e, placed **result) {
     return NULL;
 }
 
+/* Replaces `*p` with its copy on the other device. */
+static tarn_status *cross(planner *pl, const edge *e, placed **p) {
+    if (!pl->edges[e->id].moved)
+        TRY(add_transfer(pl, e, *p, &pl->edges[e->id].moved));
+    *p = pl->edges[e->id].moved;
+    return NULL;
+}
+
+/* On the host. */
 static tarn_status *find_in_layout(planner *pl, const edge *e, layout l, placed **result) {
     TRY(find_original(pl, e, result));
+    if (on_gpu(*result))
+        TRY(cross(pl, e, result));
     if ((*result)->tensor.layout == l || layouts_coincide(&e->tensor.shape))
         return NULL;
     if (!pl->edges[e->id].reordered)
@@ -104,6 +157,51 @@ static tarn_status *connect_inputs(planner *pl, const node *n, planned_step *s) 
     return NULL;
 }
 
+static tarn_status *connect_gpu_input(planner *pl, const edge *e, tensor *t, buffer **b) {
+    placed *source;
+    TRY(find_original(pl, e, &source));
+    if (!source->buffer) {
+        *t = source->tensor;
+        return tensor_count(t)
+                   ? lane_upload_constant(pl->plan->lane, pl->env->weights, &pl->plan->memory, t)
+                   : NULL;
+    }
+    if (!on_gpu(source)) {
+        TRY(find_in_layout(pl, e, LAYOUT_PLAIN, &source));
+        TRY(cross(pl, e, &source));
+    }
+    *b = source->buffer;
+    return NULL;
+}
+
+static tarn_status *use_gpu(planner *pl, const node *n, const step *prepared, planned_step *s) {
+    s->step = *prepared;
+    s->family = "cuda";
+    for (int i = 0; i < n->inputs; i++) {
+        if (n->in[i] && cuda_reads_input(n->op, i))
+            TRY(connect_gpu_input(pl, n->in[i], &s->step.call.in[i], &s->buffers[i]));
+    }
+    return NULL;
+}
+
+static tarn_status *use_cpu(planner *pl, const node *n, planned_step *s) {
+    for (int i = 0; i < n->inputs; i++) {
+        placed *source;
+        if (n->in[i]) {
+            TRY(find_original(pl, n->in[i], &source));
+            s->step.call.in[i] = source->tensor;
+        }
+    }
+    TRY(select_kernel(pl->env, &pl->plan->memory, &s->step, &s->family));
+    return connect_inputs(pl, n, s);
+}
+
+/* Another shape for data that is on the GPU, or NULL. */
+static const placed *reshaped_on_gpu(const planner *pl, const node *n) {
+    const placed *source = node_has_engine(n, "reshape") ? pl->edges[n->in[0]->id].original : NULL;
+    return source && on_gpu(source) ? source : NULL;
+}
+
 static tarn_status *place_outputs(planner *pl, const node *n, planned_step *s) {
     const call *c = &s->step.call;
     for (int i = 0; i < n->outputs; i++) {
@@ -116,7 +214,7 @@ static tarn_status *place_outputs(planner *pl, const node *n, planned_step *s) {
             c->out[0].data = c->in[0].data;
             c->out[0].constancy = *b ? VARIABLE : c->in[0].constancy;
         } else {
-            TRY(new_buffer(pl, tensor_bytes(&c->out[i]), b));
+            TRY(new_buffer(pl, tensor_bytes(&c->out[i]), s->step.lane != NULL, b));
         }
         TRY(place(pl, &c->out[i], *b, result));
         c->out[i] = (*result)->tensor;
@@ -124,7 +222,7 @@ static tarn_status *place_outputs(planner *pl, const node *n, planned_step *s) {
     return NULL;
 }
 
-static tarn_status *plan_node(planner *pl, const node *n) {
+static tarn_status *plan_node(planner *pl, const node *n, assignment where) {
     planned_step *s;
     TRY(new_step(pl, n, n->inputs + n->outputs, &s));
     call *c = &s->step.call;
@@ -134,17 +232,13 @@ static tarn_status *plan_node(planner *pl, const node *n) {
         empty &= !n->out[i] || !tensor_count(&c->out[i]);
     if (empty)
         return place_outputs(pl, n, s);
-    for (int i = 0; i < n->inputs; i++) {
-        placed *source;
-        if (n->in[i]) {
-            TRY(find_original(pl, n->in[i], &source));
-            c->in[i] = source->tensor;
-        }
-    }
-    TRY(select_kernel(pl->env, &pl->plan->memory, &s->step, &s->family));
-    TRY(connect_inputs(pl, n, s));
+    const placed *viewed = reshaped_on_gpu(pl, n);
+    if (viewed)
+        return place(pl, &c->out[0], viewed->buffer, &pl->edges[n->out[0]->id].original);
+    TRY(where.on_gpu ? use_gpu(pl, n, where.on_gpu, s) : use_cpu(pl, n, s));
+    s->reason = where.reason;
     TRY(place_outputs(pl, n, s));
-    TRY(new_buffer(pl, s->step.scratch_bytes, &s->scratch));
+    TRY(new_buffer(pl, s->step.scratch_bytes, s->step.lane != NULL, &s->scratch));
     return s->step.is_view ? NULL : list_append(&pl->plan->memory, &pl->plan->steps, s);
 }
 
@@ -158,7 +252,7 @@ static tarn_status *plan_output(planner *pl, const edge *e, size_t index) {
     if (!result->buffer || result->buffer->kind != BUFFER_ARENA)
         TRY(add_copy(pl, e, result, LAYOUT_PLAIN, &result));
     if (result->buffer)
-        *result->buffer = (buffer){BUFFER_OUTPUT, index};
+        *result->buffer = (buffer){BUFFER_OUTPUT, .index = index};
     return NULL;
 }
 
@@ -166,9 +260,9 @@ static tarn_status *plan_inputs(planner *pl, const graph *g) {
     for (size_t i = 0; i < g->inputs.count; i++) {
         const edge *e = g->inputs.items[i];
         buffer *b;
-        TRY(new_buffer(pl, edge_is_constant(e) ? 0 : tensor_bytes(&e->tensor), &b));
+        TRY(new_buffer(pl, edge_is_constant(e) ? 0 : tensor_bytes(&e->tensor), false, &b));
         if (b)
-            *b = (buffer){BUFFER_INPUT, i};
+            *b = (buffer){BUFFER_INPUT, .index = i};
         TRY(place(pl, &e->tensor, b, &pl->edges[e->id].original));
     }
     return NULL;
@@ -198,19 +292,24 @@ static tarn_status *build(planner *pl, const segment *s, const tensor *const *in
     NEW(&pl->scratch, pl->edges, (size_t)g.edge_count);
     NEW(&p->memory, p->outputs, g.outputs.count);
     TRY(plan_inputs(pl, &g));
-    for (size_t i = 0; i < g.nodes.count; i++)
-        TRY(node_error(graph_node(&g, i), plan_node(pl, graph_node(&g, i))));
+    assignment *assigned = NULL, cpu = {.reason = pl->env->device->off_gpu};
+    if (p->lane)
+        TRY(assign_devices(pl->env->device, p->lane, &g, &pl->scratch, &assigned));
+    for (size_t i = 0; i < g.nodes.count; i++) {
+        const node *n = graph_node(&g, i);
+        TRY(node_error(n, plan_node(pl, n, assigned ? assigned[i] : cpu)));
+    }
     for (size_t i = 0; i < g.outputs.count; i++)
         TRY(plan_output(pl, g.outputs.items[i], i));
     return arena_lay_out(p);
 }
 
-tarn_status *plan_create(const environment *env, const segment *s, const tensor *const *inputs,
-                         plan **result) {
+tarn_status *plan_create(const environment *env, cuda_lane *lane, const segment *s,
+                         const tensor *const *inputs, plan **result) {
     plan *p = memory_alloc(sizeof *p);
     if (!p)
         return out_of_memory();
-    *p = (plan){0};
+    *p = (plan){.lane = lane};
     planner pl = {env, p};
     tarn_status *status = build(&pl, s, inputs);
     region_free(&pl.scratch);

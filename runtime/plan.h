@@ -9,6 +9,7 @@ typedef enum buffer_kind { BUFFER_ARENA, BUFFER_INPUT, BUFFER_OUTPUT } buffer_ki
 /* The memory behind one tensor, and any views of it. */
 typedef struct buffer {
     buffer_kind kind;
+    bool on_gpu;  /* in the device's arena */
     size_t index; /* among the segment's inputs or outputs */
     size_t bytes;
     size_t last_step;
@@ -23,6 +24,7 @@ typedef struct planned_step {
     buffer *scratch;
     const node *node; /* for names */
     const char *family;
+    const char *reason; /* why it is not on the GPU that was asked for; may be NULL */
 } planned_step;
 
 typedef struct plan {
@@ -31,10 +33,12 @@ typedef struct plan {
     tensor *outputs;
     list steps; /* of planned_step */
     size_t arena_bytes;
+    cuda_lane *lane; /* NULL in a plan for the CPU alone */
+    size_t gpu_arena_bytes;
 } plan;
 
-/* `inputs` need data only where they are keyed. */
-TARN_MUST_USE tarn_status *plan_create(const environment *env, const segment *s,
+/* `inputs` need data only where they are keyed. `lane` has been entered, or is NULL. */
+TARN_MUST_USE tarn_status *plan_create(const environment *env, cuda_lane *lane, const segment *s,
                                        const tensor *const *inputs, plan **result);
 
 bool plan_fits(const plan *p, const segment *s, const tensor *const *inputs);

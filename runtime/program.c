@@ -109,6 +109,8 @@ static tarn_status *wrap_if_constant(builder *b, const edge *e) {
 
 static tarn_status *prepare_dynamic(builder *b, segment *s, const node *n) {
     TRY(select_evaluator(b->env, n->op, &s->evaluator, &s->family));
+    if (device_is_gpu(b->env->device))
+        TRY(device_fall_back(b->env->device, n, device_dynamic_reason(b->env->device)));
     for (int i = 0; i < n->inputs; i++)
         TRY(wrap_if_constant(b, n->in[i]));
     NEW(b->graph->memory, s->subprograms, n->subgraphs.count);

@@ -178,13 +178,14 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
     s->threads = o->threads ? o->threads : available_cpus();
     s->env = (environment){.kernels = o->kernels,
                            .no_winograd = o->no_winograd,
+                           .device = &s->device,
                            .warner = {o->on_warning, o->user},
                            .warned_of_declared_shape = &s->warned_of_declared_shape};
     if (o->kernels == TARN_KERNELS_ONEDNN && !onednn_family.tables[0])
         report_warning(&s->env.warner, "this build has no oneDNN; other kernels are used");
     const char *isa;
     TRY(native_family(&s->env.native, &isa));
-    return o->describe_only ? NULL : choose_device(s, o);
+    return o->describe_only ? NULL : choose_device(&s->device, o, &s->memory);
 }
 
 static tarn_status *load(tarn_session *s, const tarn_session_options *options) {

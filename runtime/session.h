@@ -20,6 +20,7 @@ struct tarn_session {
     const char *path; /* NULL for a model in memory */
     model_source source;
     environment env; /* what both instances start from */
+    device_choice device;
     atomic_flag warned_of_declared_shape;
     int threads;
     memory_account *account; /* NULL without a limit */
@@ -50,8 +51,5 @@ void session_release(tarn_session *s, instance *which, context *c);
 
 /* Copies a caller's option struct, which may be from an older or newer header, over zeros. */
 TARN_MUST_USE tarn_status *read_options(const void *given, void *options, size_t size);
-
-/* Settles where the session runs. */
-TARN_MUST_USE tarn_status *choose_device(tarn_session *s, const tarn_session_options *options);
 
 #endif
