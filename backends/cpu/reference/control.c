@@ -160,7 +160,9 @@ static tarn_status *scan_batch(repetition *r, const scan_params *p) {
     list *member, *states;
     TRY(value_list(e->memory, (size_t)inputs, &member));
     TRY(value_list(e->memory, (size_t)carried * (size_t)batch, &states));
-    for (int64_t b = 0; b < batch; b++) {
+    /* Empty sequences may have any batch size, and only a turn checks the time limit. */
+    bool has_work = longest || carried || lengths;
+    for (int64_t b = 0; has_work && b < batch; b++) {
         int64_t turns = lengths ? tensor_integer(&lengths->tensor, b) : longest;
         REQUIRE(turns >= 0 && turns <= longest,
                 "a sequence length is %" PRId64 "; expected 0 to %" PRId64, turns, longest);
