@@ -1,0 +1,27 @@
+# The libFuzzer targets. scripts/fuzz sets the compiler and flags that they need.
+function(tarn_add_fuzzer name)
+    add_executable(fuzz_${name} fuzz_${name}.c harness.c ${ARGN} ${tarn_objects})
+    target_link_libraries(fuzz_${name} PRIVATE tarn_internal)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    if(TARGET tarn_avx2)
+        # Only AVX2's kernels are built; see cmake/Kernels.cmake.
+        target_link_options(fuzz_${name} PRIVATE
+                            -Wl,--defsym=pool_routines_baseline=pool_routines_avx2
+                            -Wl,--defsym=pool_routines_avx512=pool_routines_avx2)
+    endif()
+    tarn_set_warnings(fuzz_${name})
+endfunction()
+
+set(npy_sources alloc.c files.c npy_header.c npy_read.c progress.c report.c text.c timing.c)
+list(TRANSFORM npy_sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
+set(request_sources buffer.c datatype.c decode.c encode.c json_in.c problem.c tensor_in.c)
+list(TRANSFORM request_sources PREPEND ${PROJECT_SOURCE_DIR}/server/)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+tarn_add_fuzzer(graph mutate.c)
+tarn_add_fuzzer(model)
+tarn_add_fuzzer(value)
+tarn_add_fuzzer(npy ${npy_sources})
+tarn_add_fuzzer(request ${request_sources})
+target_link_libraries(fuzz_request PRIVATE PkgConfig::JANSSON)
+add_custom_target(fuzzers DEPENDS fuzz_graph fuzz_model fuzz_value fuzz_npy fuzz_request)
