@@ -14,6 +14,7 @@ enum {
     /* A fold reads each element once for every window that holds it. */
     FOLD_MAX_OVERLAP = 4,
     FOLD_MIN_KERNEL = 16,
+    FOLD_MIN_WHOLE = 8,
     /* Transposition moves every element, even those that no window reads. */
     TRANSPOSED_MAX_SPARSITY = 8,
     /* Whole axes above an inner one merge only this far: more rows at once defeat prefetching. */
@@ -90,7 +91,8 @@ static bool suits_scan(const window_axis *a, pool_op op) {
 }
 
 static bool suits_fold(const window_axis *a, pool_op op) {
-    return op != POOL_OP_ARGMAX && a->dilation == 1 && a->kernel >= FOLD_MIN_KERNEL &&
+    return op != POOL_OP_ARGMAX && a->dilation == 1 &&
+           a->kernel >= (a->out == 1 ? FOLD_MIN_WHOLE : FOLD_MIN_KERNEL) &&
            (a->out <= FOLD_MAX_OVERLAP || a->kernel <= FOLD_MAX_OVERLAP * a->stride);
 }
 

@@ -30,8 +30,9 @@ typedef enum pool_method {
 /* The windows that have a stencil: kernel, stride, and how many axes it covers. */
 #define POOL_STENCILS(X)                                                                           \
     X(2, 1, 1)                                                                                     \
-    X(3, 1, 1) X(5, 1, 1) X(2, 2, 1) X(3, 2, 1) X(4, 4, 1) X(2, 1, 2) X(3, 1, 2) X(5, 1, 2)        \
-        X(2, 2, 2) X(3, 2, 2)
+    X(3, 1, 1)                                                                                     \
+    X(5, 1, 1) X(2, 2, 1) X(3, 2, 1) X(4, 4, 1) X(2, 1, 2) X(3, 1, 2) X(5, 1, 2) X(2, 2, 2)        \
+        X(3, 2, 2)
 
 enum {
     /* A stencil loads up to this many bytes either side of its data, and masks them out. */
@@ -41,6 +42,8 @@ enum {
     POOL_STENCIL_MAX_ROWS = 256,
     /* The most taps that a scan adds one after another. */
     POOL_SCAN_MAX_SUM = 4096,
+    /* Vectors that advance together, to hide latency and to visit a cache line once. */
+    POOL_GROUP = 4,
 };
 
 typedef struct pool_pass {
@@ -61,7 +64,7 @@ typedef struct pool_pass {
     int64_t inner_planes; /* the next pass's planes at each position */
 
     int64_t tile_planes, tile_band;
-    int64_t chunk; /* outputs that are transposed at a time */
+    int64_t set_rows, chunk; /* rows, and outputs of each, that are transposed at a time */
     /* Places in a thread's scratch, for what lies between this pass and the inner ones. */
     int64_t values_at, offsets_at;
 } pool_pass;
@@ -78,6 +81,7 @@ typedef struct pool_job {
     bool has_margin;               /* POOL_MARGIN bytes either side of `src` can be read */
     bool streams_src, streams_dst; /* what follows in memory is the next tile's */
     char *work[3];                 /* for an input, an output and its offsets */
+    void *suffixes;                /* for a scan */
 } pool_job;
 
 typedef struct pool_routines {
@@ -104,7 +108,7 @@ struct pool_plan {
 
     int threads;
     int64_t thread_bytes;
-    int64_t wide_in_at, wide_out_at, offsets_at, work_at[3];
+    int64_t wide_in_at, wide_out_at, offsets_at, work_at[3], suffixes_at;
 };
 
 /* Sets the tiles and the scratch of a plan that has its passes. False if it needs too much. */

@@ -55,6 +55,7 @@ static void run_pass(const request *r, const pool_pass *pass, const tile *t, int
         .streams_src = !from.in_scratch,
         .streams_dst = !to.in_scratch,
         .work = {r->scratch + work[0], r->scratch + work[1], r->scratch + work[2]},
+        .suffixes = r->scratch + r->plan->suffixes_at,
     };
     r->plan->routines->run(&job);
 }

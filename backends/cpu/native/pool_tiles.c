@@ -6,8 +6,10 @@ enum {
     TILE_BYTES = 8192,
     /* Where neighbouring bands repeat work, a band spans this many windows. */
     BAND_MIN_WINDOWS = 4,
-    /* Positions of a row that are transposed at a time. */
-    CHUNK_POSITIONS = 768,
+    /* What is transposed at a time. */
+    TRANSPOSED_BYTES = 12288,
+    /* Tiles that need no scratch are only there to be shared among threads. */
+    UNBUFFERED_TILE_BYTES = 65536,
     /* A longer row is transposed as segments of itself rather than with other rows. */
     LONG_ROW = 16384,
     MAX_THREAD_BYTES = 64 << 20,
@@ -38,9 +40,12 @@ static void choose_tile(pool_plan *plan, int level, int64_t planes) {
     pool_pass *pass = &plan->passes[level];
     const window_axis *a = &pass->axis;
     int64_t lanes = plan->routines->vector_bytes / 4;
-    /* Transposition takes `lanes` rows at a time, and wastes what is missing from the last set. */
+    /* Transposition works best on two vectors of rows or more, and wastes the lanes left over. */
     bool feeds_transposed = level == plan->pass_count - 2 && pass[1].transposed;
     int64_t budget = pass->transposed || feeds_transposed ? 2 * TILE_BYTES : TILE_BYTES;
+    if (plan->pass_count == 1 && pass->method != POOL_STENCIL && !plan->widened &&
+        plan->op != POOL_OP_ARGMAX)
+        budget = UNBUFFERED_TILE_BYTES;
     int64_t positions =
         budget / (max_i64(pass->inner_in, pass->inner_out) * pool_op_bytes(plan->op));
     int64_t length = max_i64(a->in, a->out);
@@ -48,7 +53,7 @@ static void choose_tile(pool_plan *plan, int level, int64_t planes) {
     int64_t band = length <= 2 * positions ? a->out : positions / a->stride;
     band = max_i64(band, least_band(plan, level, lanes));
     if (band < a->out && feeds_transposed)
-        band = max_i64(band / lanes, 1) * lanes;
+        band = max_i64(band / (2 * lanes), 1) * 2 * lanes;
     else if (band < a->out && pass->method == POOL_SCAN && !pass->transposed)
         band -= band % (a->kernel * a->dilation);
     else if (band < a->out)
@@ -57,7 +62,7 @@ static void choose_tile(pool_plan *plan, int level, int64_t planes) {
         band = min_i64(band, POOL_STENCIL_MAX_ROWS);
     int64_t together = max_i64(positions / length, 1);
     if (pass->transposed)
-        together = round_up(together, lanes);
+        together = round_up(together, POOL_GROUP * lanes);
 
     if (level == 0 && plan->threads > 1) {
         together = min_i64(together, ceil_div(planes, plan->threads));
@@ -85,11 +90,14 @@ bool pool_plan_tiles(pool_plan *plan) {
     int64_t size = pool_op_bytes(plan->op), planes = plan->planes;
     int64_t vector_bytes = plan->routines->vector_bytes;
     bool with_offsets = plan->op == POOL_OP_ARGMAX;
+    int64_t longest_scan = 0;
     plan->thread_bytes = POOL_MARGIN;
     for (int level = 0; level < plan->pass_count; level++) {
         pool_pass *pass = &plan->passes[level];
         const window_axis *a = &pass->axis;
         choose_tile(plan, level, planes);
+        if (pass->method == POOL_SCAN)
+            longest_scan = max_i64(longest_scan, a->kernel);
         int64_t in = pass->tile_planes * band_input(a, pass->tile_band);
         int64_t out = pass->tile_planes * pass->tile_band;
         int64_t in_bytes = in * pass->inner_in * size, out_bytes = out * pass->inner_out * size;
@@ -107,13 +115,18 @@ bool pool_plan_tiles(pool_plan *plan) {
                 pass->offsets_at = reserve(plan, between * size);
             planes = (plan->inner_first ? in : out) * pass->inner_planes;
         } else if (pass->transposed) {
-            int64_t positions = max_i64(CHUNK_POSITIONS, BAND_MIN_WINDOWS * window_extent(a));
+            int64_t vectors = clamp_i64(TRANSPOSED_BYTES / vector_bytes / a->in, 2, POOL_GROUP);
+            int64_t position_bytes = vectors * vector_bytes;
+            int64_t positions =
+                max_i64(TRANSPOSED_BYTES / position_bytes, BAND_MIN_WINDOWS * window_extent(a));
+            pass->set_rows = position_bytes / size;
             pass->chunk = clamp_i64(positions / a->stride, 1, pass->tile_band);
-            reserve_work(plan, band_input(a, pass->chunk) * vector_bytes,
-                         pass->chunk * vector_bytes);
+            reserve_work(plan, band_input(a, pass->chunk) * position_bytes,
+                         pass->chunk * position_bytes);
         } else if (pass->method == POOL_STENCIL) {
             reserve_work(plan, in_bytes, out_bytes);
         }
     }
+    plan->suffixes_at = reserve(plan, longest_scan * POOL_GROUP * vector_bytes);
     return plan->thread_bytes <= MAX_THREAD_BYTES;
 }

@@ -1,40 +1,58 @@
-/* Pools long windows of adjacent floats, such as a global pool's, with vectors along each. */
-#include "backends/cpu/native/simd/pool/combine.h"
+/* Pools long windows of adjacent floats, such as a global pool's, with vectors along each. Four
+ * planes go together, and share the reduction across lanes. */
+#include "backends/cpu/native/simd/pool/shuffle.h"
 
-enum { PAIRWISE_TAPS = 256 * LANES };
+enum {
+    PAIRWISE_TAPS = 256 * LANES,
+    /* Longer windows are read one at a time, in the order of memory. */
+    TOGETHER_TAPS = 256,
+};
 
-/* At least LANES taps. The last vector overlaps the one before, and `fresh` marks its new lanes. */
-INLINE vfloat fold_lanes(pool_op op, const float *x, int64_t taps, vint fresh) {
-    vfloat a = vselect(fresh, vload(x + taps - LANES), neutral(op)), b = neutral(op);
+typedef float quad __attribute__((vector_size(16)));
+
+/* At least LANES taps of each window. The last vector overlaps the one before. */
+INLINE void fold_lanes(pool_op op, const float *const *x, int windows, int64_t taps,
+                       vfloat *lanes) {
+    vint fresh = vlane_numbers() >= (int32_t)(-taps & (LANES - 1));
+    UNROLLED for (int w = 0; w < windows; w++) lanes[w] =
+        vselect(fresh, vload(x[w] + taps - LANES), neutral(op));
     int64_t i = 0;
-    for (; i + 4 * LANES < taps; i += 4 * LANES) {
-        a = combine_two(op, a, vload(x + i), vload(x + i + LANES));
-        b = combine_two(op, b, vload(x + i + 2 * LANES), vload(x + i + 3 * LANES));
+    for (; i + 2 * LANES < taps; i += 2 * LANES) {
+        UNROLLED for (int w = 0; w < windows; w++) lanes[w] =
+            combine_two(op, lanes[w], vload(x[w] + i), vload(x[w] + i + LANES));
     }
-    if (i + 2 * LANES < taps) {
-        b = combine_two(op, b, vload(x + i), vload(x + i + LANES));
-        i += 2 * LANES;
+    if (i + LANES < taps) {
+        UNROLLED for (int w = 0; w < windows; w++) lanes[w] =
+            combine(op, lanes[w], vload(x[w] + i));
     }
-    if (i + LANES < taps)
-        a = combine(op, a, vload(x + i));
-    return combine(op, a, b);
 }
 
-INLINE vint fresh_lanes(int64_t taps) {
-    return vlane_numbers() >= (int32_t)(-taps & (LANES - 1));
+/* One window of any length. Halving keeps a long sum accurate. */
+static vfloat fold_one(pool_op op, const float *x, int64_t taps) {
+    if (taps > PAIRWISE_TAPS) {
+        int64_t half = taps / 2 / LANES * LANES;
+        vfloat first = fold_one(op, x, half);
+        return combine(op, first, fold_one(op, x + half, taps - half));
+    }
+    if (taps < LANES)
+        return vselect(vlane_numbers() < (int32_t)taps, vload_part(x, taps), neutral(op));
+    vfloat lanes;
+    if (op == POOL_OP_MEAN)
+        fold_lanes(POOL_OP_MEAN, &x, 1, taps, &lanes);
+    else
+        fold_lanes(POOL_OP_MAX, &x, 1, taps, &lanes);
+    return lanes;
 }
 
-static vfloat sum_pairwise(const float *x, int64_t taps) {
-    if (taps <= PAIRWISE_TAPS)
-        return fold_lanes(POOL_OP_MEAN, x, taps, fresh_lanes(taps));
-    int64_t half = taps / 2 / LANES * LANES;
-    return sum_pairwise(x, half) + sum_pairwise(x + half, taps - half);
-}
-
-INLINE float largest_lane(vfloat v) {
-    float largest = v[0];
-    UNROLLED for (int i = 1; i < LANES; i++) largest = v[i] > largest ? v[i] : largest;
-    return vany(v != v) ? NAN : largest; /* NOLINT(misc-redundant-expression) */
+/* Element w is the result of all of `lanes[w]`. */
+INLINE quad across_lanes(pool_op op, vfloat lanes[4]) {
+    vfloat low = combine(op, alternate(4, lanes[0], lanes[1], false),
+                         alternate(4, lanes[0], lanes[1], true));
+    vfloat high = combine(op, alternate(4, lanes[2], lanes[3], false),
+                          alternate(4, lanes[2], lanes[3], true));
+    vfloat v = combine_quads(
+        op, combine(op, alternate(4, low, high, false), alternate(4, low, high, true)));
+    return (quad){v[0], v[1], v[2], v[3]};
 }
 
 INLINE void fold(pool_op op, const pool_job *job) {
@@ -42,19 +60,29 @@ INLINE void fold(pool_op op, const pool_job *job) {
     int64_t in = a->in, out = a->out, planes = job->planes;
     for (int64_t o = 0; o < out; o++) {
         taps t = window_taps(a, o);
-        const float *x = (const float *)job->src + (t.count ? t.first : 0);
+        const float *first = (const float *)job->src + (t.count ? t.first : 0);
         float *y = (float *)job->dst + o, divisor = divisor_at(job, o);
-        vint fresh = fresh_lanes(t.count);
-        for (int64_t plane = 0; plane < planes; plane++) {
-            vfloat lanes;
-            if (t.count < LANES)
-                lanes = vselect(vlane_numbers() < (int32_t)t.count,
-                                vload_part(x + plane * in, t.count), neutral(op));
-            else if (op == POOL_OP_MEAN && t.count > PAIRWISE_TAPS)
-                lanes = sum_pairwise(x + plane * in, t.count);
-            else
-                lanes = fold_lanes(op, x + plane * in, t.count, fresh);
-            y[plane * out] = op == POOL_OP_MEAN ? vsum(lanes) / divisor : largest_lane(lanes);
+        bool together = t.count >= LANES && t.count <= TOGETHER_TAPS;
+        for (int64_t plane = 0; plane < planes; plane += 4) {
+            int64_t count = min_i64(planes - plane, 4);
+            const float *x = first + plane * in;
+            vfloat lanes[4];
+            if (together && count == 4) {
+                fold_lanes(op, (const float *[]){x, x + in, x + 2 * in, x + 3 * in}, 4, t.count,
+                           lanes);
+            } else {
+                UNROLLED for (int w = 0; w < 4; w++) lanes[w] =
+                    w < count ? fold_one(op, x + w * in, t.count) : neutral(op);
+            }
+            quad results = across_lanes(op, lanes);
+            if (op == POOL_OP_MEAN)
+                results /= divisor;
+            if (out == 1 && count == 4) {
+                memcpy(y + plane, &results, sizeof results);
+            } else {
+                for (int w = 0; w < count; w++)
+                    y[(plane + w) * out] = results[w];
+            }
         }
     }
 }

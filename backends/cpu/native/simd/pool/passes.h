@@ -9,7 +9,7 @@ typedef void pool_routine(const pool_job *job);
 
 pool_routine SIMD(pool_rows), SIMD(pool_scan), SIMD(pool_fold), SIMD(pool_stencil);
 
-/* Runs `by_rows` on the job's rows, LANES at a time. */
+/* Runs `by_rows` on the job's rows, with one in each lane. */
 void SIMD(pool_transposed)(const pool_job *job, pool_routine *by_rows);
 
 void SIMD(pool_widen)(tarn_dtype type, const void *from, float *to, int64_t count);

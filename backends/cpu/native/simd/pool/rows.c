@@ -2,8 +2,7 @@
 #include "backends/cpu/native/simd/pool/combine.h"
 
 enum {
-    GROUP = 4, /* vectors that advance together, so that a cache line is visited once */
-    GROUP_BYTES = GROUP * VECTOR_BYTES,
+    GROUP_BYTES = POOL_GROUP * VECTOR_BYTES,
     PAIRWISE_TAPS = 512,
 };
 
@@ -39,7 +38,7 @@ INLINE void store_result(pool_op op, const batch *b, int64_t to, cell c, bool na
 
 INLINE void pool_vectors(pool_op op, const batch *b, int64_t from, int64_t to, int64_t taps,
                          int width, bool narrow) {
-    cell results[GROUP];
+    cell results[POOL_GROUP];
     UNROLLED for (int i = 0; i < width; i++) results[i] =
         load_tap(op, b, from + i * VECTOR_BYTES, 0, narrow);
     int64_t tap = 1;
@@ -63,7 +62,7 @@ INLINE void pool_wide_rows(pool_op op, batch b, int64_t taps) {
     for (int64_t row = 0; row < b.rows; row++, b.from += b.from_step, b.to += b.to_step) {
         int64_t at = 0;
         for (; op != POOL_OP_ARGMAX && at + GROUP_BYTES <= b.bytes; at += GROUP_BYTES)
-            pool_vectors(op, &b, b.from + at, b.to + at, taps, GROUP, false);
+            pool_vectors(op, &b, b.from + at, b.to + at, taps, POOL_GROUP, false);
         /* The last vector overlaps the one before. */
         for (; at < b.bytes; at += VECTOR_BYTES)
             pool_vectors(op, &b, b.from + min_i64(at, last), b.to + min_i64(at, last), taps, 1,

@@ -17,7 +17,7 @@ INLINE vfloat alternate(int64_t element_bytes, vfloat a, vfloat b, bool odd) {
 #else
     if (element_bytes == 4)
         return (vfloat){a[odd], a[2 + odd], b[odd], b[2 + odd]};
-    vuint8 picked;
+    vuint8 picked = {0};
     UNROLLED for (int i = 0; i < 8; i++) {
         picked[i] = ((vuint8)a)[2 * i + odd];
         picked[8 + i] = ((vuint8)b)[2 * i + odd];
@@ -64,6 +64,19 @@ INLINE void transpose_quads(vfloat v[4]) {
     v[1] = alternate(4, odd_low, odd_high, false);
     v[2] = alternate(4, even_low, even_high, true);
     v[3] = alternate(4, odd_low, odd_high, true);
+}
+
+/* Combines the quads, element by element, into the first. */
+INLINE vfloat combine_quads(pool_op op, vfloat v) {
+#if defined(__AVX512F__)
+    v = combine(op, v, _mm512_shuffle_f32x4(v, v, 0x4E));
+    return combine(op, v, _mm512_shuffle_f32x4(v, v, 0xB1));
+#elif defined(__AVX2__)
+    return combine(op, v, _mm256_permute2f128_ps(v, v, 1));
+#else
+    (void)op;
+    return v;
+#endif
 }
 
 /* Quad q lies at `x + places[4 * q]`. */

@@ -223,6 +223,18 @@ static sweep sweep_of(const pool_job *job) {
     return s;
 }
 
+/* Only rows at either end can have a divisor other than the kernel's size. */
+static void list_divisors(const pool_job *job, float *divisors) {
+    int64_t out = job->axis.out;
+    float whole = (float)job->axis.kernel;
+    for (int64_t o = 0; o < out; o += LANES)
+        vstore(divisors + o, vsplat(whole));
+    for (int64_t o = 0; o < out && divisor_at(job, o) != whole; o++)
+        divisors[o] = divisor_at(job, o);
+    for (int64_t o = out - 1; o >= 0 && divisor_at(job, o) != whole; o--)
+        divisors[o] = divisor_at(job, o);
+}
+
 void SIMD(pool_stencil)(const pool_job *job) {
     const pool_pass *pass = job->pass;
     sweep s = sweep_of(job);
@@ -240,8 +252,8 @@ void SIMD(pool_stencil)(const pool_job *job) {
 
     if (pass->two_axes) {
         float divisors[POOL_STENCIL_MAX_ROWS];
-        for (int64_t o = 0; pass->op == POOL_OP_MEAN && o < s.rows.out; o++)
-            divisors[o] = divisor_at(job, o);
+        if (pass->op == POOL_OP_MEAN)
+            list_divisors(job, divisors);
         s.row_divisors = divisors;
         walks[pass->stencil](&s);
     } else {
