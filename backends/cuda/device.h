@@ -56,6 +56,9 @@ static inline bool cuda_reads_input(const op_def *op, int index) {
     return !input_in(index, op->value_inputs | op->shape_only_inputs);
 }
 
+/* The types that the kernel for this operator's engine takes; 0 if there is none. */
+type_set cuda_kernel_types(const op_def *op);
+
 /* Prepares `s`, whose call is set, for the lane; or TARN_UNSUPPORTED with the reason. Every tensor
  * is plain, and during `run` the outputs and the inputs that it reads are in device memory. */
 TARN_MUST_USE tarn_status *cuda_prepare(cuda_lane *lane, region *memory, step *s);

@@ -44,6 +44,14 @@ static tarn_status *check_tensors(const cuda_kernel *k, const call *c) {
     return NULL;
 }
 
+type_set cuda_kernel_types(const op_def *op) {
+    for (const cuda_kernel *k = kernels; k < kernels + COUNT_OF(kernels); k++) {
+        if (op_has_engine(op, k->engine))
+            return k->types;
+    }
+    return 0;
+}
+
 tarn_status *cuda_prepare(cuda_lane *lane, region *memory, step *s) {
     for (const cuda_kernel *k = kernels; k < kernels + COUNT_OF(kernels); k++) {
         if (op_has_engine(s->call.op, k->engine)) {

@@ -1,5 +1,6 @@
 /* Prints docs/operators.md from the operator and kernel tables. */
 #include "backends/cpu/families.h"
+#include "backends/cuda/device.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,12 @@ static const char introduction[] =
     "not\n"
     "restricted before the operator's own checks. **CPU** lists the kernel families that have the\n"
     "operator. A oneDNN or native kernel may decline a type or shape, which then goes to the next\n"
-    "family. Constant nodes and model-local functions are resolved when the model loads.\n";
+    "family. Constant nodes and model-local functions are resolved when the model loads.\n"
+    "\n"
+    "**CUDA** gives the input types that the GPU kernel of the operator's engine takes. It too "
+    "may\n"
+    "decline: it takes no Hardmax, and only some reductions. `tarn inspect --plan --device cuda`\n"
+    "shows where each node of a model runs.\n";
 
 /* A set that contains another comes before it. */
 static const struct {
@@ -83,6 +89,8 @@ static bool print_row(const op_def *op, const kernel_family *native) {
         if (family_has(families[i], op))
             printf("%s %s", found++ ? "," : "", families[i]->name);
     }
+    printf(" | ");
+    print_types(cuda_kernel_types(op) & (op->types ? op->types : TYPES_ALL), 0);
     printf(" |\n");
     return found;
 }
@@ -121,7 +129,7 @@ int main(void) {
     const char *domain = "";
     for (const op_def *op = next_row(NULL); op; op = next_row(op)) {
         if (strcmp(domain, domain_of(op)) != 0)
-            printf("\n## %s\n\n| Operator | Opsets | Types | CPU |\n|---|---|---|---|\n",
+            printf("\n## %s\n\n| Operator | Opsets | Types | CPU | CUDA |\n|---|---|---|---|---|\n",
                    domain_of(op));
         domain = domain_of(op);
         if (!print_row(op, native)) {
