@@ -64,29 +64,8 @@ static tarn_status *infer_linear_attention(call *c) {
     return heads_shape(&p->y, &c->out[0].shape);
 }
 
-static tarn_status *parse_causal_conv(parser *p, void *params) {
-    if (attr_choice(p, "activation", "none|silu|swish"))
-        *(unary *)params = (unary){UNARY_Swish, 1};
-    return NULL;
-}
-
-static tarn_status *infer_causal_conv(call *c) {
-    static const char *const names[] = {"the input", "the weight", "the bias", "past_state"};
-    for (int i = 1; i <= PAST_STATE_INPUT; i++)
-        TRY(expect_same_type(&c->in[i], names[i], &c->in[0]));
-    TRY(expect_rank(&c->in[0], names[0], 3, 3));
-    TRY(expect_rank(&c->in[1], names[1], 3, 3));
-    int64_t channels = c->in[0].shape.dims[1], taps = max_i64(c->in[1].shape.dims[2], 1);
-    c->out[1].shape.dims[2] = taps - 1;
-    TRY(expect_shape(&c->in[1], names[1], &(shape){3, {channels, 1, taps}}));
-    TRY(expect_vector(&c->in[2], names[2], channels));
-    return expect_shape(&c->in[PAST_STATE_INPUT], names[3], &c->out[1].shape);
-}
-
 const op_def linear_attention_ops[] = {
     {"LinearAttention", 27, 3, 6, TYPES_FLOAT, infer_linear_attention,
      PARAMS(parse_linear_attention, linear_attention_params), .max_outputs = 2},
-    {"CausalConvWithState", 27, 2, 4, TYPES_FLOAT, infer_causal_conv,
-     PARAMS(parse_causal_conv, unary), .max_outputs = 2},
     {0},
 };

@@ -1,10 +1,8 @@
-/* LinearAttention and CausalConvWithState, the layers of linear-attention models. Each takes the
- * state that an earlier step left as input 3, and gives the next as output 1. */
+/* LinearAttention. It takes the state that an earlier call returned, and returns the next. */
 #ifndef TARN_GRAPH_OPS_LINEAR_ATTENTION_H
 #define TARN_GRAPH_OPS_LINEAR_ATTENTION_H
 
 #include "graph/ops/heads.h"
-#include "graph/ops/unary.h"
 
 enum { PAST_STATE_INPUT = 3, LINEAR_DECAY, LINEAR_BETA };
 
@@ -16,7 +14,5 @@ typedef struct linear_attention_params {
     heads decay; /* of size 1, or the keys' size */
     heads beta;  /* of size 1, with one head or the keys' heads */
 } linear_attention_params;
-
-/* CausalConvWithState's params are its activation, a `unary`. */
 
 #endif

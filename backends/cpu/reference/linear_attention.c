@@ -1,7 +1,6 @@
-/* LinearAttention, a token at a time, and CausalConvWithState. */
+/* LinearAttention, a token at a time. */
 #include "graph/ops/linear_attention.h"
 #include "backends/backend.h"
-#include "backends/cpu/reference/unary.h"
 #include "base/parallel.h"
 
 #include <math.h>
@@ -111,50 +110,7 @@ static tarn_status *prepare_linear_attention(prepare_context *context, step *s) 
     return NULL;
 }
 
-/* The taps, then a channel's state followed by its input. */
-static size_t causal_conv_room(const call *c) {
-    return (size_t)(2 * c->in[1].shape.dims[2] - 1 + c->in[0].shape.dims[2]);
-}
-
-static void causal_conv_range(void *context, int64_t begin, int64_t end, int thread) {
-    const step *s = context;
-    const call *c = &s->call;
-    int64_t length = c->in[0].shape.dims[2], taps = c->in[1].shape.dims[2], kept = taps - 1;
-    double *weights = (double *)s->scratch + (size_t)thread * causal_conv_room(c);
-    double *x = weights + taps;
-    for (int64_t row = begin; row < end; row++) {
-        int64_t channel = row % c->in[0].shape.dims[1];
-        double bias = tensor_present(&c->in[2]) ? tensor_real(&c->in[2], channel) : 0;
-        load_reals(tensor_strip(&c->in[1], channel * taps, 1), weights, taps);
-        load_or_zero(&c->in[PAST_STATE_INPUT], row * kept, x, kept);
-        load_reals(tensor_strip(&c->in[0], row * length, 1), x + kept, length);
-        if (tensor_present(&c->out[1]))
-            store_reals(tensor_strip(&c->out[1], row * kept, 1), x + length, kept);
-        for (int64_t i = 0; i < length; i++) {
-            double sum = bias;
-            for (int64_t k = 0; k < taps; k++)
-                sum += weights[k] * x[i + k];
-            x[i] = reference_unary(c->params, sum);
-        }
-        store_reals(tensor_strip(&c->out[0], row * length, 1), x, length);
-    }
-}
-
-static tarn_status *run_causal_conv(step *s) {
-    parallel_for(shape_span(&s->call.in[0].shape, 0, 2), 8 * (int64_t)causal_conv_room(&s->call),
-                 causal_conv_range, s);
-    return NULL;
-}
-
-static tarn_status *prepare_causal_conv(prepare_context *context, step *s) {
-    (void)context;
-    s->scratch_bytes = (size_t)parallel_threads() * causal_conv_room(&s->call) * sizeof(double);
-    s->run = run_causal_conv;
-    return NULL;
-}
-
 const kernel reference_linear_attention_kernels[] = {
     {"LinearAttention", prepare_linear_attention},
-    {"CausalConvWithState", prepare_causal_conv},
     {0},
 };

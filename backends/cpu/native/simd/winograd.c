@@ -126,13 +126,8 @@ static double cost(const winograd *w) {
 }
 
 static bool beats_direct(const winograd *w, const call *c) {
-#ifdef TARN_ONEDNN
     double pixels = (double)tensor_count(&c->out[0]) / (double)w->filters;
     return cost(w) < WORTHWHILE * (pixels + WEIGHT_COST) * (double)tensor_count(&c->in[1]);
-#else
-    (void)w, (void)c;
-    return true;
-#endif
 }
 
 static tarn_status *prepare_winograd(prepare_context *context, step *s) {

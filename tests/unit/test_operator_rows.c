@@ -1,0 +1,14 @@
+#include "graph/op.h"
+
+#include <criterion/criterion.h>
+
+/* Otherwise, which row and which kernel run would depend on the order of the files. */
+Test(operator_rows, no_two_cover_one_operator_and_opset) {
+    const op_def *op;
+    for (size_t i = 0; (op = op_at(i)); i++) {
+        for (int opset = op->since; opset <= (op->until ? op->until : NEWEST_OPSET); opset++) {
+            const op_def *found = op_find(op->domain ? op->domain : "", op->name, opset);
+            cr_assert(!found || found == op, "%s has two rows for opset %d", op->name, opset);
+        }
+    }
+}
