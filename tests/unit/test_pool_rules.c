@@ -231,3 +231,20 @@ Test(pool_rules, four_spatial_axes) {
     e.indices = (numbers){0};
     check(e);
 }
+
+/* The repeats move the tensors between their guard pages. */
+Test(pool_rules, byte_pools_stay_inside_their_tensors) {
+    static const int64_t channels[] = {1, 5, 17, 31, 32, 33, 49};
+    for (size_t i = 0; i < 12 * COUNT_OF(channels); i++) {
+        pool_case c = with_defaults((pool_case){MAX_OF, .type = i % 2 ? TARN_UINT8 : TARN_INT8,
+                                                .input = {4, {1, channels[i / 12], 11, 5}},
+                                                .axes = {{.kernel = 2}, {.kernel = 2}}});
+        double *x = new_array(shape_count(&c.input), sizeof(double));
+        for (int64_t k = 0; k < shape_count(&c.input); k++)
+            x[k] = (double)(k * 37 % 101);
+        pool_answer answer = oracle_forward(&c, x);
+        check_pool(&c, x, &answer, 1);
+        answer_free(&answer);
+        free(x);
+    }
+}

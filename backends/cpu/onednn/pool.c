@@ -82,6 +82,9 @@ static tarn_status *prepare_pool(prepare_context *context, step *s) {
     if ((c->outputs > 1 && tensor_present(&c->out[1])) || p->rank < 3 ||
         !window_is_identity(&p->axes[0]) || !window_is_identity(&p->axes[1]))
         return declined();
+    /* With less than a vector of channels, its masked stores fault beside an unmapped page. */
+    if (dtype_in(c->in[0].type, TYPES_BYTE) && p->axes[1].in < 32)
+        return declined();
     onednn_window w;
     dnnl_alg_kind_t algorithm = dnnl_alg_kind_undef;
     dnnl_memory_desc_t source, target;
