@@ -6,7 +6,8 @@ session = tarn.InferenceSession("model.onnx")
 
 from tarn._native import Error
 from tarn._native import lib as _lib
+from tarn._pool import Pool
 from tarn._session import InferenceSession, NodeArg, SessionOptions
 
-__all__ = ["Error", "InferenceSession", "NodeArg", "SessionOptions"]
+__all__ = ["Error", "InferenceSession", "NodeArg", "Pool", "SessionOptions"]
 __version__: str = _lib.tarn_version().decode()

@@ -1,4 +1,4 @@
-"""Loads libtarn and declares what <tarn/tarn.h> does. ctypes releases the GIL during each call."""
+"""Loads libtarn and declares what its headers do. ctypes releases the GIL during each call."""
 
 import ctypes
 import os
@@ -7,6 +7,7 @@ from ctypes import (
     Structure,
     c_bool,
     c_char_p,
+    c_double,
     c_int,
     c_int32,
     c_int64,
@@ -22,6 +23,7 @@ TENSOR, SEQUENCE, OPTIONAL = range(3)
 DEVICE_CPU, DEVICE_CUDA, DEVICE_AUTO = range(3)
 STORAGE_DEFAULT, STORAGE_COPY, STORAGE_BORROW = range(3)
 KERNELS = ("auto", "onednn", "native", "reference")
+POOL_KINDS = ("max", "average", "lp")
 CODES = (
     "ok",
     "invalid_argument",
@@ -98,6 +100,25 @@ class ModelInfo(Structure):
     )
 
 
+class PoolAxis(Structure):
+    _fields_ = tuple(
+        (name, c_int64) for name in ("axis", "kernel", "stride", "dilation", "pad_begin", "pad_end")
+    )
+
+
+class PoolOptions(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("kind", c_int),
+        ("threads", c_int32),
+        ("axes", POINTER(PoolAxis)),
+        ("axis_count", c_size_t),
+        ("ceil_mode", c_bool),
+        ("count_include_pad", c_bool),
+        ("p", c_double),
+    )
+
+
 _ptr = c_void_p
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
     "tarn_version": (c_char_p,),
@@ -121,6 +142,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
     "tarn_session_free": (None, _ptr),
     "tarn_session_info": (POINTER(ModelInfo), _ptr),
     "tarn_session_run": (_ptr, _ptr, _ptr, _ptr, c_size_t, _ptr, c_size_t),
+    "tarn_pool_output_shape": (_ptr, _ptr, _ptr, c_size_t, _ptr),
+    "tarn_pool_forward": (_ptr, _ptr, _ptr, _ptr, _ptr),
+    "tarn_pool_backward": (_ptr, _ptr, _ptr, _ptr, _ptr),
 }
 
 
@@ -128,7 +152,7 @@ def _find_library() -> str:
     if chosen := os.environ.get("TARN_LIBRARY"):
         return chosen
     package = Path(__file__).resolve().parent
-    places = (package / "libtarn.so", package.parent.parent / "build" / "libtarn.so")
+    places = (package / "lib" / "libtarn.so", package.parent.parent / "build" / "libtarn.so")
     for place in places:
         if place.exists():
             return str(place)

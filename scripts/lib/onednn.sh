@@ -15,10 +15,10 @@ system_has_onednn() {
 # oneDNN is made to use the system's runtimes, unless those are too old for it altogether.
 use_system_runtimes() {
     local lib=$onednn_prefix/lib aside=$onednn_prefix/unused
-    "$venv/bin/python" "$root/scripts/lib/rebind_onednn.py" "$lib/libdnnl.so" || return
+    python3 "$root/scripts/lib/rebind_onednn.py" "$lib/libdnnl.so" || return
     mkdir -p "$aside"
     find "$lib" -mindepth 1 -maxdepth 1 -name 'lib*' ! -name 'libdnnl*' -exec mv -t "$aside" {} +
-    "$venv/bin/python" -c 'import ctypes, sys; ctypes.CDLL(sys.argv[1])' "$lib/libdnnl.so" ||
+    python3 -c 'import ctypes, sys; ctypes.CDLL(sys.argv[1])' "$lib/libdnnl.so" ||
         mv "$aside"/* "$lib"
 }
 

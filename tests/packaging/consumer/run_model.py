@@ -1,0 +1,17 @@
+"""Prints what examples/run_model.c does, from an installed package: run_model.py MODEL"""
+
+import ctypes
+import sys
+
+import numpy as np
+
+# As after importing PyTorch, the system's C++ runtime is in the process before oneDNN is.
+ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+
+import tarn  # noqa: E402
+
+assert tarn.__file__.startswith(sys.prefix)
+assert tarn.Pool("max", [2])(np.float32([1, 3, 2])).tolist() == [3, 3]
+session = tarn.InferenceSession(sys.argv[1])
+for value in session.run(None, {"image": np.zeros((1, 1, 8, 8), np.float32)})[0].flat:
+    print(f"{value:g}")
