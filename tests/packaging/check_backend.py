@@ -13,6 +13,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "conformance"))
 
 from expected_failures import Tarn, run_suites
 
+# BackendTest takes the len() of each tensor in a sequence, and this case's holds a scalar.
+RUNNER_FAULTS = {"test_loop16_seq_none": "TypeError: len() of unsized object"}
+
 
 def backend_problems(names):
     """What went wrong in each case that does not pass. Other cases download models."""
@@ -31,11 +34,15 @@ def main():
     passes = {c["name"]: c["status"] == "passed" for c in run_suites(Tarn(Path.cwd()), "auto")}
     problems = backend_problems(passes)
     differing = [name for name in passes if passes[name] == (name in problems)]
+    for name, fault in RUNNER_FAULTS.items():
+        if name in differing and fault in problems.get(name, ""):
+            print(f"{name}: BackendTest cannot compare its outputs ({fault})")
+            differing.remove(name)
     for name in differing:
         print(f"{name}: {problems.get(name, 'only BackendTest passes it')}")
     print(
         f"Of {len(passes)} cases, tarn test passes {sum(passes.values())} "
-        f"and BackendTest {len(passes) - len(problems)}; {len(differing)} differ"
+        f"and BackendTest {len(passes) - len(problems)}; {len(differing)} unexplained"
     )
     return 1 if differing else 0
 

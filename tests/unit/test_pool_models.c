@@ -18,8 +18,8 @@ typedef struct outcome {
 } outcome;
 
 static void count_warning(void *user, const char *message) {
-    (void)message;
-    ((outcome *)user)->warnings++;
+    /* A build without oneDNN says so on the route that asks for it. */
+    ((outcome *)user)->warnings += !strstr(message, "no oneDNN");
 }
 
 static void note_step(void *user, const tarn_step_info *step) {

@@ -2,6 +2,7 @@
  * test by executing its own program again, which fails under a user-mode emulator. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -27,6 +28,8 @@ _Noreturn void fail_test(const char *file, int line, const char *format, ...);
     }                                                                                              \
     static void suite##_##title(void)
 
+#define TestSuite(suite, ...) _Static_assert(true, #suite)
+
 #define cr_skip_test(...) skip_test()
 #define cr_assert_fail(...) fail_test(__FILE__, __LINE__, " " __VA_ARGS__)
 #define cr_assert(condition, ...) ((condition) ? (void)0 : cr_assert_fail(__VA_ARGS__))
@@ -36,4 +39,6 @@ _Noreturn void fail_test(const char *file, int line, const char *format, ...);
 #define cr_assert_eq(a, b, ...) cr_assert((a) == (b), __VA_ARGS__)
 #define cr_assert_neq(a, b, ...) cr_assert((a) != (b), __VA_ARGS__)
 #define cr_assert_gt(a, b, ...) cr_assert((a) > (b), __VA_ARGS__)
+#define cr_assert_lt(a, b, ...) cr_assert((a) < (b), __VA_ARGS__)
+#define cr_assert_float_eq(a, b, error, ...) cr_assert(fabs((a) - (b)) <= (error), __VA_ARGS__)
 #define cr_assert_arr_eq(a, b, size, ...) cr_assert(!memcmp(a, b, size), __VA_ARGS__)
