@@ -28,11 +28,11 @@ typedef enum pool_method {
 } pool_method;
 
 /* The windows that have a stencil: kernel, stride, and how many axes it covers. */
-#define POOL_STENCILS(X)                                                                           \
-    X(2, 1, 1)                                                                                     \
-    X(3, 1, 1)                                                                                     \
-    X(5, 1, 1) X(2, 2, 1) X(3, 2, 1) X(4, 4, 1) X(2, 1, 2) X(3, 1, 2) X(5, 1, 2) X(2, 2, 2)        \
-        X(3, 2, 2)
+/* clang-format off */
+#define POOL_STENCILS(X) \
+    X(2, 1, 1) X(3, 1, 1) X(5, 1, 1) X(2, 2, 1) X(3, 2, 1) X(4, 4, 1) \
+    X(2, 1, 2) X(3, 1, 2) X(5, 1, 2) X(2, 2, 2) X(3, 2, 2)
+/* clang-format on */
 
 enum {
     /* A stencil loads up to this many bytes either side of its data, and masks them out. */
