@@ -1,0 +1,146 @@
+/* The threads of a block, as fibres. Each runs until it ends or has to wait, so a missing barrier
+ * gives a wrong result every time. Odd blocks start their threads in reverse. */
+#include <cstdint>
+#include <sanitizer/common_interface_defs.h>
+#include <ucontext.h>
+
+#include "cuda_runtime.h"
+
+dim3 threadIdx, blockIdx, gridDim;
+
+namespace {
+
+constexpr unsigned WARP = 32, MOST_THREADS = 256;
+constexpr size_t STACK_BYTES = 64 << 10;
+
+struct barrier {
+    unsigned arrived, round;
+};
+
+struct fibre {
+    ucontext_t context;
+    const void *stack;
+    size_t stack_bytes;
+    unsigned thread, shuffles;
+    const barrier *waits_at; /* NULL when it has no thread */
+    unsigned waits_in_round;
+    bool started;
+};
+
+fibre scheduler, fibres[MOST_THREADS], *current;
+alignas(64) char stacks[MOST_THREADS][STACK_BYTES];
+
+struct {
+    void (*thread)(void *);
+    void *argument;
+    unsigned threads, started, ended;
+    barrier all, warps[MOST_THREADS / WARP];
+    /* Shuffles take turns with the two, so one barrier each is enough. */
+    unsigned offered[2][MOST_THREADS];
+} block;
+
+void note_arrival([[maybe_unused]] void *saved) {
+#ifdef __SANITIZE_ADDRESS__
+    bool from_scheduler = current != &scheduler;
+    __sanitizer_finish_switch_fiber(saved, from_scheduler ? &scheduler.stack : nullptr,
+                                    from_scheduler ? &scheduler.stack_bytes : nullptr);
+#endif
+}
+
+/* Not swapcontext, which AddressSanitizer warns about. */
+void switch_to(fibre *next) {
+    void *saved = nullptr;
+    volatile bool left = false;
+    getcontext(&current->context);
+    if (left)
+        return note_arrival(saved);
+    left = true;
+    current = next;
+#ifdef __SANITIZE_ADDRESS__
+    __sanitizer_start_switch_fiber(&saved, next->stack, next->stack_bytes);
+#endif
+    setcontext(&next->context);
+}
+
+/* Threads that never wait share one fibre. */
+void work() {
+    note_arrival(nullptr);
+    for (;;) {
+        while (block.started < block.threads) {
+            unsigned order = block.started++;
+            threadIdx.x = current->thread = blockIdx.x % 2 ? block.threads - 1 - order : order;
+            current->shuffles = 0;
+            block.thread(block.argument);
+            block.ended++;
+        }
+        current->waits_at = nullptr;
+        switch_to(&scheduler);
+    }
+}
+
+void start(fibre *f) {
+    f->started = true;
+    f->stack = stacks[f - fibres];
+    f->stack_bytes = STACK_BYTES;
+    getcontext(&f->context);
+    f->context.uc_stack = {stacks[f - fibres], 0, STACK_BYTES};
+    makecontext(&f->context, work, 0);
+}
+
+void wait(barrier *b, unsigned members) {
+    if (++b->arrived == members) {
+        *b = {0, b->round + 1};
+        return;
+    }
+    current->waits_at = b;
+    current->waits_in_round = b->round;
+    switch_to(&scheduler);
+}
+
+void run_block() {
+    block.started = block.ended = 0;
+    while (block.ended < block.threads) {
+        bool progress = false;
+        for (fibre &f : fibres) {
+            if (f.waits_at ? f.waits_at->round == f.waits_in_round : block.started == block.threads)
+                continue;
+            if (!f.started)
+                start(&f);
+            threadIdx.x = f.thread;
+            switch_to(&f);
+            progress = true;
+        }
+        shim::require(progress, "all threads reach each barrier and shuffle");
+    }
+}
+
+} // namespace
+
+void __syncthreads() {
+    wait(&block.all, block.threads);
+}
+
+unsigned __shfl_xor_sync(unsigned lanes, unsigned value, int lane_mask) {
+    shim::require(lanes == UINT32_MAX && (unsigned)lane_mask < WARP, "shuffles use whole warps");
+    unsigned *offered = block.offered[current->shuffles++ % 2];
+    offered[threadIdx.x] = value;
+    wait(&block.warps[threadIdx.x / WARP], WARP);
+    return offered[threadIdx.x ^ lane_mask];
+}
+
+cudaError_t shim::run_grid(unsigned blocks, unsigned threads, void (*thread)(void *),
+                           void *argument) {
+    require(blocks > 0 && blocks <= setting("SHIM_MAX_BLOCKS", INT32_MAX), "the grid fits");
+    require(threads % WARP == 0 && threads <= MOST_THREADS, "the block is whole warps");
+    if (call_fails())
+        return cudaErrorLaunchFailure;
+    device_access access;
+    current = &scheduler;
+    block.thread = thread;
+    block.argument = argument;
+    block.threads = threads;
+    gridDim.x = blocks;
+    for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++)
+        run_block();
+    return cudaSuccess;
+}
