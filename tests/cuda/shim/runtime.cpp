@@ -43,7 +43,8 @@ struct device {
     }
 } gpu;
 
-thread_local bool entered;
+/* Static TLS: LeakSanitizer can misread the bounds of a loaded library's own, and crash. */
+[[gnu::tls_model("initial-exec")]] thread_local bool entered;
 
 cudaError_t count_call() {
     shim::require(entered, "a thread picks the device before using it");
