@@ -6,7 +6,7 @@ static tarn_status *parse_binary(parser *p, void *params) {
     broadcast_params *b = params;
     b->function = (binary_function)parser_op(p)->variant;
     if (parser_opset(p) < 7) {
-        b->has_axis = attr_flag(p, "broadcast", false) & attr_present(p, "axis");
+        b->has_axis = attr_flag(p, "broadcast", false) && attr_present(p, "axis");
         b->axis = attr_int(p, "axis", 0);
     }
     return NULL;
