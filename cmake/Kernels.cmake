@@ -41,6 +41,12 @@ else()
     set(isas baseline)
 endif()
 
+if(TARN_SANITIZE AND "avx512" IN_LIST isas)
+    include(CheckCSourceRuns)
+    check_c_source_runs("int main(void) { return !__builtin_cpu_supports(\"avx512f\"); }"
+                        HOST_HAS_AVX512)
+endif()
+
 foreach(isa IN LISTS isas)
     set(isa_sources ${simd_sources})
     # Instrumenting this code is slow, so a fuzzing build on x86 has only AVX2's copy.
@@ -53,6 +59,13 @@ foreach(isa IN LISTS isas)
         target_link_libraries(tarn_${isa} PRIVATE tarn_internal)
         target_compile_definitions(tarn_${isa} PRIVATE SIMD_ISA=${isa})
         target_compile_options(tarn_${isa} PRIVATE ${${isa}_flags})
+        if(TARN_SANITIZE AND isa STREQUAL "avx512" AND NOT HOST_HAS_AVX512)
+            # Instrumenting takes minutes, and this copy cannot run here.
+            target_compile_options(tarn_${isa} PRIVATE -fno-sanitize=all)
+        elseif(TARN_SANITIZE)
+            # It would keep every inlined vector variable in memory, which is very slow to compile.
+            target_compile_options(tarn_${isa} PRIVATE -fno-sanitize-address-use-after-scope)
+        endif()
         tarn_set_warnings(tarn_${isa})
         list(APPEND simd_objects $<TARGET_OBJECTS:tarn_${isa}>)
     endif()
