@@ -20,11 +20,13 @@ TARN_MUST_USE tarn_status *status_prefix(tarn_status *status, const char *format
 
 #if defined(__clang_analyzer__) && !defined(DEFINING_STATUS)
 /* The analyzer ignores returns_nonnull, and would follow paths on which an error is success. */
-static inline tarn_status *known_error(tarn_status *status) {
-    if (!status)
-        __builtin_unreachable();
-    return status;
-}
+#define known_error(status)                                                                        \
+    ({                                                                                             \
+        tarn_status *error = (status);                                                             \
+        if (!error)                                                                                \
+            __builtin_unreachable();                                                               \
+        error;                                                                                     \
+    })
 #define fail(...) known_error(fail(__VA_ARGS__))
 #define out_of_memory() known_error(out_of_memory())
 #define declined() known_error(declined())

@@ -38,6 +38,7 @@ template <class Index, int Rank> struct box {
         Index offset = first;
 #pragma unroll(Rank == MAX_RANK ? 1 : Rank)
         for (int a = rank_of(job) - 1; a >= 0; a--) {
+            // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a window with a tap has no count of 0
             Index rest = tap < counts[a] ? 0 : tap / counts[a], j = tap - rest * counts[a];
             if (a == rank_of(job) - 1)
                 left = counts[a] - j;

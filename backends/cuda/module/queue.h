@@ -49,7 +49,7 @@ cuda_result launch_gemm(cuda_queue *queue, const gemm_job *job);
 cuda_result close_cudnn(cuda_queue *queue);
 cuda_result plan_conv(cuda_queue *queue, const conv_problem *problem, conv_job *job);
 cuda_result launch_conv(cuda_queue *queue, const conv_job *job);
-void free_conv(void *plan);
+void free_conv(void *object);
 
 #ifdef __cplusplus
 }

@@ -42,8 +42,8 @@ static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
         float *to = c->weights + panel * panel_floats(c);
         for (int64_t tap = 0; tap < c->taps; tap++)
             SIMD(pack_panel)
-            (filter + tap * (int64_t)sizeof(float), c->channels, c->taps, panel_width(c, panel),
-             filter_size, to + tap * c->channels * PANEL_WIDTH);
+        (filter + tap * (int64_t)sizeof(float), c->channels, c->taps, panel_width(c, panel),
+         filter_size, to + tap * c->channels * PANEL_WIDTH);
     }
 }
 
