@@ -48,15 +48,15 @@ typedef struct {
 } cudnnConvolutionFwdAlgoPerf_t;
 
 const char *cudnnGetErrorString(cudnnStatus_t status);
-cudnnStatus_t cudnnCreate(cudnnHandle_t *handle);
-cudnnStatus_t cudnnDestroy(cudnnHandle_t handle);
+cudnnStatus_t cudnnCreate(cudnnHandle_t *object);
+cudnnStatus_t cudnnDestroy(cudnnHandle_t object);
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream);
-cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *t);
-cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t t);
+cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *object);
+cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t object);
 #define cudnnCreateFilterDescriptor cudnnCreateTensorDescriptor
 #define cudnnDestroyFilterDescriptor cudnnDestroyTensorDescriptor
-cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t *conv);
-cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t conv);
+cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t *object);
+cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t object);
 cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t t, cudnnDataType_t type, int rank,
                                          const int *dims, const int *strides);
 cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t t, cudnnDataType_t type,
