@@ -35,9 +35,8 @@ void memory_disown(void *memory);
 TARN_MUST_USE tarn_status *memory_explain(tarn_status *status);
 
 /* The error for a failed allocation whose size the user can do something about. */
-NEW_STATUS static inline tarn_status *cannot_allocate(size_t size) {
-    return fail(TARN_OUT_OF_MEMORY, "out of memory: cannot allocate %zu bytes", size);
-}
+#define cannot_allocate(size)                                                                      \
+    fail(TARN_OUT_OF_MEMORY, "out of memory: cannot allocate %zu bytes", (size_t)(size))
 
 /* Zero-initialise to start. Not thread-safe. */
 typedef struct region {

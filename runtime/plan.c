@@ -84,7 +84,6 @@ static tarn_status *add_copy(planner *pl, const edge *e, const placed *from, lay
                              placed **to) {
     planned_step *s;
     TRY(add_pair_step(pl, e, from->tensor.layout == l ? "Copy" : "Reorder", from, l, &s));
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes an error for success. */
     TRY(weights_align(pl->env->weights, &pl->plan->memory, s->step.call.in));
     s->step.run = run_copy;
     s->step.detail = "copy";
@@ -111,7 +110,6 @@ static tarn_status *add_transfer(planner *pl, const edge *e, const placed *from,
     bool down = on_gpu(from);
     planned_step *s;
     TRY(add_pair_step(pl, e, down ? "Download" : "Upload", from, LAYOUT_PLAIN, &s));
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes an error for success. */
     s->step.run = down ? run_download : run_upload;
     s->step.detail = "transfer";
     s->step.lane = pl->plan->lane;
@@ -219,7 +217,6 @@ static tarn_status *place_outputs(planner *pl, const node *n, planned_step *s) {
             TRY(new_buffer(pl, tensor_bytes(&c->out[i]), s->step.lane != NULL, b));
         }
         TRY(place(pl, &c->out[i], *b, result));
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes an error for success. */
         c->out[i] = (*result)->tensor;
     }
     return NULL;

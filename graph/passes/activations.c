@@ -56,7 +56,7 @@ static bool match_gelu(edge *factor, const edge *product, match *m) {
     for (int i = 0; i < 3; i++) {
         const edge *a = factors[(i + 1) % 3], *b = factors[(i + 2) % 3];
         *m = (match){gelu_argument(factors[i]), {UNARY_Gelu}, "Gelu"};
-        if ((a == m->x && is_number(b, 0.5)) || (b == m->x && is_number(a, 0.5)))
+        if (m->x && ((a == m->x && is_number(b, 0.5)) || (b == m->x && is_number(a, 0.5))))
             return true;
     }
     return false;

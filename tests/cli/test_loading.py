@@ -10,10 +10,10 @@ from onnx import TensorProto, helper, numpy_helper
 X = random(2, 3)
 
 
-@pytest.mark.parametrize("dtype", "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 ? c8 c16".split())
+@pytest.mark.parametrize("dtype", [*"efdbhilBHIL?FD"])
 @pytest.mark.parametrize("raw", [False, True])
 def test_typed_and_raw_fields(tarn, dtype, raw):
-    array = (np.arange(600) * 37 % 101 - (0 if dtype[0] == "u" else 50)).astype(dtype)
+    array = (np.arange(600) * 37 % 101 - (0 if dtype in "BHIL" else 50)).astype(dtype)
     onnx_type = helper.np_dtype_to_tensor_dtype(array.dtype)
     weight = helper.make_tensor("w", onnx_type, [600], array.tobytes() if raw else array, raw=raw)
     model = make_model([], [], [port("w", dtype=dtype)], {"w": weight})

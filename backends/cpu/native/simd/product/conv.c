@@ -80,6 +80,9 @@ static void convolve(void *context, int64_t begin, int64_t end, int thread) {
         p.shift = c->depthwise ? first_filter(c, panel) : panel / c->panels * c->channels;
         product_aim(&p, operands, first, first_filter(c, panel));
         (c->depthwise ? SIMD(multiply_depthwise) : SIMD(multiply_panel))(&p);
+        if (item + 1 == end || panel + 1 == panels)
+            SIMD(product_activate)
+        (&p, first_filter(c, panel) - first_filter(c, max_i64(panel - (item - begin), 0)));
     }
 }
 
@@ -146,7 +149,17 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
     return NULL;
 }
 
+/* With AVX2, oneDNN's fused Swish costs more than the pointwise or depthwise work before it. */
+static tarn_status *prepare_before_onednn(prepare_context *context, step *s) {
+    const conv_params *p = s->call.params;
+    const shape *w = &s->call.in[1].shape;
+    bool light = w->dims[1] == 1 || shape_span(w, 2, w->rank) == 1;
+    bool faster = VECTOR_BYTES == 32 && light && p->epilogue.activation.function == UNARY_Swish;
+    return faster ? prepare_conv(context, s) : declined();
+}
+
 const kernel SIMD(direct_conv_kernels)[] = {
+    {"Conv", prepare_before_onednn, KERNEL_PICKS_LAYOUTS},
     {"Conv", prepare_conv, KERNEL_PICKS_LAYOUTS | KERNEL_AFTER_ONEDNN},
     {0},
 };

@@ -77,6 +77,8 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
         p.width = panel_width(m, panel);
         product_aim(&p, c, matrix * sizes->m + first, panel * PANEL_WIDTH);
         SIMD(multiply_panel)(&p);
+        if (item + 1 == end || panel + 1 == m->panels)
+            SIMD(product_activate)(&p, min_i64(panel, item - begin) * PANEL_WIDTH);
     }
 }
 
@@ -143,7 +145,15 @@ static tarn_status *prepare_matmul(prepare_context *context, step *s) {
     return NULL;
 }
 
+/* With AVX2 this is about a tenth faster than oneDNN, while a panel stays in cache. */
+static tarn_status *prepare_before_onednn(prepare_context *context, step *s) {
+    enum { DEEPEST = 4096 };
+    bool faster = VECTOR_BYTES == 32 && ((const matmul_params *)s->call.params)->k <= DEEPEST;
+    return faster ? prepare_matmul(context, s) : declined();
+}
+
 const kernel SIMD(matmul_kernels)[] = {
+    {"matmul", prepare_before_onednn},
     {"matmul", prepare_matmul, KERNEL_AFTER_ONEDNN},
     {0},
 };

@@ -132,9 +132,13 @@ INLINE void run_panel(const product *p, const bool depthwise) {
         break;
         REST(1) REST(2) REST(3) REST(4) REST(5) default : break;
     }
-    for (int64_t r = 0; !is_clamp(p->activation) && r < p->height; r++) {
-        float *row = p->out + r * p->out_stride;
-        SIMD(unary_span)(p->activation, row, row, p->width);
+}
+
+void SIMD(product_activate)(const product *p, int64_t earlier_columns) {
+    int64_t width = earlier_columns + p->width, rows = width == p->out_stride ? 1 : p->height;
+    for (int64_t r = 0; !is_clamp(p->activation) && r < rows; r++) {
+        float *row = p->out - earlier_columns + r * p->out_stride;
+        SIMD(unary_span)(p->activation, row, row, width * p->height / rows);
     }
 }
 

@@ -42,6 +42,10 @@ void SIMD(multiply_depthwise)(const product *p);
 
 bool SIMD(product_has_activation)(const unary *u);
 
+/* The two above only clamp. Other activations want long spans, so this applies them after a block's
+ * last panel, to that and the `earlier_columns` before it. */
+void SIMD(product_activate)(const product *p, int64_t earlier_columns);
+
 /* Packs from[k * k_stride + c * column_stride], which may be misaligned, for k below `depth` and c
  * below `width`. */
 void SIMD(pack_panel)(const void *from, int64_t depth, int64_t k_stride, int64_t width,
