@@ -16,7 +16,7 @@ if(ONEDNN_INCLUDE)
 endif()
 if(NOT ONEDNN_LIBRARY OR NOT is_3)
     message(FATAL_ERROR "oneDNN 3.x is missing. Run scripts/build, set TARN_ONEDNN_ROOT, or build "
-                        "without it (-DTARN_ONEDNN=OFF), which makes Conv and MatMul much slower.")
+                        "without it (-DTARN_ONEDNN=OFF), which makes some models slower.")
 endif()
 
 target_include_directories(tarn_onednn SYSTEM INTERFACE ${ONEDNN_INCLUDE})

@@ -49,8 +49,9 @@ choose_onednn() {
     else
         onednn_args=(-DTARN_ONEDNN=OFF)
         say "Building WITHOUT oneDNN: the system has no version 3.x, and none could be fetched."
-        say "Every operator still works, but convolutions and matrix products, and so most"
-        say "networks, run much slower. Install oneDNN 3.x, or micromamba, mamba or conda,"
-        say "and run this again."
+        say "Every operator still works, on Tarn's own kernels. Those are tuned for AVX2 only, so"
+        say "networks may run slower on other CPUs, and ConvTranspose, Einsum and recurrent layers"
+        say "run much slower on all. Install oneDNN 3.x, or micromamba, mamba or conda, and run"
+        say "this again."
     fi
 }

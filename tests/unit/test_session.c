@@ -240,7 +240,6 @@ static long peak_kib(void) {
     return usage.ru_maxrss;
 }
 
-/* oneDNN's own cache of 1,024 primitives fills during the first half. */
 Test(session, memory_levels_off_over_a_thousand_shapes) {
     enum { RUNS = 1000 };
     static float pixels[RUNS * PIXELS];

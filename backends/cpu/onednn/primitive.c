@@ -11,7 +11,19 @@ tarn_status *onednn_check(dnnl_status_t status) {
 
 static dnnl_engine_t engine;
 
+/* Plans hold their own primitives, so oneDNN's cache only has to serve layers that repeat. At its
+ * default size it grows by each new shape's code for a thousand shapes. A size that the host
+ * program or the environment chose stays. */
+static void shrink_primitive_cache(void) {
+    enum { DEFAULT_CAPACITY = 1024, CAPACITY = 128 };
+    int capacity = 0;
+    if (dnnl_get_primitive_cache_capacity(&capacity) == dnnl_success &&
+        capacity == DEFAULT_CAPACITY)
+        dnnl_set_primitive_cache_capacity(CAPACITY);
+}
+
 static void create_engine(void) {
+    shrink_primitive_cache();
     if (dnnl_engine_create(&engine, dnnl_cpu, 0) != dnnl_success)
         engine = NULL;
 }

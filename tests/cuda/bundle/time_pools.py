@@ -1,4 +1,4 @@
-"""Times each pool of pools/ in Tarn and in PyTorch, beside a copy that moves as many bytes.
+"""Times each pool of pools/ in Tarn, PyTorch and cuDNN, beside a copy that moves as many bytes.
 
 Tarn's time is one launch and the wait for it. The others are averaged over queued launches, which
 favours them.
@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from cudnn_pool import cudnn_pool
 
 
 def tarn_step(name, shape):
@@ -55,8 +56,8 @@ def main():
     parser.add_argument("--torch-device", default="cuda", help="cpu, to rehearse without a GPU")
     args = parser.parse_args()
     pools, device, gains = json.loads(Path("pools/pools.json").read_text()), args.torch_device, []
-    print(f"| pool | kernel | tarn µs | PyTorch ({device}) µs | copy µs | copy / tarn |")
-    print("|---|---|--:|--:|--:|--:|")
+    print(f"| pool | kernel | tarn µs | PyTorch ({device}) µs | cuDNN µs | copy µs | copy / tarn |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     for name in args.names or pools:
         pool = pools[name]
         shape = [args.batch, *pool["shape"][1:]]
@@ -65,13 +66,15 @@ def main():
         written = math.prod(step["shape"]) * (x.element_size() + 8 * pool["indices"])
         source = torch.zeros((x.nbytes + written) // 2, dtype=torch.uint8, device=device)
         copy = microseconds(partial(torch.empty_like(source).copy_, source), device)
-        ours, call = step["median_us"], torch_pool(pool, x)
-        theirs = microseconds(call, device) if call else math.nan
-        gains += [theirs / ours] if call else []
-        cells = (name, step["kernel"], f"{ours:.1f}", f"{theirs:.1f}", f"{copy:.1f}")
+        ours, y = step["median_us"], x.new_empty(step["shape"])
+        calls = torch_pool(pool, x), cudnn_pool(pool, x, y)
+        peers = [microseconds(call, device) if call else math.inf for call in calls]
+        gains += [min(peers) / ours] if any(calls) else []
+        times = ("-" if math.isinf(t) else f"{t:.1f}" for t in (ours, *peers, copy))
+        cells = (name, step["kernel"], *times)
         print("|", " | ".join(cells), f"| {copy / ours:.0%} |", flush=True)
     if gains:
-        print(f"PyTorch / tarn, geometric mean: {statistics.geometric_mean(gains):.2f}")
+        print(f"The faster peer / tarn, geometric mean: {statistics.geometric_mean(gains):.2f}")
 
 
 if __name__ == "__main__":
