@@ -48,7 +48,7 @@ INLINE vfloat vpolynomial(vfloat x, const float *coefficients, int count) {
     return sum;
 }
 
-/* For n in [-126, 128]; the last gives infinity. */
+/* For n in [-126, 127]. */
 INLINE vfloat vpower_of_two(vint n) {
     typedef uint32_t vbits __attribute__((vector_size(VECTOR_BYTES)));
     return (vfloat)(((vbits)n + 127) << 23);
@@ -74,14 +74,6 @@ INLINE vfloat vexp(vfloat x) {
     vfloat fraction = vexp_split((vfloat)((vint)vmin(vsplat(89), x) & ~vanishes), &n) + 1;
     vfloat y = fraction * vpower_of_two(n >> 1) * vpower_of_two(n - (n >> 1));
     return (vfloat)((vint)y & ~vanishes);
-}
-
-/* x / (1 + exp(-gate)). Beside 1, a tiny exponential needs none of vexp's care, and past 88.4 the
- * power of two comes out as infinity. */
-INLINE vfloat vgated(vfloat x, vfloat gate) {
-    vint n;
-    vfloat fraction = vexp_split(vclamp(-gate, -30, 88.5f), &n) + 1;
-    return x / vfma(fraction, vpower_of_two(n), vsplat(1));
 }
 
 /* exp(x) - 1, for x that is not positive. */
@@ -113,6 +105,15 @@ INLINE vfloat vlog(vfloat x) {
 INLINE vfloat vsigmoid(vfloat x) {
     vfloat e = vexp(-vabs(x));
     return vselect(x < 0, e, vsplat(1)) / (e + 1);
+}
+
+/* x * sigmoid(gate). Unless the result is nearly subnormal, it needs none of vexp's care. */
+INLINE vfloat vgated(vfloat x, vfloat gate) {
+    if (__builtin_expect(vany(gate < -80), false))
+        return x * vsigmoid(gate);
+    vint n;
+    vfloat fraction = vexp_split(vmax(vsplat(-30), -gate), &n) + 1;
+    return x / vfma(fraction, vpower_of_two(n), vsplat(1));
 }
 
 INLINE vfloat vtanh(vfloat x) {
