@@ -12,8 +12,8 @@ typedef struct specialiser {
 } specialiser;
 
 static tarn_status *copy_edge(specialiser *sp, const edge *e, edge **copy) {
-    *copy = e ? map_get(&sp->copies, &e->id, sizeof e->id) : NULL;
-    if (!e || *copy)
+    *copy = map_get(&sp->copies, &e->id, sizeof e->id);
+    if (*copy)
         return NULL;
     TRY(graph_add_edge(sp->graph, e->name, copy));
     (*copy)->tensor = e->tensor;
@@ -37,10 +37,14 @@ static tarn_status *copy_node(specialiser *sp, const node *original, bool decide
     TRY(graph_add_node(sp->graph, original->name, original->op, original->inputs, original->outputs,
                        &n));
     n->label = original->label;
-    for (int i = 0; i < n->inputs; i++)
-        TRY(copy_edge(sp, original->in[i], &n->in[i]));
-    for (int i = 0; i < n->outputs; i++)
-        TRY(copy_edge(sp, original->out[i], &n->out[i]));
+    for (int i = 0; i < n->inputs; i++) {
+        if (original->in[i])
+            TRY(copy_edge(sp, original->in[i], &n->in[i]));
+    }
+    for (int i = 0; i < n->outputs; i++) {
+        if (original->out[i])
+            TRY(copy_edge(sp, original->out[i], &n->out[i]));
+    }
     call c;
     TRY(node_call(n, &sp->scratch, &c));
     TRY(node_infer(original, memory, &c));

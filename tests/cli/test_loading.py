@@ -71,8 +71,14 @@ def test_outputs_that_share_memory_with_inputs_weights_and_each_other(tarn):
         node("Neg", "r", "negative"),
     ]
     r = np.maximum(X, 0)
-    expected = dict(r=r, same=r, flat=r.reshape(1, 6), flat_input=X.reshape(1, 6), negative=-r)
-    expected |= dict(x=X, w=2 * X)
+    expected = {
+        "r": r,
+        "same": r,
+        "flat": r.reshape(1, 6),
+        "flat_input": X.reshape(1, 6),
+        "negative": -r,
+    }
+    expected |= {"x": X, "w": 2 * X}
     model = make_model(nodes, [port("x")], [port(name) for name in expected], {"w": 2 * X})
     results = tarn.evaluate(model, {"x": X})
     for name, array in expected.items():

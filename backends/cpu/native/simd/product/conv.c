@@ -154,7 +154,7 @@ static tarn_status *prepare_before_onednn(prepare_context *context, step *s) {
     const conv_params *p = s->call.params;
     const shape *w = &s->call.in[1].shape;
     bool light = w->dims[1] == 1 || shape_span(w, 2, w->rank) == 1;
-    bool faster = VECTOR_BYTES == 32 && light && p->epilogue.activation.function == UNARY_Swish;
+    bool faster = p->epilogue.activation.function == UNARY_Swish && light && VECTOR_BYTES == 32;
     return faster ? prepare_conv(context, s) : declined();
 }
 
