@@ -59,7 +59,7 @@ static tarn_status *copy_node(specialiser *sp, const node *original, bool decide
         n->op = NULL;
     }
     for (int i = 0; i < n->outputs; i++) {
-        if (!n->out[i])
+        if (!original->out[i] || !n->out[i])
             continue;
         n->out[i]->tensor = c.out[i];
         n->out[i]->producer = fold ? NULL : n;
