@@ -22,7 +22,7 @@ typedef struct header {
     size_t size;
 } header;
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { LARGEST_CACHED = 1024, HUGE_PAGE = 2 << 20 };
 
 static _Thread_local memory_account *current;
 static _Thread_local bool refused;
@@ -67,6 +67,16 @@ tarn_status *memory_explain(tarn_status *status) {
     return status_prefix(status, "past the memory limit of %zu bytes", current->limit);
 }
 
+/* glibc keeps seven freed blocks of every size up to 1 KB for each thread, and posix_memalign does
+ * not take them back. With any size allowed, a thread that frees tensors would slowly hoard 240 KB.
+ */
+static size_t block_size(size_t size) {
+    size_t block = 2 * MEMORY_ALIGNMENT;
+    while (block < size && block < LARGEST_CACHED)
+        block *= 2;
+    return block < size ? size : block;
+}
+
 void *memory_alloc(size_t size) {
     if (size > SIZE_MAX / 2)
         return NULL;
@@ -76,7 +86,8 @@ void *memory_alloc(size_t size) {
         return NULL;
     }
     void *start;
-    if (posix_memalign(&start, size >= HUGE_PAGE ? HUGE_PAGE : MEMORY_ALIGNMENT, size)) {
+    size_t block = SEPARATE_ALLOCATIONS ? size : block_size(size);
+    if (posix_memalign(&start, size >= HUGE_PAGE ? HUGE_PAGE : MEMORY_ALIGNMENT, block)) {
         refund(current, size);
         return NULL;
     }

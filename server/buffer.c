@@ -6,13 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Above the sizes that glibc caches for each thread. Otherwise every connection would come to hold
+ * a freed block for each length of body that it has seen. */
+enum { FIRST_CAPACITY = 2048 };
+
 bool buffer_reserve(buffer *b, size_t extra) {
     size_t limit = b->limit ? b->limit : SIZE_MAX / 4;
     if (extra > limit - b->size)
         b->failed = b->too_large = true;
     if (b->failed || extra <= b->capacity - b->size)
         return !b->failed;
-    size_t capacity = 2 * b->capacity + 256;
+    size_t capacity = b->capacity ? 2 * b->capacity : FIRST_CAPACITY;
     if (capacity > limit)
         capacity = limit;
     if (capacity < b->size + extra)
