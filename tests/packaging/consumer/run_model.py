@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +11,7 @@ ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
 
 import tarn  # noqa: E402
 
-assert tarn.__file__.startswith(sys.prefix)
+assert Path(tarn.__file__).resolve().is_relative_to(Path.cwd())  # Not the checkout's.
 assert tarn.Pool("max", [2])(np.float32([1, 3, 2])).tolist() == [3, 3]
 session = tarn.InferenceSession(sys.argv[1])
 for value in session.run(None, {"image": np.zeros((1, 1, 8, 8), np.float32)})[0].flat:
