@@ -35,3 +35,19 @@ def sum_and_product():
         [port("sum", ["batch", 3]), port("mul", [None, 3])],
         [numpy_helper.from_array(np.float32([1, 2, 3]), "w")],
     )
+
+
+def idle_loop():
+    """Hands `steps` on that many times, so the caller chooses how long a run takes."""
+
+    def port(name, element=TensorProto.INT64):
+        return helper.make_tensor_value_info(name, element, [])
+
+    body = helper.make_graph(
+        [helper.make_node("Identity", ["go"], ["again"]), helper.make_node("Abs", ["a"], ["b"])],
+        "body",
+        [port("i"), port("go", TensorProto.BOOL), port("a")],
+        [port("again", TensorProto.BOOL), port("b")],
+    )
+    loop = helper.make_node("Loop", ["steps", "", "steps"], ["y"], body=body)
+    return build([loop], [port("steps")], [port("y")]).SerializeToString()

@@ -4,7 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from small_models import sum_and_product
+from small_models import idle_loop, sum_and_product
 
 import tarn
 
@@ -93,6 +93,21 @@ def test_many_threads_run_one_session(session):
         results = list(pool.map(lambda x: session.run(["mul"], {"x": x})[0], inputs))
     for x, result in zip(inputs, results, strict=True):
         assert_array_equal(result, x * [1, 2, 3])
+
+
+def test_python_goes_on_during_a_run():
+    session = tarn.InferenceSession(idle_loop())
+
+    def turns_while_running(steps):
+        run, turns = pool.submit(session.run, None, {"steps": np.array(steps)}), 0
+        while wait([run], timeout=0.001).not_done:
+            turns += 1
+        assert run.result() == [steps]
+        return turns
+
+    # With the GIL held, this thread would get a few turns however long the run took.
+    with ThreadPoolExecutor(1) as pool:
+        assert any(turns_while_running(4**power) > 50 for power in range(6, 13))
 
 
 @pytest.mark.parametrize(
