@@ -44,6 +44,13 @@ tarn_status *expect_scalar(const tensor *t, const char *what) {
     return NULL;
 }
 
+tarn_status *expect_broadcast(const tensor *t, const char *what, const shape *to) {
+    REQUIRE(!tensor_present(t) || shape_broadcasts_to(&t->shape, to),
+            "%s has shape %s, which does not broadcast to %s", what, shape_format(&t->shape).text,
+            shape_format(to).text);
+    return NULL;
+}
+
 tarn_status *read_list(const tensor *t, const char *what, small_list *result) {
     *result = (small_list){0};
     if (!tensor_present(t))
@@ -65,8 +72,7 @@ tarn_status *read_shape(const tensor *t, const char *what, shape *result) {
     return shape_from(dims.values, (size_t)dims.count, result);
 }
 
-tarn_status *read_axes(const tensor *t, int rank, small_list *axes, uint32_t *mask) {
-    TRY(read_list(t, "axes", axes));
+tarn_status *resolve_axes(small_list *axes, int rank, uint32_t *mask) {
     uint32_t seen = 0;
     for (int i = 0; i < axes->count; i++) {
         TRY(resolve_axis(&axes->values[i], rank));
@@ -77,4 +83,9 @@ tarn_status *read_axes(const tensor *t, int rank, small_list *axes, uint32_t *ma
     if (mask)
         *mask = seen;
     return NULL;
+}
+
+tarn_status *read_axes(const tensor *t, int rank, small_list *axes, uint32_t *mask) {
+    TRY(read_list(t, "axes", axes));
+    return resolve_axes(axes, rank, mask);
 }

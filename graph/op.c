@@ -38,3 +38,21 @@ bool op_has_engine(const op_def *op, const char *engine) {
     const char *own = op_engine(op);
     return own[0] == engine[0] && !strcmp(own, engine);
 }
+
+static const tensor left_out;
+
+const tensor *call_input(const call *c, int index) {
+    return index < c->inputs ? &c->in[index] : &left_out;
+}
+
+const tensor *call_output(const call *c, int index) {
+    return index < c->outputs ? &c->out[index] : &left_out;
+}
+
+bool call_writes_nothing(const call *c) {
+    for (int i = 0; i < c->outputs; i++) {
+        if (tensor_present(&c->out[i]) && tensor_count(&c->out[i]))
+            return false;
+    }
+    return true;
+}

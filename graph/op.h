@@ -37,6 +37,13 @@ typedef struct call {
     int outputs;
 } call;
 
+/* For an operand that only some of an engine's operators have. Past the end, it is not present. */
+const tensor *call_input(const call *c, int index);
+const tensor *call_output(const call *c, int index);
+
+/* Whether every output is empty or left out, so that no kernel need run. */
+bool call_writes_nothing(const call *c);
+
 struct op_def {
     const char *name;
     int since;
@@ -90,6 +97,7 @@ TARN_MUST_USE tarn_status *expect_rank(const tensor *t, const char *what, int le
 TARN_MUST_USE tarn_status *expect_shape(const tensor *t, const char *what, const shape *s);
 TARN_MUST_USE tarn_status *expect_vector(const tensor *t, const char *what, int64_t length);
 TARN_MUST_USE tarn_status *expect_scalar(const tensor *t, const char *what);
+TARN_MUST_USE tarn_status *expect_broadcast(const tensor *t, const char *what, const shape *to);
 
 /* The values of a short int32 or int64 list; none if it is left out. */
 typedef struct small_list {
@@ -102,7 +110,10 @@ TARN_MUST_USE tarn_status *read_list(const tensor *t, const char *what, small_li
 /* Reads a list as a checked shape. */
 TARN_MUST_USE tarn_status *read_shape(const tensor *t, const char *what, shape *result);
 
-/* Reads distinct axes, made non-negative. `mask` may be NULL. */
+/* Makes distinct axes non-negative. `mask` may be NULL. */
+TARN_MUST_USE tarn_status *resolve_axes(small_list *axes, int rank, uint32_t *mask);
+
+/* Reads a list, and resolves it as axes. */
 TARN_MUST_USE tarn_status *read_axes(const tensor *t, int rank, small_list *axes, uint32_t *mask);
 
 #endif

@@ -31,19 +31,13 @@ static bool is_heavy(const node *n) {
     return node_has_engine(n, "Conv") || node_has_engine(n, "matmul") || node_has_engine(n, "pool");
 }
 
-static bool has_work(const node *n) {
-    for (int i = 0; i < n->outputs; i++) {
-        if (n->out[i] && tensor_count(&n->out[i]->tensor))
-            return !node_has_engine(n, "reshape");
-    }
-    return false;
-}
-
 static tarn_status *offer(device_choice *d, cuda_lane *lane, const node *n, region *memory,
                           assignment *a) {
     step *s;
     NEW(memory, s, 1);
     TRY(node_call(n, memory, &s->call));
+    if (call_writes_nothing(&s->call) || node_has_engine(n, "reshape"))
+        return NULL;
     tarn_status *status = cuda_prepare(lane, memory, s);
     if (tarn_status_code(status) != TARN_UNSUPPORTED) {
         a->on_gpu = s;
@@ -78,8 +72,7 @@ tarn_status *assign_devices(device_choice *d, cuda_lane *lane, const graph *g, r
     NEW(scratch, islands, g->nodes.count);
     for (size_t at = 0; at < g->nodes.count; at++) {
         const node *n = graph_node(g, at);
-        if (has_work(n))
-            TRY(node_error(n, offer(d, lane, n, g->memory, &assigned[at])));
+        TRY(node_error(n, offer(d, lane, n, g->memory, &assigned[at])));
     }
     find_islands(g, assigned, islands);
     for (size_t at = 0; at < g->nodes.count; at++) {

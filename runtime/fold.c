@@ -20,10 +20,7 @@ static tarn_status *allocate_outputs(call *c, region *memory) {
 }
 
 static tarn_status *run_once(const environment *env, call *c, region *memory, region *scratch) {
-    bool empty = true;
-    for (int i = 0; i < c->outputs; i++)
-        empty &= !tensor_present(&c->out[i]) || !tensor_count(&c->out[i]);
-    if (empty)
+    if (call_writes_nothing(c))
         return allocate_outputs(c, memory);
 
     /* Nothing made for this one run is worth keeping, and nothing is there to reorder layouts. */

@@ -227,10 +227,7 @@ static tarn_status *plan_node(planner *pl, const node *n, assignment where) {
     TRY(new_step(pl, n, n->inputs + n->outputs, &s));
     call *c = &s->step.call;
     TRY(node_call(n, &pl->plan->memory, c));
-    bool empty = true;
-    for (int i = 0; i < n->outputs; i++)
-        empty &= !n->out[i] || !tensor_count(&c->out[i]);
-    if (empty)
+    if (call_writes_nothing(c))
         return place_outputs(pl, n, s);
     const placed *viewed = reshaped_on_gpu(pl, n);
     if (viewed)

@@ -26,14 +26,10 @@ static void *buffer_at(const recurrence *r, enum buffer b, int64_t element) {
     return scratch_at(r->step, r->offsets[b] + (size_t)element * tarn_dtype_size(r->type));
 }
 
-static const tensor *given_input(const call *c, int index) {
-    return index < c->inputs && tensor_present(&c->in[index]) ? &c->in[index] : NULL;
-}
-
-/* Zeros if `from` is NULL. */
+/* Zeros if `from` is not present. */
 static void load_buffer(const recurrence *r, void *to, const tensor *from, int64_t offset,
                         int64_t count) {
-    if (from)
+    if (tensor_present(from))
         convert_numbers(tensor_strip(from, offset, 1), (strip){r->type, to, 0, 1}, count,
                         (cast_rules){0});
     else
@@ -50,8 +46,8 @@ static void store_state(const recurrence *r, void *from, const tensor *to, int64
 }
 
 static int64_t sequence_length(const recurrence *r, int64_t b) {
-    const tensor *lengths = given_input(&r->step->call, RECURRENT_LENGTHS);
-    return lengths ? ((const int32_t *)lengths->data)[b] : r->params->steps;
+    const tensor *lengths = call_input(&r->step->call, RECURRENT_LENGTHS);
+    return tensor_present(lengths) ? ((const int32_t *)lengths->data)[b] : r->params->steps;
 }
 
 static int64_t state_row(const recurrence *r, int64_t b) {
@@ -80,7 +76,9 @@ static void run_cells(void *context, int64_t begin, int64_t end, int thread) {
             .from_hidden = buffer_at(r, FROM_HIDDEN, b * width),
             .input_bias = buffer_at(r, BIASES, 0),
             .hidden_bias = buffer_at(r, BIASES, width),
-            .peepholes = given_input(c, RECURRENT_PEEPHOLES) ? buffer_at(r, PEEPHOLES, 0) : NULL,
+            .peepholes = tensor_present(call_input(c, RECURRENT_PEEPHOLES))
+                             ? buffer_at(r, PEEPHOLES, 0)
+                             : NULL,
             .h = buffer_at(r, STATE_H, b * p->hidden),
             .c = buffer_at(r, STATE_C, b * p->hidden),
         };
@@ -113,14 +111,15 @@ static void start_direction(const recurrence *r) {
     const call *c = &r->step->call;
     const tensor *x = &c->in[0], *w = &c->in[RECURRENT_W];
     int64_t hidden = p->hidden, width = p->gates * hidden, depth = x->shape.dims[2];
-    load_buffer(r, buffer_at(r, BIASES, 0), given_input(c, RECURRENT_BIAS), r->way * 2 * width,
+    load_buffer(r, buffer_at(r, BIASES, 0), call_input(c, RECURRENT_BIAS), r->way * 2 * width,
                 2 * width);
-    load_buffer(r, buffer_at(r, PEEPHOLES, 0), given_input(c, RECURRENT_PEEPHOLES),
+    load_buffer(r, buffer_at(r, PEEPHOLES, 0), call_input(c, RECURRENT_PEEPHOLES),
                 r->way * 3 * hidden, 3 * hidden);
     for (int64_t b = 0; b < p->batch; b++) {
         for (int k = 0; k < 2; k++)
             load_buffer(r, buffer_at(r, STATE_H + k, b * hidden),
-                        sequence_length(r, b) ? given_input(c, RECURRENT_INITIAL_H + k) : NULL,
+                        sequence_length(r, b) ? call_input(c, RECURRENT_INITIAL_H + k)
+                                              : &(tensor){0},
                         state_row(r, b) * hidden, hidden);
     }
     gemm_run(&(gemm){p->steps * p->batch, width, depth, .a = {x->type, x->data, depth, 1},

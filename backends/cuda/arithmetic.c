@@ -115,7 +115,7 @@ tarn_status *cuda_prepare_batch_norm(region *memory, step *s) {
 }
 
 void prepare_epilogue(const call *c, const shape *bias_shape, double beta, map_job *job) {
-    const tensor in[] = {c->out[0], {.shape = *bias_shape}, *input_or_none(c, RESIDUAL_INPUT)};
+    const tensor in[] = {c->out[0], {.shape = *bias_shape}, *call_input(c, RESIDUAL_INPUT)};
     start_map(job, MAP_EPILOGUE, &c->out[0], in, 3);
     job->factor = beta;
     job->activation = ((const epilogue *)c->params)->activation;
@@ -125,8 +125,8 @@ tarn_status *run_epilogue(step *s, map_job *job) {
     job->out = job->in[0] = map_operand_of(&s->call.out[0]);
     /* As in BLAS, a bias that is scaled by 0 is not read. */
     if (job->factor != 0)
-        job->in[1] = map_operand_of(input_or_none(&s->call, BIAS_INPUT));
-    job->in[2] = map_operand_of(input_or_none(&s->call, RESIDUAL_INPUT));
+        job->in[1] = map_operand_of(call_input(&s->call, BIAS_INPUT));
+    job->in[2] = map_operand_of(call_input(&s->call, RESIDUAL_INPUT));
     bool idle = !job->in[1].data && !job->in[2].data && job->activation.function == UNARY_None;
     return idle ? NULL : ON_LANE(s->lane, map, job);
 }

@@ -21,12 +21,6 @@ cuda_preparer cuda_prepare_conv, cuda_prepare_matmul;
 /* The team for an output that takes `work` loads, where there are `outputs` such. */
 int choose_team(int64_t work, int64_t outputs);
 
-/* For an input that only some of an engine's operators have. */
-static inline const tensor *input_or_none(const call *c, int index) {
-    static const tensor none;
-    return index < c->inputs ? &c->in[index] : &none;
-}
-
 static inline map_operand map_operand_of(const tensor *t) {
     return (map_operand){tensor_present(t) ? t->data : NULL, t->type};
 }

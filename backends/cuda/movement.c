@@ -74,7 +74,7 @@ tarn_status *cuda_prepare_split(region *memory, step *s) {
 
 static tarn_status *run_pad(step *s) {
     pad_job *job = s->state;
-    const tensor *value = input_or_none(&s->call, 2);
+    const tensor *value = call_input(&s->call, 2);
     job->x = s->call.in[0].data;
     job->y = s->call.out[0].data;
     job->value = value->type == s->call.in[0].type && tensor_count(value) ? value->data : NULL;
@@ -83,7 +83,7 @@ static tarn_status *run_pad(step *s) {
 
 tarn_status *cuda_prepare_pad(region *memory, step *s) {
     const pad_params *p = s->call.params;
-    const tensor *x = &s->call.in[0], *y = &s->call.out[0], *value = input_or_none(&s->call, 2);
+    const tensor *x = &s->call.in[0], *y = &s->call.out[0], *value = call_input(&s->call, 2);
     pad_job *job;
     NEW(memory, job, 1);
     *job = (pad_job){.element_size = (int)tarn_dtype_size(x->type),

@@ -127,7 +127,7 @@ static pool_method choose_method(pool_job *job, const tensor *x, bool indexed) {
 }
 
 static bool has_indices(const call *c) {
-    return c->outputs > 1 && tensor_present(&c->out[1]);
+    return tensor_present(call_output(c, 1));
 }
 
 static tarn_status *run_pool(step *s) {

@@ -20,7 +20,7 @@ strip attention_row(const call *c, attention_operand operand, int64_t batch, int
 int64_t attention_visible(const call *c, int64_t batch, int64_t query) {
     const attention_params *p = c->params;
     int64_t visible = p->causal ? min_i64(p->mask_length, p->past + query + 1) : p->mask_length;
-    if (c->inputs > ATTENTION_KEY_COUNTS && tensor_present(&c->in[ATTENTION_KEY_COUNTS]))
+    if (tensor_present(call_input(c, ATTENTION_KEY_COUNTS)))
         visible = min_i64(visible, tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch));
     return visible;
 }
@@ -86,9 +86,7 @@ static tarn_status *infer_mask(attention_params *p, const tensor *mask, shape sc
     if (p->pads_mask && s->rank)
         scores.dims[3] = min_i64(scores.dims[3], s->dims[s->rank - 1]);
     p->mask_length = scores.dims[3];
-    REQUIRE(shape_broadcasts_to(s, &scores),
-            "attn_mask has shape %s, which does not broadcast to %s", shape_format(s).text,
-            shape_format(&scores).text);
+    TRY(expect_broadcast(mask, "attn_mask", &scores));
     tensor_broadcast_strides(&(tensor){.shape = *s}, &scores, p->mask_strides);
     return NULL;
 }
@@ -102,10 +100,8 @@ static tarn_status *infer_attention(call *c) {
     p->total = p->mask_length = p->past + p->k.length;
     TRY(infer_cache(c, ATTENTION_KEY, "past_key"));
     TRY(infer_cache(c, ATTENTION_VALUE, "past_value"));
-    if (c->inputs > ATTENTION_KEY_COUNTS) {
-        TRY(expect_type(&c->in[ATTENTION_KEY_COUNTS], "nonpad_kv_seqlen", TYPE(INT64)));
-        TRY(expect_vector(&c->in[ATTENTION_KEY_COUNTS], "nonpad_kv_seqlen", p->q.batch));
-    }
+    TRY(expect_type(call_input(c, ATTENTION_KEY_COUNTS), "nonpad_kv_seqlen", TYPE(INT64)));
+    TRY(expect_vector(call_input(c, ATTENTION_KEY_COUNTS), "nonpad_kv_seqlen", p->q.batch));
     shape scores = {4, {p->q.batch, p->q.count, p->q.length, p->total}};
     c->out[ATTENTION_SCORES_OUTPUT].shape = scores;
     const tensor *mask = &c->in[ATTENTION_MASK];

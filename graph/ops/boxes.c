@@ -38,10 +38,8 @@ static tarn_status *infer_roi(call *c) {
     TRY(expect_rank(&c->in[1], "rois", 2, 2));
     int64_t regions = c->in[1].shape.dims[0];
     TRY(expect_shape(&c->in[1], "rois", &(shape){2, {regions, c->op->variant}}));
-    if (c->inputs > 2) {
-        TRY(expect_type(&c->in[2], "batch_indices", TYPE(INT64)));
-        TRY(expect_vector(&c->in[2], "batch_indices", regions));
-    }
+    TRY(expect_type(call_input(c, 2), "batch_indices", TYPE(INT64)));
+    TRY(expect_vector(call_input(c, 2), "batch_indices", regions));
     c->out[0].shape = (shape){4, {regions, c->in[0].shape.dims[1], p->bins[0], p->bins[1]}};
     return NULL;
 }

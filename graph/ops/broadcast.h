@@ -43,11 +43,4 @@ typedef struct broadcast_params {
     int trailing_ones; /* what that adds to input 1's shape */
 } broadcast_params;
 
-/* Whether this is the plain function on two inputs of the output's type, as fast kernels need. */
-static inline bool broadcast_is_simple(const call *c) {
-    const broadcast_params *p = (const broadcast_params *)c->params;
-    return c->inputs == 2 && !p->mean && !p->trailing_ones && c->in[0].type == c->out[0].type &&
-           c->in[1].type == c->out[0].type;
-}
-
 #endif

@@ -21,10 +21,7 @@ tarn_status *resolve_conv(conv_params *p, const tensor *x, const tensor *w, shap
     out->dims[1] = filters;
     for (int a = 0; a < p->window.rank; a++) {
         window_axis *axis = &p->window.axes[a];
-        REQUIRE(!p->window.has_kernel || axis->kernel == w->shape.dims[a + 2],
-                "kernel_shape disagrees with the weight's shape %s", shape_format(&w->shape).text);
-        axis->kernel = w->shape.dims[a + 2];
-        TRY(window_check(axis));
+        TRY(window_take_kernel(&p->window, a, w));
         TRY(window_resolve(axis, x->shape.dims[a + 2], p->window.auto_pad, false));
         out->dims[a + 2] = axis->out;
     }

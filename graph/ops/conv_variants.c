@@ -60,11 +60,8 @@ static tarn_status *infer_conv_transpose(call *c) {
     c->out[0].shape.dims[1] = filters;
     for (int a = 0; a < win->rank; a++) {
         window_axis *axis = &win->axes[a];
-        REQUIRE(!win->has_kernel || axis->kernel == w->shape.dims[a + 2],
-                "kernel_shape disagrees with the weight's shape %s", shape_format(&w->shape).text);
-        axis->kernel = w->shape.dims[a + 2];
+        TRY(window_take_kernel(win, a, w));
         axis->out = x->shape.dims[a + 2];
-        TRY(window_check(axis));
         TRY(resolve_transposed_axis(p, a));
         c->out[0].shape.dims[a + 2] = axis->in;
     }

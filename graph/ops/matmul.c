@@ -86,10 +86,7 @@ static tarn_status *infer_gemm(call *c) {
     TRY(expect_rank(&c->in[1], "B", 2, 2));
     TRY(expect_same_type(bias, "C", &c->in[0]));
     TRY(infer_matmul(c));
-    REQUIRE(shape_broadcasts_to(&bias->shape, &c->out[0].shape),
-            "C has shape %s, which does not broadcast to %s", shape_format(&bias->shape).text,
-            shape_format(&c->out[0].shape).text);
-    return NULL;
+    return expect_broadcast(bias, "C", &c->out[0].shape);
 }
 
 #define TYPES (TYPES_FLOAT | TYPES_INDEX | TYPE(UINT32) | TYPE(UINT64))

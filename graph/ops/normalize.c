@@ -2,7 +2,9 @@
 
 #include "graph/parser.h"
 
-void normalize_walks(const normalize_params *p, walk *kept, walk *covered) {
+void normalizer_start(normalizer *z, const call *c) {
+    const normalize_params *p = c->params;
+    walk *kept = &z->kept, *covered = &z->covered;
     const shape *operands[] = {&p->view, &p->scale, &p->bias};
     walk all = {.rank = p->view.rank};
     for (int k = 0; k < 3; k++)
@@ -14,6 +16,8 @@ void normalize_walks(const normalize_params *p, walk *kept, walk *covered) {
     }
     walk_simplify(kept);
     walk_simplify(covered);
+    z->count = walk_count(covered);
+    z->call = c;
 }
 
 static tarn_status *parse_stash_type(parser *p, normalize_params *n) {
@@ -27,13 +31,6 @@ static tarn_status *parse_layer(parser *p, void *params) {
     n->epsilon = attr_float(p, "epsilon", 1e-5f);
     n->axis = attr_int(p, "axis", -1);
     return parse_stash_type(p, n);
-}
-
-static tarn_status *expect_broadcast(const tensor *t, const char *what, const shape *to) {
-    REQUIRE(!tensor_present(t) || shape_broadcasts_to(&t->shape, to),
-            "%s has shape %s, which does not broadcast to %s", what, shape_format(&t->shape).text,
-            shape_format(to).text);
-    return NULL;
 }
 
 static tarn_status *infer_trailing_axes(call *c) {
@@ -123,11 +120,9 @@ static tarn_status *parse_mean_variance(parser *p, void *params) {
 
 static tarn_status *infer_listed_axes(call *c) {
     normalize_params *p = c->params;
-    tensor listed = {TARN_INT64, .shape = {1, {p->axis_list.count}}, .data = p->axis_list.values};
-    small_list axes;
     p->view = c->in[0].shape;
-    TRY(read_axes(&listed, p->view.rank, &axes, &p->axes));
-    if (!axes.count)
+    TRY(resolve_axes(&p->axis_list, p->view.rank, &p->axes));
+    if (!p->axis_list.count)
         p->axes = (1u << p->view.rank) - 1;
     return NULL;
 }

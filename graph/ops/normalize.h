@@ -32,14 +32,15 @@ typedef struct normalize_params {
     tarn_dtype statistics_type;
 } normalize_params;
 
-/* Splits the view's axes into two simplified walks over x, the scale and the bias. A position in
- * `kept` is the index of a statistic. */
-void normalize_walks(const normalize_params *p, walk *kept, walk *covered);
+/* The view's axes, split into two simplified walks over x, the scale and the bias. */
+typedef struct normalizer {
+    const call *call;
+    walk kept; /* a position is the index of a statistic */
+    walk covered;
+    int64_t count; /* of the elements that one statistic covers */
+} normalizer;
 
-/* Input or output `index` of `count`; NULL if the operator lacks it or the node leaves it out. */
-static inline const tensor *normalize_optional(const tensor *tensors, int count, int index) {
-    return index < count && tensor_present(&tensors[index]) ? &tensors[index] : NULL;
-}
+void normalizer_start(normalizer *z, const call *c);
 
 static inline bool normalize_is_centred(const normalize_params *p) {
     return p->kind < NORMALIZE_RMS;

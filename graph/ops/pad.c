@@ -60,10 +60,8 @@ static tarn_status *parse_center(parser *p, void *params) {
 static tarn_status *infer_center(call *c) {
     pad_params *p = c->params;
     shape *out = &c->out[0].shape, target;
-    tensor listed = {TARN_INT64, .shape = {1, {p->centred_axes.count}},
-                     .data = p->centred_axes.values};
-    small_list axes;
-    TRY(read_axes(&listed, out->rank, &axes, NULL));
+    small_list axes = p->centred_axes;
+    TRY(resolve_axes(&axes, out->rank, NULL));
     TRY(expect_vector(&c->in[1], "shape", axes.count ? axes.count : out->rank));
     TRY(read_shape(&c->in[1], "shape", &target));
     for (int a = 0; a < out->rank; a++)

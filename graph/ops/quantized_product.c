@@ -10,10 +10,8 @@ product_operands product_operands_of(const call *c) {
     if (c->op->variant == INTEGER)
         return (product_operands){
             {in, &none, in + 2}, {in + 1, &none, in + 3}, {c->out, &none, &none}, &none};
-    return (product_operands){{in, in + 1, in + 2},
-                              {in + 3, in + 4, in + 5},
-                              {c->out, in + 6, in + 7},
-                              c->inputs > 8 ? in + 8 : &none};
+    return (product_operands){
+        {in, in + 1, in + 2}, {in + 3, in + 4, in + 5}, {c->out, in + 6, in + 7}, call_input(c, 8)};
 }
 
 static tarn_status *infer_types(const call *c, const product_operands *o, type_set scales) {

@@ -58,9 +58,8 @@ static tarn_status *start_axes(call *c, small_list *axes) {
     }
     if (!p->listed_axes.count)
         return NULL;
-    tensor listed = {TARN_INT64, .shape = {1, {p->listed_axes.count}},
-                     .data = p->listed_axes.values};
-    return read_axes(&listed, in->rank, axes, NULL);
+    *axes = p->listed_axes;
+    return resolve_axes(axes, in->rank, NULL);
 }
 
 static tarn_status *set_length(resize_axis *a, double length) {

@@ -40,3 +40,11 @@ tarn_status *window_match_input(window *w, const tensor *x) {
     w->rank = x->shape.rank - 2;
     return NULL;
 }
+
+tarn_status *window_take_kernel(window *w, int axis, const tensor *weight) {
+    int64_t length = weight->shape.dims[axis + 2];
+    REQUIRE(!w->has_kernel || w->axes[axis].kernel == length,
+            "kernel_shape disagrees with the weight's shape %s", shape_format(&weight->shape).text);
+    w->axes[axis].kernel = length;
+    return window_check(&w->axes[axis]);
+}

@@ -19,4 +19,7 @@ TARN_MUST_USE tarn_status *parse_window(parser *p, window *w);
 /* Checks that `x` has a batch axis, a channel axis and the window's spatial axes. */
 TARN_MUST_USE tarn_status *window_match_input(window *w, const tensor *x);
 
+/* Sets and checks a spatial axis's kernel length from a convolution's weight. */
+TARN_MUST_USE tarn_status *window_take_kernel(window *w, int axis, const tensor *weight);
+
 #endif

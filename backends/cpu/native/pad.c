@@ -68,9 +68,9 @@ static void pad_rows(void *context, int64_t begin, int64_t end, int thread) {
 }
 
 static void read_constant(const call *c, char *constant) {
-    const tensor *given = c->inputs > 2 ? &c->in[2] : NULL;
+    const tensor *given = call_input(c, 2);
     tarn_dtype type = c->out[0].type;
-    if (!given || !tensor_present(given) || !tensor_count(given))
+    if (!tensor_present(given) || !tensor_count(given))
         return;
     if (given->type == type)
         memcpy(constant, given->data, tarn_dtype_size(type));

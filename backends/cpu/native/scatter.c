@@ -128,10 +128,7 @@ static tarn_status *prepare_scatter(prepare_context *context, step *s) {
     s->run = op_has_engine(c->op, "ScatterElements") ? run_scatter_elements
              : op_has_engine(c->op, "ScatterND")     ? run_scatter_nd
                                                      : run_tensor_scatter;
-    /* Another input of the data's size could be the data itself, which must then stay intact. */
-    size_t bytes = tensor_bytes(&c->in[0]);
-    if (tensor_bytes(&c->in[1]) != bytes && tensor_bytes(&c->in[2]) != bytes)
-        s->in_place_inputs = INPUT(0);
+    s->in_place_inputs = INPUT(0);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/reference/softmax.h"
+#include "backends/cpu/reference/value_parts.h"
 #include "base/parallel.h"
 
 #include <math.h>
@@ -29,7 +30,7 @@ static void write_present(const call *c, attention_operand operand) {
 
 tarn_status *attention_update_cache(const call *c) {
     const attention_params *p = c->params;
-    bool counted = c->inputs > ATTENTION_KEY_COUNTS && tensor_present(&c->in[ATTENTION_KEY_COUNTS]);
+    bool counted = tensor_present(call_input(c, ATTENTION_KEY_COUNTS));
     for (int64_t batch = 0; counted && batch < p->q.batch; batch++) {
         int64_t keys = tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch);
         if (keys < 0 || keys > p->total)
@@ -158,7 +159,7 @@ static tarn_status *modify(evaluation *e, size_t subgraph, const char *what, tar
     tensor before = (*scores)->tensor;
     tarn_value_free(*scores);
     *scores = result;
-    REQUIRE(result->kind == TARN_TENSOR, "%s is not a tensor", what);
+    TRY(expect_kind(result, what, TARN_TENSOR));
     TRY(expect_same_type(&result->tensor, what, &before));
     TRY(expect_shape(&result->tensor, what, &before.shape));
     return value_detach(scores);
@@ -200,9 +201,7 @@ static tarn_status *evaluate_flex(evaluation *e) {
     attention_params p = *(const attention_params *)e->node->params;
     tensor in[3];
     for (int i = 0; i < 3; i++) {
-        REQUIRE(e->in[i]->kind == TARN_TENSOR, "%s is not a tensor", names[i]);
-        in[i] = e->in[i]->tensor;
-        TRY(expect_type(&in[i], names[i], TYPES_FLOAT));
+        TRY(tensor_input(e, i, names[i], TYPES_FLOAT, &in[i]));
         TRY(expect_same_type(&in[i], names[i], &in[0]));
         TRY(expect_rank(&in[i], names[i], 4, 4));
     }

@@ -146,24 +146,21 @@ static tarn_status *split_batch_axis(tarn_value *v, int64_t batch, int64_t lengt
 /* Each member of the batch is scanned alone. Those that end early have their outputs padded. */
 static tarn_status *scan_batch(repetition *r, const scan_params *p) {
     evaluation *e = r->e;
-    const tarn_value *lengths = e->in[0];
+    tensor lengths;
     tarn_value *const *in = e->in + 1;
     int carried = p->body.carried, inputs = carried + p->scanned;
     int64_t batch = 0, longest = 0;
     TRY(common_length(in, inputs, NULL, 0, &batch));
     TRY(common_length(in + carried, p->scanned, NULL, 1, &longest));
-    TRY(expect_kind(lengths, "sequence_lens", TARN_TENSOR));
-    if (lengths) {
-        TRY(expect_type(&lengths->tensor, "sequence_lens", TYPE(INT64)));
-        TRY(expect_vector(&lengths->tensor, "sequence_lens", batch));
-    }
+    TRY(tensor_input(e, 0, "sequence_lens", TYPE(INT64), &lengths));
+    TRY(expect_vector(&lengths, "sequence_lens", batch));
     list *member, *states;
     TRY(value_list(e->memory, (size_t)inputs, &member));
     TRY(value_list(e->memory, (size_t)carried * (size_t)batch, &states));
     /* Empty sequences may have any batch size, and only a turn checks the time limit. */
-    bool has_work = longest || carried || lengths;
+    bool has_work = longest || carried || tensor_present(&lengths);
     for (int64_t b = 0; has_work && b < batch; b++) {
-        int64_t turns = lengths ? tensor_integer(&lengths->tensor, b) : longest;
+        int64_t turns = tensor_present(&lengths) ? tensor_integer(&lengths, b) : longest;
         REQUIRE(turns >= 0 && turns <= longest,
                 "a sequence length is %" PRId64 "; expected 0 to %" PRId64, turns, longest);
         for (int i = 0; i < inputs; i++) {

@@ -3,12 +3,6 @@
 #include "backends/backend.h"
 #include "base/parallel.h"
 
-typedef struct normalizer {
-    const call *call;
-    walk kept, covered;
-    int64_t count; /* of the elements that one statistic covers */
-} normalizer;
-
 typedef enum summand { SUM_OF_VALUES, SUM_OF_DISTANCES, SUM_OF_SQUARES } summand;
 
 /* Part of a run of the covered walk, within the group at `group`. */
@@ -44,7 +38,7 @@ static void write_group(const normalizer *z, const cursor *group, double centre,
             load_reals(operand_strip(z, io->in, 0, group, &c, at), x, n);
             for (int64_t i = 0; i < n; i++)
                 x[i] = (x[i] - centre) * factor;
-            for (int k = 1; k <= 2 && normalize_optional(io->in, io->inputs, k); k++) {
+            for (int k = 1; k <= 2 && tensor_present(call_input(io, k)); k++) {
                 load_reals(operand_strip(z, &io->in[k], k, group, &c, at), other, n);
                 for (int64_t i = 0; i < n; i++)
                     x[i] = k == 1 ? x[i] * other[i] : x[i] + other[i];
@@ -70,9 +64,8 @@ static void normalize_range(void *context, int64_t begin, int64_t end, int threa
 }
 
 static tarn_status *run_normalize(step *s) {
-    normalizer z = {&s->call};
-    normalize_walks(s->call.params, &z.kept, &z.covered);
-    z.count = walk_count(&z.covered);
+    normalizer z;
+    normalizer_start(&z, &s->call);
     parallel_for(walk_count(&z.kept), 8 * z.count, normalize_range, &z);
     return NULL;
 }

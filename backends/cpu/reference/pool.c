@@ -119,7 +119,7 @@ void reference_pool(const pool *in_memory_order, tarn_dtype type, const void *x,
 static tarn_status *run_pool(step *s) {
     const call *c = &s->call;
     pool ordered = pool_in_layout(&((const pool_params *)c->params)->pool, c->in[0].layout);
-    bool has_indices = c->outputs > 1 && tensor_present(&c->out[1]);
+    bool has_indices = tensor_present(call_output(c, 1));
     reference_pool(&ordered, c->in[0].type, c->in[0].data, c->out[0].data,
                    has_indices ? c->out[1].data : NULL);
     return NULL;

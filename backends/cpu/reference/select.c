@@ -1,6 +1,6 @@
 /* NonZero, Compress and Unique. */
 #include "backends/cpu/indices.h"
-#include "backends/cpu/reference/tensor_input.h"
+#include "backends/cpu/reference/value_parts.h"
 #include "backends/cpu/sort_keys.h"
 #include "graph/ops/order.h"
 

@@ -1,5 +1,5 @@
 /* StringNormalizer. Case follows the C library's Unicode tables, a character at a time. */
-#include "backends/cpu/reference/tensor_input.h"
+#include "backends/cpu/reference/value_parts.h"
 #include "backends/cpu/sort_keys.h"
 #include "graph/ops/text.h"
 

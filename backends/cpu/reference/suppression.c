@@ -1,5 +1,5 @@
 /* NonMaxSuppression. */
-#include "backends/backend.h"
+#include "backends/cpu/reference/value_parts.h"
 #include "graph/ops/boxes.h"
 
 #include <math.h>
@@ -89,14 +89,10 @@ static tarn_status *read_inputs(const evaluation *e, suppressor *s) {
                                         "iou_threshold", "score_threshold"};
     double values[INPUT_COUNT] = {[SCORE_LIMIT] = NAN};
     for (int i = 0; i < INPUT_COUNT; i++) {
-        if (!e->in[i])
-            continue;
-        REQUIRE(e->in[i]->kind == TARN_TENSOR, "%s must be a tensor", names[i]);
-        const tensor *t = &e->in[i]->tensor;
-        s->in[i] = *t;
-        TRY(expect_type(t, names[i], i == MOST_PER_CLASS ? TYPE(INT64) : TYPE(FLOAT32)));
+        tensor *t = &s->in[i];
+        TRY(tensor_input(e, i, names[i], i == MOST_PER_CLASS ? TYPE(INT64) : TYPE(FLOAT32), t));
         TRY(i <= SCORES ? expect_rank(t, names[i], 3, 3) : expect_scalar(t, names[i]));
-        if (i > SCORES)
+        if (i > SCORES && tensor_present(t))
             values[i] = tensor_real(t, 0);
     }
     const int64_t *dims = s->in[SCORES].shape.dims;

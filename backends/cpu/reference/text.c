@@ -1,7 +1,7 @@
 /* StringConcat and StringSplit. */
 #include "graph/ops/text.h"
 
-#include "backends/cpu/reference/tensor_input.h"
+#include "backends/cpu/reference/value_parts.h"
 #include "base/walk.h"
 
 #include <string.h>

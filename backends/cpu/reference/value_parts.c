@@ -6,6 +6,13 @@ tarn_status *expect_kind(const tarn_value *v, const char *what, tarn_kind kind) 
     return NULL;
 }
 
+tarn_status *tensor_input(const evaluation *e, int index, const char *what, type_set types,
+                          tensor *t) {
+    TRY(expect_kind(e->in[index], what, TARN_TENSOR));
+    *t = e->in[index] ? e->in[index]->tensor : (tensor){0};
+    return expect_type(t, what, types);
+}
+
 tarn_status *read_single(const tarn_value *v, const char *what, type_set types, int64_t *result) {
     if (!v)
         return NULL;

@@ -7,6 +7,10 @@
 /* An input that is left out passes. */
 TARN_MUST_USE tarn_status *expect_kind(const tarn_value *v, const char *what, tarn_kind kind);
 
+/* Describes input `index`, which is not present if it is left out. */
+TARN_MUST_USE tarn_status *tensor_input(const evaluation *e, int index, const char *what,
+                                        type_set types, tensor *t);
+
 /* Reads a tensor of one element. `result` stays as it is if `v` is NULL. */
 TARN_MUST_USE tarn_status *read_single(const tarn_value *v, const char *what, type_set types,
                                        int64_t *result);

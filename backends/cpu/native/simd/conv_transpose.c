@@ -1,7 +1,7 @@
 /* float32 ConvTranspose, channels last. One product gives what each input pixel adds through each
  * tap; each output pixel then sums the taps that reach it. */
 #include "backends/cpu/gemm.h"
-#include "backends/cpu/native/simd/vector.h"
+#include "backends/cpu/native/simd/spans.h"
 #include "backends/cpu/scratch.h"
 #include "base/parallel.h"
 #include "graph/ops/conv_variants.h"
@@ -52,19 +52,12 @@ static void sum_pixels(void *context, int64_t begin, int64_t end, int thread) {
     for (int64_t pixel = begin; pixel < end; pixel++, next_index(index, t->out, MOST_AXES)) {
         int count = list_sources(t, index, sources);
         float *to = t->image + pixel * filters;
-        int64_t i = 0;
-        for (; i + LANES <= filters; i += LANES) {
+        FOR_VECTORS(filters, {
             vfloat sum = {0};
             for (int j = 0; j < count; j++)
-                sum += vload(sources[j] + i);
-            vstore(to + i, sum);
-        }
-        if (i < filters) {
-            vfloat sum = {0};
-            for (int j = 0; j < count; j++)
-                sum += vload_part(sources[j] + i, filters - i);
-            vstore_part(to + i, sum, filters - i);
-        }
+                sum += vload_lanes(sources[j] + i, n);
+            vstore_lanes(to + i, sum, n);
+        });
     }
 }
 

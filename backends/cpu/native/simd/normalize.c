@@ -4,14 +4,8 @@
 #include "backends/cpu/native/simd/spans.h"
 #include "base/parallel.h"
 
-typedef struct normalizer {
-    const call *call;
-    walk kept, covered;
-    int64_t count; /* of the elements that one statistic covers */
-} normalizer;
-
 static const float *data_or(const call *c, int input, const float *neutral) {
-    return normalize_optional(c->in, c->inputs, input) ? c->in[input].data : neutral;
+    return tensor_present(call_input(c, input)) ? c->in[input].data : neutral;
 }
 
 static void normalize_range(void *context, int64_t begin, int64_t end, int thread) {
@@ -63,13 +57,11 @@ static tarn_status *run_normalize(step *s) {
 
 static tarn_status *prepare_normalize(prepare_context *context, step *s) {
     const call *c = &s->call;
-    const normalize_params *p = c->params;
     if (c->in[0].type != TARN_FLOAT32 || c->out[0].type != TARN_FLOAT32 || step_has_empty_input(s))
         return declined();
     normalizer *z;
     NEW(context->memory, z, 1);
-    normalize_walks(p, &z->kept, &z->covered);
-    z->count = walk_count(&z->covered);
+    normalizer_start(z, c);
     if (walk_count(&z->kept) > 1 && walk_step(&z->kept, 0) < z->count)
         return declined();
     s->in_place_inputs = INPUT(0);

@@ -3,14 +3,11 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/native/simd/bytes.h"
+#include "backends/cpu/native/simd/spans.h"
 #include "base/parallel.h"
 
 static void quantize_run(const float *x, uint8_t *y, int64_t count, float scale, byte_range range) {
-    int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        store_quantized(y + i, vload(x + i) / scale, range, LANES);
-    if (i < count)
-        store_quantized(y + i, vload_part(x + i, count - i) / scale, range, count - i);
+    FOR_VECTORS(count, store_quantized(y + i, vload_lanes(x + i, n) / scale, range, n));
 }
 
 INLINE vfloat dequantized(vint bytes, int flip, int zero, float scale) {
@@ -19,11 +16,8 @@ INLINE vfloat dequantized(vint bytes, int flip, int zero, float scale) {
 
 static void dequantize_run(const uint8_t *x, float *y, int64_t count, float scale, int flip,
                            int zero) {
-    int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        vstore(y + i, dequantized(load_bytes(x + i, LANES), flip, zero, scale));
-    if (i < count)
-        vstore_part(y + i, dequantized(load_bytes(x + i, count - i), flip, zero, scale), count - i);
+    FOR_VECTORS(count,
+                vstore_lanes(y + i, dequantized(load_bytes(x + i, n), flip, zero, scale), n));
 }
 
 static void rescale_range(void *context, int64_t begin, int64_t end, int thread) {
@@ -77,11 +71,11 @@ static tarn_status *run_dynamic(step *s) {
     const float *x = s->call.in[0].data;
     int64_t count = tensor_count(&s->call.in[0]);
     vfloat lows = {0}, highs = {0};
-    for (int64_t i = 0; i < count; i += LANES) {
-        vfloat v = count - i >= LANES ? vload(x + i) : vload_part(x + i, count - i);
+    FOR_VECTORS(count, {
+        vfloat v = vload_lanes(x + i, n);
         lows = vmin(v, lows);
         highs = vmax(v, highs);
-    }
+    });
     float least = 0, most = 0;
     for (int lane = 0; lane < LANES; lane++) {
         least = fminf(least, lows[lane]);

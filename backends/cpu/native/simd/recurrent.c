@@ -1,6 +1,7 @@
 /* The gates of float32 RNN, GRU and LSTM with their usual activations. */
 #include "backends/cpu/recurrent.h"
 
+#include "backends/cpu/native/simd/spans.h"
 #include "backends/cpu/native/simd/vector_math.h"
 
 #include <math.h>
@@ -13,15 +14,11 @@ typedef struct units {
 } units;
 
 INLINE vfloat get(units u, const void *array, int gate) {
-    const float *at = (const float *)array + gate * u.cell->params->hidden + u.first;
-    return u.count == LANES ? vload(at) : vload_part(at, u.count);
+    return vload_lanes((const float *)array + gate * u.cell->params->hidden + u.first, u.count);
 }
 
 INLINE void put(units u, void *array, vfloat v) {
-    if (u.count == LANES)
-        vstore((float *)array + u.first, v);
-    else
-        vstore_part((float *)array + u.first, v, u.count);
+    vstore_lanes((float *)array + u.first, v, u.count);
 }
 
 INLINE vfloat input_part(units u, int gate) {

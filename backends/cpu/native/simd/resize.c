@@ -1,6 +1,6 @@
 /* Resize, one axis at a time, in the input's layout: float32 in any mode, and nearest for any
  * type. */
-#include "backends/cpu/native/simd/vector.h"
+#include "backends/cpu/native/simd/spans.h"
 #include "backends/cpu/resize_filter.h"
 #include "backends/cpu/scratch.h"
 #include "base/parallel.h"
@@ -56,19 +56,12 @@ static void blend_rows(const pass *p, int64_t begin, int64_t end, const float *f
     for (int64_t o = begin; o < end; o++, to += inner) {
         resize_span span = p->filter.spans[o];
         const float *w = p->weights + o * p->filter.width, *x = from + span.first * inner;
-        int64_t i = 0;
-        for (; i + LANES <= inner; i += LANES) {
-            vfloat sum = vload(x + i) * w[0];
+        FOR_VECTORS(inner, {
+            vfloat sum = vload_lanes(x + i, n) * w[0];
             for (int64_t j = 1; j < span.count; j++)
-                sum = vfma(vload(x + j * inner + i), vsplat(w[j]), sum);
-            vstore(to + i, sum);
-        }
-        if (i < inner) {
-            vfloat sum = {0};
-            for (int64_t j = 0; j < span.count; j++)
-                sum = vfma(vload_part(x + j * inner + i, inner - i), vsplat(w[j]), sum);
-            vstore_part(to + i, sum, inner - i);
-        }
+                sum = vfma(vload_lanes(x + j * inner + i, n), vsplat(w[j]), sum);
+            vstore_lanes(to + i, sum, n);
+        });
     }
 }
 

@@ -45,7 +45,7 @@ INLINE vfloat elu(vfloat x, vfloat exponent, float alpha) {
     X(Exp, 4, vexp(x))                                                                             \
     X(Log, 4, vlog(x))                                                                             \
     X(Sigmoid, 4, vsigmoid(x))                                                                     \
-    X(Swish, 4, vgated(x, a * x))                                                               \
+    X(Swish, 4, vgated(x, a * x))                                                                  \
     X(Tanh, 4, vtanh(x))                                                                           \
     X(Elu, 4, elu(x, x, a))                                                                        \
     X(Selu, 4, b * elu(x, x, a))                                                                   \
