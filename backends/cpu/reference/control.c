@@ -229,7 +229,7 @@ static tarn_status *evaluate_sequence_map(evaluation *e) {
     return NULL;
 }
 
-const kernel control_kernels[] = {
+const kernel reference_control_kernels[] = {
     {"If", .evaluate = evaluate_if},
     {"Loop", .evaluate = evaluate_loop},
     {"Scan", .evaluate = evaluate_scan},

@@ -37,7 +37,7 @@ static tarn_status *run_encoder(step *s) {
     return NULL;
 }
 
-const kernel ml_kernels[] = {
+const kernel reference_ml_kernels[] = {
     {"ArrayFeatureExtractor", .run = run_extractor},
     {"Binarizer", .run = run_binarizer},
     {"LabelEncoder", .run = run_encoder},

@@ -62,7 +62,7 @@ static tarn_status *run_optimizer(step *s) {
     return NULL;
 }
 
-const kernel optimizer_kernels[] = {
+const kernel reference_optimizer_kernels[] = {
     {"optimizer", .run = run_optimizer},
     {0},
 };

@@ -127,7 +127,7 @@ static tarn_status *evaluate_get_element(evaluation *e) {
     return NULL;
 }
 
-const kernel sequence_kernels[] = {
+const kernel reference_sequence_kernels[] = {
     {"SequenceEmpty", .evaluate = evaluate_empty},
     {"SequenceConstruct", .evaluate = evaluate_construct},
     {"SequenceLength", .evaluate = evaluate_length},

@@ -109,7 +109,7 @@ static tarn_status *prepare_trees(prepare_context *context, step *s) {
     return NULL;
 }
 
-const kernel tree_kernels[] = {
+const kernel reference_tree_kernels[] = {
     {"TreeEnsemble", prepare_trees},
     {0},
 };

@@ -1,7 +1,7 @@
 /* Attention on float32. A few queries at a time go from scores to output, so the scores stay in
  * cache and their matrix is never stored. */
-#include "backends/cpu/reference/attention.h"
 #include "backends/backend.h"
+#include "backends/cpu/attention_cache.h"
 #include "backends/cpu/native/simd/spans.h"
 #include "base/parallel.h"
 

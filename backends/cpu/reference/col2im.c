@@ -121,7 +121,7 @@ static tarn_status *prepare_conv_transpose(prepare_context *context, step *s) {
                            tarn_dtype_size(f->columns.type), &f->columns_at);
 }
 
-const kernel reference_fold_kernels[] = {
+const kernel reference_col2im_kernels[] = {
     {"Col2Im", prepare_col2im},
     {"ConvTranspose", prepare_conv_transpose},
     {0},

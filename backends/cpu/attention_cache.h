@@ -1,6 +1,6 @@
 /* The part of Attention that is the same for every CPU kernel. */
-#ifndef TARN_BACKENDS_CPU_REFERENCE_ATTENTION_H
-#define TARN_BACKENDS_CPU_REFERENCE_ATTENTION_H
+#ifndef TARN_BACKENDS_CPU_ATTENTION_CACHE_H
+#define TARN_BACKENDS_CPU_ATTENTION_CACHE_H
 
 #include "graph/ops/attention.h"
 
