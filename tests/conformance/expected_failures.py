@@ -11,13 +11,26 @@ from modelkit import ONNX_TEST_DATA, Tarn
 LIST = Path(__file__).with_suffix(".txt")
 SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 GENERATED = "tarn: "
+# These draw ten bits without a seed, and match the expected ones up to once in 160 runs.
+UNSEEDED = {
+    "test_bernoulli",
+    "test_bernoulli_double",
+    "test_bernoulli_double_expanded",
+    "test_bernoulli_expanded",
+}
 
 
 def run_suites(tarn, kernels):
     """The result of every case, as `tarn test --json` gives it."""
     folders = [ONNX_TEST_DATA / suite for suite in SUITES]
     flags = ["--kernels", kernels, "--threads", 2]
-    return tarn.json("test", *folders, *flags, status=None, timeout=3600)["cases"]
+    return without_luck(tarn.json("test", *folders, *flags, status=None, timeout=3600)["cases"])
+
+
+def without_luck(cases):
+    """Counts a match by chance as the failure that it usually is."""
+    lucky = {"status": "failed", "message": "it matched by chance"}
+    return [c | lucky if c["name"] in UNSEEDED and c["status"] == "passed" else c for c in cases]
 
 
 def parse(text):

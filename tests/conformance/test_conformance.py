@@ -1,7 +1,7 @@
 """ONNX's own test data must fail exactly where expected_failures.txt says, on every kernel."""
 
 import pytest
-from expected_failures import LIST, parse, regenerate, run_suites, surprises
+from expected_failures import LIST, parse, regenerate, run_suites, surprises, without_luck
 
 CASES_IN_ONNX = 1905
 
@@ -27,6 +27,13 @@ def test_every_kind_of_surprise_is_reported():
     cases = results(fine="", fixed="", known="no", new="no", crash="crashed: Aborted", bare="no")
     names = [line.split()[0] for line in surprises(listed, cases)]
     assert names == ["fixed", "new", "crash", "gone", "bare"]
+
+
+def test_a_match_by_chance_is_no_surprise_but_a_crash_is():
+    listed = parse("test_bernoulli  why\ntest_bernoulli_double  why\nfixed  why\n")
+    cases = results(test_bernoulli="", test_bernoulli_double="crashed: Aborted", fixed="")
+    names = [line.split()[0] for line in surprises(listed, without_luck(cases))]
+    assert names == ["test_bernoulli_double", "fixed"]
 
 
 def test_regenerating_keeps_written_reasons_only():

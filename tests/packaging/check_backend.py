@@ -11,7 +11,7 @@ import tarn.backend
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "conformance"))
 
-from expected_failures import Tarn, run_suites
+from expected_failures import UNSEEDED, Tarn, run_suites
 
 # BackendTest takes the len() of each tensor in a sequence, and this case's holds a scalar.
 RUNNER_FAULTS = {"test_loop16_seq_none": "TypeError: len() of unsized object"}
@@ -33,7 +33,7 @@ def backend_problems(names):
 def main():
     passes = {c["name"]: c["status"] == "passed" for c in run_suites(Tarn(Path.cwd()), "auto")}
     problems = backend_problems(passes)
-    differing = [name for name in passes if passes[name] == (name in problems)]
+    differing = [n for n in passes if passes[n] == (n in problems) and n not in UNSEEDED]
     for name, fault in RUNNER_FAULTS.items():
         if name in differing and fault in problems.get(name, ""):
             print(f"{name}: BackendTest cannot compare its outputs ({fault})")
