@@ -5,7 +5,7 @@ import unittest
 import warnings
 from pathlib import Path
 
-import onnx.backend.test
+from onnx.backend.test import BackendTest
 
 import tarn.backend
 
@@ -13,14 +13,33 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "conformance"))
 
 from expected_failures import UNSEEDED, Tarn, run_suites
 
-# BackendTest takes the len() of each tensor in a sequence, and this case's holds a scalar.
-RUNNER_FAULTS = {"test_loop16_seq_none": "TypeError: len() of unsized object"}
+# BackendTest takes the len() of each tensor in a sequence, and this case expects a scalar there.
+UNCOMPARABLE = "test_loop16_seq_none"
 
 
-def backend_problems(names):
+class ElementwiseTest(BackendTest):
+    """Compares the elements of a sequence as it does a model's outputs."""
+
+    @classmethod
+    def assert_similar_outputs(cls, ref_outputs, outputs, *args, **kwargs):
+        for expected, actual in zip(ref_outputs, outputs, strict=True):
+            assert isinstance(actual, list) == isinstance(expected, list)
+            pair = (expected, actual) if isinstance(expected, list) else ([expected], [actual])
+            BackendTest.assert_similar_outputs(*pair, *args, **kwargs)
+
+
+class PerfectBackendTest(BackendTest):
+    """Compares the expected outputs with themselves, so any failure is the runner's."""
+
+    @classmethod
+    def assert_similar_outputs(cls, ref_outputs, outputs, *args, **kwargs):
+        BackendTest.assert_similar_outputs(ref_outputs, ref_outputs, *args, **kwargs)
+
+
+def backend_problems(runner, names):
     """What went wrong in each case that does not pass. Other cases download models."""
     with warnings.catch_warnings(action="ignore"):  # ONNX's case generators overflow on purpose.
-        cases = onnx.backend.test.BackendTest(tarn.backend).tests
+        cases = runner(tarn.backend).tests
     problems = {}
     for name in names:
         result = unittest.TestResult()
@@ -32,12 +51,15 @@ def backend_problems(names):
 
 def main():
     passes = {c["name"]: c["status"] == "passed" for c in run_suites(Tarn(Path.cwd()), "auto")}
-    problems = backend_problems(passes)
+    problems = backend_problems(BackendTest, passes)
     differing = [n for n in passes if passes[n] == (n in problems) and n not in UNSEEDED]
-    for name, fault in RUNNER_FAULTS.items():
-        if name in differing and fault in problems.get(name, ""):
-            print(f"{name}: BackendTest cannot compare its outputs ({fault})")
-            differing.remove(name)
+    if (
+        UNCOMPARABLE in differing
+        and backend_problems(PerfectBackendTest, [UNCOMPARABLE])
+        and not backend_problems(ElementwiseTest, [UNCOMPARABLE])
+    ):
+        print(f"{UNCOMPARABLE}: BackendTest refuses its own expected outputs; ours match them")
+        differing.remove(UNCOMPARABLE)
     for name in differing:
         print(f"{name}: {problems.get(name, 'only BackendTest passes it')}")
     print(
