@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 
 #include <criterion/criterion.h>
+#include <fenv.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -167,11 +168,12 @@ static bool check(const problem *q) {
 }
 
 static window_axis small_window(void) {
-    static const int64_t common[][2] = {{2, 1}, {3, 1}, {5, 1}, {2, 2}, {3, 2}, {4, 4}};
+    static const int64_t common[][2] = {{2, 1}, {3, 1}, {5, 1}, {2, 2},
+                                        {3, 2}, {3, 3}, {5, 3}, {4, 4}};
     const int64_t *pick = common[between(0, COUNT_OF(common) - 1)];
     window_axis a = {
         .kernel = pick[0], .stride = pick[1], .dilation = one_in(5) ? between(2, 4) : 1};
-    a.pad_begin = between(0, (a.kernel - 1) / 2 * a.dilation);
+    a.pad_begin = between(0, (a.kernel - !one_in(3)) / 2 * a.dilation);
     a.pad_end = between(0, a.kernel / 2 * a.dilation);
     return a;
 }
@@ -363,5 +365,29 @@ Test(native_pool, scratch_does_not_grow_with_planes_or_height) {
         cr_assert_null(native_pool_plan(&memory, &p, TARN_FLOAT32, false, &plan));
         cr_assert_lt(native_pool_scratch_bytes(plan), 256 << 10);
         region_free(&memory);
+    }
+}
+
+/* The quick maximum uses this flag, which is the caller's. */
+Test(native_pool, a_late_nan_is_kept_and_the_invalid_flag_is_left_alone) {
+    enum { COUNT = 1 << 16 };
+    static float x[2 * COUNT], y[COUNT];
+    window_axis pairs = {.kernel = 2, .stride = 2, .dilation = 1};
+    problem q = pool_of_row(POOL_MAX, TARN_FLOAT32, (shape){1, {2 * COUNT}}, pairs);
+    parallel_set_threads(1);
+    feraiseexcept(FE_INVALID);
+    cr_assert(run_native(&q, x, y, NULL));
+    cr_assert(fetestexcept(FE_INVALID));
+    feclearexcept(FE_INVALID);
+    cr_assert(run_native(&q, x, y, NULL));
+    cr_assert_not(fetestexcept(FE_INVALID));
+    for (int at = COUNT; at < COUNT + 2; at++) {
+        x[at] = NAN;
+        cr_assert(run_native(&q, x, y, NULL));
+        for (int i = 0; i < COUNT; i++) {
+            if (i == at / 2 ? !isnan(y[i]) : y[i] != 0)
+                cr_assert_fail("output %d is %g", i, (double)y[i]);
+        }
+        x[at] = 0;
     }
 }

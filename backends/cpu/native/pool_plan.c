@@ -2,7 +2,10 @@
 #include "backends/cpu/native/pool_plan.h"
 
 #include "backends/cpu/native/isa.h"
+#include "backends/cpu/native/nan_watch.h"
 #include "base/parallel.h"
+
+#include <string.h>
 
 #define DECLARE(isa) extern const pool_routines pool_routines_##isa;
 #define LIST(isa) &pool_routines_##isa,
@@ -61,25 +64,30 @@ static pool merge_axes(const pool *p, bool with_indices) {
     return merged;
 }
 
-/* Whether a stencil can leave the middle tap unmasked. */
-static bool middle_is_real(const window_axis *a) {
-    int64_t middle = (a->kernel - 1) / 2 * a->dilation - a->pad_begin;
-    return middle >= 0 && (a->out - 1) * a->stride + middle < a->in;
+/* Whether no window has tap `last` before the input, or tap `first` after it. */
+static bool taps_reach_input(const window_axis *a, int64_t first, int64_t last) {
+    return last * a->dilation >= a->pad_begin &&
+           (a->out - 1) * a->stride + first * a->dilation - a->pad_begin < a->in;
 }
 
-static bool suits_stencil(const window_axis *a, pool_op op) {
-    return middle_is_real(a) && window_extent(a) <= POOL_STENCIL_MAX_EXTENT &&
-           (a->stride == 1 || a->dilation == 1) && (op != POOL_OP_ARGMAX || a->kernel <= 4) &&
-           (pool_op_bytes(op) > 1 || a->stride <= 2);
+static bool suits_stencil(const window_axis *a, bool masks_every_tap) {
+    int64_t middle = (a->kernel - 1) / 2;
+    return window_extent(a) <= POOL_STENCIL_MAX_EXTENT && (a->stride == 1 || a->dilation == 1) &&
+           (taps_reach_input(a, middle, middle) ||
+            (masks_every_tap && a->dilation <= a->in && taps_reach_input(a, 0, 1)));
 }
 
 /* Its place in POOL_STENCILS, or -1. */
-static int find_stencil(const window_axis *a, int axes, pool_op op) {
-#define ROW(kernel, stride, axes) {kernel, stride, axes},
-    static const int8_t stencils[][3] = {POOL_STENCILS(ROW)};
+static int find_stencil(const window_axis *rows, const window_axis *columns, pool_op op) {
+#define ROW(...) {__VA_ARGS__},
+    static const int64_t stencils[][4] = {POOL_STENCILS(ROW)};
+    const int64_t wanted[] = {rows->kernel, rows->stride, columns->kernel, columns->stride};
+    if (!pool_has_stencil(op, columns->kernel, columns->stride) || !suits_stencil(rows, false) ||
+        !suits_stencil(columns, pool_masks_every_tap(columns->kernel, columns->stride)))
+        return -1;
     for (int i = 0; i < (int)COUNT_OF(stencils); i++) {
-        if (stencils[i][0] == a->kernel && stencils[i][1] == a->stride && stencils[i][2] == axes)
-            return suits_stencil(a, op) ? i : -1;
+        if (!memcmp(stencils[i], wanted, sizeof wanted))
+            return i;
     }
     return -1;
 }
@@ -97,12 +105,12 @@ static bool suits_fold(const window_axis *a, pool_op op) {
 }
 
 static void choose_method(pool_pass *pass, bool innermost, int vector_bytes) {
-    const window_axis *a = &pass->axis;
+    const window_axis *a = &pass->axis, one_row = window_identity(1);
     pool_method by_rows = suits_scan(a, pass->op) ? POOL_SCAN : POOL_ROWS;
     if (!innermost) {
         pass->method =
             pass->inner_in * pool_op_bytes(pass->op) >= vector_bytes ? by_rows : POOL_ROWS;
-    } else if ((pass->stencil = find_stencil(a, 1, pass->op)) >= 0) {
+    } else if ((pass->stencil = find_stencil(&one_row, a, pass->op)) >= 0) {
         pass->method = POOL_STENCIL;
     } else if (suits_fold(a, pass->op)) {
         pass->method = POOL_FOLD;
@@ -117,9 +125,9 @@ static void join_last_passes(pool_plan *plan) {
     if (plan->pass_count < 2)
         return;
     pool_pass *last = &plan->passes[plan->pass_count - 1], *rows = last - 1;
-    int stencil = find_stencil(&rows->axis, 2, plan->op);
-    if (last->method != POOL_STENCIL || rows->inner_planes > 1 || stencil < 0 ||
-        stencil != find_stencil(&last->axis, 2, plan->op))
+    int stencil = find_stencil(&rows->axis, &last->axis, plan->op);
+    if (last->method != POOL_STENCIL || rows->inner_planes > 1 || rows->axis.kernel == 1 ||
+        stencil < 0)
         return;
     /* A row narrower than a vector spills into the next, so rows must be written in order. */
     if (rows->axis.dilation > 1 &&
@@ -228,6 +236,7 @@ tarn_status *native_pool_plan(region *memory, const pool *p, tarn_dtype type, bo
         make_passes(plan);
     }
     plan->inner_first = goes_inner_first(plan);
+    plan->tries_quick_max = plan->op == POOL_OP_MAX && nan_watch_works(plan->routines->compare_nan);
     if (!pool_plan_tiles(plan))
         return declined();
     *result = plan;

@@ -1,6 +1,7 @@
 /* Takes each tile of a pool through its passes, on all threads. */
 #include "backends/cpu/native/pool_plan.h"
 
+#include "backends/cpu/native/nan_watch.h"
 #include "base/parallel.h"
 
 typedef struct request {
@@ -8,7 +9,10 @@ typedef struct request {
     const char *x, *x_end;
     char *y;
     int64_t *indices;
-    char *scratch; /* the thread's own, once it has started */
+    pool_op op;
+    /* Once a thread has started: its own scratch, and the end of its share of the output. */
+    char *scratch;
+    const char *y_end;
 } request;
 
 /* Values, and their offsets if they have any. */
@@ -40,9 +44,11 @@ static tile tile_at(const pool_pass *pass, int64_t planes, int64_t plane, int64_
 static void run_pass(const request *r, const pool_pass *pass, const tile *t, int64_t inner,
                      place from, place to) {
     const int64_t *work = r->plan->work_at;
-    int64_t bytes = t->planes * t->axis.in * inner * pool_op_bytes(pass->op);
+    int64_t size = pool_op_bytes(pass->op), bytes = t->planes * t->axis.in * inner * size;
+    int64_t out_bytes = t->planes * t->axis.out * (pass->two_axes ? pass->inner_out : inner) * size;
     pool_job job = {
         pass,
+        r->op,
         t->axis,
         t->planes,
         inner,
@@ -52,11 +58,18 @@ static void run_pass(const request *r, const pool_pass *pass, const tile *t, int
         to.offsets,
         .has_margin = from.in_scratch || (from.values - r->x >= POOL_MARGIN &&
                                           r->x_end - from.values >= bytes + POOL_MARGIN),
+        .may_spill = to.in_scratch || r->y_end - to.values >= out_bytes + POOL_MARGIN,
         .streams_src = !from.in_scratch,
         .streams_dst = !to.in_scratch,
         .work = {r->scratch + work[0], r->scratch + work[1], r->scratch + work[2]},
         .suffixes = r->scratch + r->plan->suffixes_at,
     };
+    if (pool_tiles_exactly(&t->axis) && !pass->transposed && pass->method != POOL_FOLD &&
+        (!pass->two_axes || t->planes * t->axis.out <= POOL_STENCIL_MAX_ROWS)) {
+        job.axis.in *= t->planes;
+        job.axis.out *= t->planes;
+        job.planes = 1;
+    }
     r->plan->routines->run(&job);
 }
 
@@ -138,14 +151,36 @@ static void run_outer_tile(const request *r, const tile *t) {
         write_indices(r, (const int32_t *)to.offsets, t->out, outputs);
 }
 
+static tile outer_tile(const pool_plan *plan, int64_t index) {
+    const pool_pass *pass = plan->passes;
+    int64_t bands = ceil_div(pass->axis.out, pass->tile_band);
+    return tile_at(pass, plan->planes, index / bands * pass->tile_planes,
+                   index % bands * pass->tile_band);
+}
+
+/* Returns the first tile that may have lost a NaN, or `end`. */
+static int64_t try_quick_max(request r, int64_t begin, int64_t end) {
+    r.op = POOL_OP_QUICK_MAX;
+    unsigned before = nan_watch_begin();
+    for (; begin < end; begin++) {
+        tile t = outer_tile(r.plan, begin);
+        run_outer_tile(&r, &t);
+        if (nan_watch_tripped())
+            break;
+    }
+    nan_watch_end(before);
+    return begin;
+}
+
 static void run_outer_tiles(void *context, int64_t begin, int64_t end, int thread) {
     request r = *(const request *)context;
-    const pool_pass *pass = r.plan->passes;
-    int64_t bands = ceil_div(pass->axis.out, pass->tile_band);
-    r.scratch += thread * r.plan->thread_bytes;
-    for (int64_t i = begin; i < end; i++) {
-        tile t = tile_at(pass, r.plan->planes, i / bands * pass->tile_planes,
-                         i % bands * pass->tile_band);
+    const pool_plan *plan = r.plan;
+    tile last = outer_tile(plan, end - 1);
+    int64_t outputs = last.out + last.planes * last.axis.out * plan->passes->inner_out;
+    r.y_end = r.y + outputs * (int64_t)tarn_dtype_size(plan->type);
+    r.scratch += thread * plan->thread_bytes;
+    for (int64_t i = plan->tries_quick_max ? try_quick_max(r, begin, end) : begin; i < end; i++) {
+        tile t = outer_tile(plan, i);
         run_outer_tile(&r, &t);
     }
 }
@@ -158,7 +193,7 @@ void native_pool_run(const pool_plan *plan, const void *x, void *y, int64_t *ind
     int64_t tiles =
         ceil_div(plan->planes, pass->tile_planes) * ceil_div(pass->axis.out, pass->tile_band);
     const char *x_end = (const char *)x + inputs * (int64_t)tarn_dtype_size(plan->type);
-    request r = {plan, x, x_end, y, indices, scratch};
+    request r = {plan, x, x_end, y, indices, plan->op, scratch};
     /* There is scratch for no more threads than were planned. */
     int before = parallel_set_threads((int)min_i64(parallel_threads(), plan->threads));
     parallel_for(tiles, (inputs + outputs) / tiles, run_outer_tiles, &r);

@@ -3,20 +3,52 @@
 #ifndef TARN_BACKENDS_CPU_NATIVE_SIMD_POOL_COMBINE_H
 #define TARN_BACKENDS_CPU_NATIVE_SIMD_POOL_COMBINE_H
 
+#include "backends/cpu/native/nan_watch.h"
 #include "backends/cpu/native/simd/pool/passes.h"
 
 #include <math.h>
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
+enum { CACHE_LINE = 64 };
+
 typedef int8_t vint8 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint8_t vuint8 __attribute__((vector_size(VECTOR_BYTES)));
+
+/* clang-format off */
+#define POOL_OPS(X, ...) \
+    X(POOL_OP_MEAN, __VA_ARGS__) X(POOL_OP_MAX, __VA_ARGS__) X(POOL_OP_QUICK_MAX, __VA_ARGS__) \
+    X(POOL_OP_ARGMAX, __VA_ARGS__) X(POOL_OP_MAX_UINT8, __VA_ARGS__) X(POOL_OP_MAX_INT8, __VA_ARGS__)
+/* clang-format on */
+
+INLINE bool is_compiled(pool_op op) {
+    return op != POOL_OP_QUICK_MAX || NAN_WATCH_EXISTS;
+}
+
+/* Calls `function(op, ...)` with `op` as a constant. `allowed` is an expression in `each`, which
+ * rules out the operations that the function is not compiled for. */
+#define WITH_OP(op, allowed, function, ...)                                                        \
+    switch (op) {                                                                                  \
+        POOL_OPS(CASE_OF_OP, allowed, function, __VA_ARGS__)                                       \
+    default:                                                                                       \
+        break;                                                                                     \
+    }
+#define CASE_OF_OP(constant, allowed, function, ...)                                               \
+    case constant: {                                                                               \
+        const pool_op each = constant;                                                             \
+        if (is_compiled(each) && (allowed))                                                        \
+            function(each, __VA_ARGS__);                                                           \
+    } break;
+
+INLINE bool is_float_max(pool_op op) {
+    return op != POOL_OP_MEAN && pool_op_bytes(op) == 4;
+}
 
 /* The result of a window with no taps. */
 INLINE vfloat neutral(pool_op op) {
     if (op == POOL_OP_MAX_INT8)
         return (vfloat)((vint8){0} + INT8_MIN);
-    return vsplat(op == POOL_OP_MAX || op == POOL_OP_ARGMAX ? -INFINITY : 0);
+    return vsplat(is_float_max(op) ? -INFINITY : 0);
 }
 
 /* `v`, with NaN wherever `a` or `b` has one. */
@@ -55,6 +87,8 @@ INLINE vfloat combine(pool_op op, vfloat result, vfloat x) {
         return result + x;
     if (pool_op_bytes(op) == 1)
         return max_bytes(op, result, x);
+    if (op == POOL_OP_QUICK_MAX)
+        return vmax(result, x);
 #ifdef __aarch64__
     return vmaxq_f32(result, x);
 #else

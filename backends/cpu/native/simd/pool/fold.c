@@ -10,6 +10,10 @@ enum {
 
 typedef float quad __attribute__((vector_size(16)));
 
+INLINE bool folds(pool_op op) {
+    return op != POOL_OP_ARGMAX && pool_op_bytes(op) == 4;
+}
+
 /* At least LANES taps of each window. The last vector overlaps the one before. */
 INLINE void fold_lanes(pool_op op, const float *const *x, int windows, int64_t taps,
                        vfloat *lanes) {
@@ -36,11 +40,8 @@ static vfloat fold_one(pool_op op, const float *x, int64_t taps) {
     }
     if (taps < LANES)
         return vselect(vlane_numbers() < (int32_t)taps, vload_part(x, taps), neutral(op));
-    vfloat lanes;
-    if (op == POOL_OP_MEAN)
-        fold_lanes(POOL_OP_MEAN, &x, 1, taps, &lanes);
-    else
-        fold_lanes(POOL_OP_MAX, &x, 1, taps, &lanes);
+    vfloat lanes = neutral(op);
+    WITH_OP(op, folds(each), fold_lanes, &x, 1, taps, &lanes);
     return lanes;
 }
 
@@ -88,8 +89,5 @@ INLINE void fold(pool_op op, const pool_job *job) {
 }
 
 void SIMD(pool_fold)(const pool_job *job) {
-    if (job->pass->op == POOL_OP_MEAN)
-        fold(POOL_OP_MEAN, job);
-    else
-        fold(POOL_OP_MAX, job);
+    WITH_OP(job->op, folds(each), fold, job);
 }

@@ -1,4 +1,4 @@
-#include "backends/cpu/native/simd/pool/passes.h"
+#include "backends/cpu/native/simd/pool/combine.h"
 
 static void run(const pool_job *job) {
     static pool_routine *const methods[POOL_METHOD_COUNT] = {
@@ -12,6 +12,11 @@ static void run(const pool_job *job) {
         SIMD(pool_transposed)(job, method);
     else
         method(job);
+}
+
+static void compare_nan(void) {
+    volatile vfloat nan = vsplat(NAN), result = combine(POOL_OP_QUICK_MAX, nan, vsplat(0));
+    (void)result;
 }
 
 static void resolve(const int32_t *offsets, int64_t corner, int64_t step, int64_t *indices,
@@ -33,5 +38,5 @@ static void resolve(const int32_t *offsets, int64_t corner, int64_t step, int64_
         indices[i] = corner + i * step + offsets[i];
 }
 
-const pool_routines SIMD(pool_routines) = {VECTOR_BYTES, run, SIMD(pool_widen), SIMD(pool_narrow),
-                                           resolve};
+const pool_routines SIMD(pool_routines) = {VECTOR_BYTES,      run,    compare_nan, SIMD(pool_widen),
+                                           SIMD(pool_narrow), resolve};

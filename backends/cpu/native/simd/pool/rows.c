@@ -4,6 +4,7 @@
 enum {
     GROUP_BYTES = POOL_GROUP * VECTOR_BYTES,
     PAIRWISE_TAPS = 512,
+    MOST_AHEAD = 16384,
 };
 
 /* Output rows whose windows have equally many real taps. Places and steps are in bytes. */
@@ -13,6 +14,8 @@ typedef struct batch {
     int64_t src_size, dst_size;
     int64_t from, to, from_step, to_step, tap_step;
     int64_t rows, bytes, taps, skipped;
+    int64_t planes, from_plane_step, to_plane_step;
+    int64_t ahead; /* from a tap to what should be fetched with it */
     int32_t tap_offset;
     float divisor;
 } batch;
@@ -36,37 +39,66 @@ INLINE void store_result(pool_op op, const batch *b, int64_t to, cell c, bool na
         store_within(b->dst_offsets + to, (vfloat)c.offset, room);
 }
 
-INLINE void pool_vectors(pool_op op, const batch *b, int64_t from, int64_t to, int64_t taps,
-                         int width, bool narrow) {
-    cell results[POOL_GROUP];
-    UNROLLED for (int i = 0; i < width; i++) results[i] =
-        load_tap(op, b, from + i * VECTOR_BYTES, 0, narrow);
-    int64_t tap = 1;
-    for (; tap + 1 < taps; tap += 2) {
-        UNROLLED for (int i = 0; i < width; i++) {
-            int64_t at = from + i * VECTOR_BYTES;
-            results[i] = merge_two(op, results[i], load_tap(op, b, at, tap, narrow),
-                                   load_tap(op, b, at, tap + 1, narrow));
-        }
-    }
-    if (tap < taps) {
-        UNROLLED for (int i = 0; i < width; i++) results[i] =
-            merge(op, results[i], load_tap(op, b, from + i * VECTOR_BYTES, tap, narrow));
-    }
-    UNROLLED for (int i = 0; i < width; i++)
-        store_result(op, b, to + i * VECTOR_BYTES, results[i], narrow);
+/* Vectors side by side, of which none starts after `last`. */
+typedef struct span {
+    int width;
+    int64_t last;
+    bool narrow;
+} span;
+
+#define EACH_VECTOR                                                                                \
+    UNROLLED for (int64_t i = 0, at = 0; i < s.width; i++, at = min_i64(i * VECTOR_BYTES, s.last))
+
+INLINE void fetch_taps(const batch *b, int64_t from, int64_t tap, span s) {
+    uintptr_t x = (uintptr_t)b->src + (uintptr_t)(from + tap * b->tap_step + b->ahead);
+    UNROLLED for (int i = 0; i < s.width * VECTOR_BYTES; i += CACHE_LINE)
+        __builtin_prefetch((const void *)(x + (uintptr_t)i));
 }
 
-INLINE void pool_wide_rows(pool_op op, batch b, int64_t taps) {
-    int64_t last = b.bytes - VECTOR_BYTES;
-    for (int64_t row = 0; row < b.rows; row++, b.from += b.from_step, b.to += b.to_step) {
-        int64_t at = 0;
-        for (; op != POOL_OP_ARGMAX && at + GROUP_BYTES <= b.bytes; at += GROUP_BYTES)
-            pool_vectors(op, &b, b.from + at, b.to + at, taps, POOL_GROUP, false);
-        /* The last vector overlaps the one before. */
-        for (; at < b.bytes; at += VECTOR_BYTES)
-            pool_vectors(op, &b, b.from + min_i64(at, last), b.to + min_i64(at, last), taps, 1,
-                         false);
+INLINE void pool_vectors(pool_op op, const batch *b, int64_t from, int64_t to, int64_t taps,
+                         span s) {
+    cell results[POOL_GROUP];
+    EACH_VECTOR results[i] = load_tap(op, b, from + at, 0, s.narrow);
+    fetch_taps(b, from, 0, s);
+    int64_t tap = 1;
+    for (; tap + 1 < taps; tap += 2) {
+        EACH_VECTOR results[i] =
+            merge_two(op, results[i], load_tap(op, b, from + at, tap, s.narrow),
+                      load_tap(op, b, from + at, tap + 1, s.narrow));
+        fetch_taps(b, from, tap, s);
+        fetch_taps(b, from, tap + 1, s);
+    }
+    if (tap < taps) {
+        EACH_VECTOR results[i] = merge(op, results[i], load_tap(op, b, from + at, tap, s.narrow));
+        fetch_taps(b, from, tap, s);
+    }
+    EACH_VECTOR store_result(op, b, to + at, results[i], s.narrow);
+}
+
+/* The last vector overlaps the one before. */
+INLINE void pool_wide_row(pool_op op, const batch *b, int64_t from, int64_t to, int64_t taps) {
+    int group = op == POOL_OP_ARGMAX ? 2 : POOL_GROUP;
+    int64_t at = 0, last = b->bytes - VECTOR_BYTES;
+    for (; at + group * VECTOR_BYTES <= b->bytes; at += group * VECTOR_BYTES)
+        pool_vectors(op, b, from + at, to + at, taps, (span){group, GROUP_BYTES});
+    if (group > 2 && last - at > VECTOR_BYTES)
+        pool_vectors(op, b, from + at, to + at, taps, (span){group, last - at});
+    else if (last > at)
+        pool_vectors(op, b, from + at, to + at, taps, (span){2, last - at});
+    else if (at < b->bytes)
+        pool_vectors(op, b, from + last, to + last, taps, (span){1});
+}
+
+/* `taps` is 0 for narrow rows. */
+INLINE void pool_planes(pool_op op, batch b, int64_t taps) {
+    for (; b.planes; b.planes--, b.from += b.from_plane_step, b.to += b.to_plane_step) {
+        int64_t from = b.from, to = b.to;
+        for (int64_t row = b.rows; row; row--, from += b.from_step, to += b.to_step) {
+            if (taps)
+                pool_wide_row(op, &b, from, to, taps);
+            else
+                pool_vectors(op, &b, from, to, b.taps, (span){1, .narrow = true});
+        }
     }
 }
 
@@ -84,60 +116,51 @@ static vfloat sum_pairwise(const batch *b, int64_t from, int64_t taps) {
 
 /* Windows with no taps, and sums too long to add in order. */
 static void pool_rare_rows(pool_op op, const batch *b) {
-    for (int64_t row = 0; row < b->rows; row++) {
+    for (int64_t i = 0; i < b->planes * b->rows; i++) {
+        int64_t plane = i / b->rows, row = i % b->rows;
+        int64_t from = b->from + plane * b->from_plane_step + row * b->from_step;
+        char *y = b->dst + b->to + plane * b->to_plane_step + row * b->to_step;
         for (int64_t at = 0; at < b->bytes; at += VECTOR_BYTES) {
-            vfloat result = neutral(op);
-            if (b->taps)
-                result = sum_pairwise(b, b->from + row * b->from_step + at, b->taps) / b->divisor;
-            store_within(b->dst + b->to + row * b->to_step + at, result, b->bytes - at);
+            vfloat result =
+                b->taps ? sum_pairwise(b, from + at, b->taps) / b->divisor : neutral(op);
+            store_within(y + at, result, b->bytes - at);
         }
     }
 }
 
-INLINE void pool_batch(pool_op op, batch b) {
-    if (b.bytes < VECTOR_BYTES) {
-        for (int64_t row = 0; row < b.rows; row++, b.from += b.from_step, b.to += b.to_step)
-            pool_vectors(op, &b, b.from, b.to, b.taps, 1, true);
-    } else if (b.taps == 2) {
-        pool_wide_rows(op, b, 2);
-    } else if (b.taps == 3) {
-        pool_wide_rows(op, b, 3);
-    } else {
-        pool_wide_rows(op, b, b.taps);
-    }
+INLINE void pool_batch(pool_op op, const batch *b) {
+    if (b->bytes < VECTOR_BYTES)
+        pool_planes(op, *b, 0);
+    else if (b->taps == 2)
+        pool_planes(op, *b, 2);
+    else if (b->taps == 3)
+        pool_planes(op, *b, 3);
+    else if (b->taps)
+        pool_planes(op, *b, b->taps);
 }
 
 static void run_batch(pool_op op, const batch *b) {
     if (b->taps == 0 || (op == POOL_OP_MEAN && b->taps > PAIRWISE_TAPS))
         pool_rare_rows(op, b);
-    else if (op == POOL_OP_MEAN)
-        pool_batch(POOL_OP_MEAN, *b);
-    else if (op == POOL_OP_MAX)
-        pool_batch(POOL_OP_MAX, *b);
-    else if (op == POOL_OP_ARGMAX)
-        pool_batch(POOL_OP_ARGMAX, *b);
-    else if (op == POOL_OP_MAX_UINT8)
-        pool_batch(POOL_OP_MAX_UINT8, *b);
     else
-        pool_batch(POOL_OP_MAX_INT8, *b);
+        WITH_OP(op, true, pool_batch, b);
 }
 
 void SIMD(pool_rows)(const pool_job *job) {
     const window_axis *a = &job->axis;
-    pool_op op = job->pass->op;
+    pool_op op = job->op;
     int64_t row_bytes = job->inner * pool_op_bytes(op);
     pool_range interior = pool_interior(a);
-    batch b = {job->src,
-               job->src_offsets,
-               job->dst,
-               job->dst_offsets,
+    batch b = {job->src, job->src_offsets, job->dst, job->dst_offsets,
                .src_size = job->planes * a->in * row_bytes,
-               .dst_size = job->planes * a->out * row_bytes,
-               .from_step = a->stride * row_bytes,
-               .to_step = row_bytes,
-               .tap_step = a->dilation * row_bytes,
-               .tap_offset = job->pass->tap_offset};
-    for (int64_t plane = 0; plane < job->planes; plane++) {
+               .dst_size = job->planes * a->out * row_bytes, .from_step = a->stride * row_bytes,
+               .to_step = row_bytes, .tap_step = a->dilation * row_bytes,
+               .tap_offset = job->pass->tap_offset,
+               /* Narrow rows must be written in order. */
+               .planes = row_bytes < VECTOR_BYTES ? 1 : job->planes,
+               .from_plane_step = a->in * row_bytes, .to_plane_step = a->out * row_bytes};
+    b.ahead = job->streams_src ? min_i64(b.src_size, MOST_AHEAD) : 0;
+    for (int64_t plane = 0; plane < job->planes; plane += b.planes) {
         for (int64_t o = 0, rows; o < a->out; o += rows) {
             taps t = window_taps(a, o);
             rows = o == interior.begin ? max_i64(interior.end - o, 1) : 1;

@@ -92,7 +92,7 @@ INLINE void scan_block(pool_op op, const pool_job *job, block b, int64_t o) {
 
 void SIMD(pool_scan)(const pool_job *job) {
     const window_axis *a = &job->axis;
-    pool_op op = job->pass->op;
+    pool_op op = job->op;
     int64_t d = a->dilation, whole_divisors = 0;
     float divisors[POOL_SCAN_MAX_SUM];
     block b = {a->kernel, .step = d * job->inner * pool_op_bytes(op), .divisors = divisors,
@@ -109,14 +109,8 @@ void SIMD(pool_scan)(const pool_job *job) {
                 for (int64_t t = whole ? whole_divisors : 0; t < b.outputs; t++)
                     divisors[t] = whole ? (float)a->kernel : divisor_at(job, o + t * d);
                 whole_divisors = whole ? b.outputs : 0;
-                scan_block(POOL_OP_MEAN, job, b, o);
-            } else if (op == POOL_OP_MAX) {
-                scan_block(POOL_OP_MAX, job, b, o);
-            } else if (op == POOL_OP_MAX_UINT8) {
-                scan_block(POOL_OP_MAX_UINT8, job, b, o);
-            } else {
-                scan_block(POOL_OP_MAX_INT8, job, b, o);
             }
+            WITH_OP(op, each != POOL_OP_ARGMAX, scan_block, job, b, o);
             left -= a->kernel;
             b.first -= a->kernel;
             b.end -= a->kernel;

@@ -26,18 +26,33 @@ INLINE vfloat alternate(int64_t element_bytes, vfloat a, vfloat b, bool odd) {
 #endif
 }
 
-/* Every `stride`th element (1, 2 or 4) from `x[tap]` on, in an order that in_order undoes.
- * Neighbouring taps share their loads. */
-INLINE vfloat load_strided(int64_t element_bytes, const char *x, int stride, int tap) {
-    x += tap / stride * stride * element_bytes;
+/* Every third float of three vectors. Three is prime to the lanes, so each stays in its own. */
+INLINE vfloat every_third(const vfloat *v) {
+#if VECTOR_BYTES == 32
+    return _mm256_blend_ps(_mm256_blend_ps(v[0], v[1], 0x92), v[2], 0x24);
+#else
+    vint lanes = vlane_numbers();
+    return vselect(lanes % 3 == 0, v[0], vselect((LANES + lanes) % 3 == 0, v[1], v[2]));
+#endif
+}
+
+/* A tap at some stride is picked from that many vectors in a row. Where it can, it shares them with
+ * the taps before it: this is the first tap that does. */
+INLINE int tap_leader(int stride, int tap) {
+    return stride == 3 ? tap : tap / stride * stride;
+}
+
+/* Every `stride`th element (1 to 4) of the vectors of the tap's leader, in an order that in_order
+ * undoes. */
+INLINE vfloat pick_strided(int64_t element_bytes, const vfloat *v, int stride, int tap) {
     if (stride == 1)
-        return vload(x);
-    vfloat low = alternate(element_bytes, vload(x), vload(x + VECTOR_BYTES), tap & 1);
+        return v[0];
+    if (stride == 3)
+        return every_third(v);
+    vfloat low = alternate(element_bytes, v[0], v[1], tap & 1);
     if (stride == 2)
         return low;
-    x += 2 * VECTOR_BYTES;
-    vfloat high = alternate(element_bytes, vload(x), vload(x + VECTOR_BYTES), tap & 1);
-    return alternate(element_bytes, low, high, tap & 2);
+    return alternate(element_bytes, low, alternate(element_bytes, v[2], v[3], tap & 1), tap & 2);
 }
 
 INLINE vfloat in_order(vfloat v, int stride) {
@@ -45,14 +60,17 @@ INLINE vfloat in_order(vfloat v, int stride) {
         return v;
 #if defined(__AVX512F__)
     vint by_two = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+    vint by_three = {0, 3, 6, 9, 12, 15, 2, 5, 8, 11, 14, 1, 4, 7, 10, 13};
     vint by_four = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-    return _mm512_permutexvar_ps((__m512i)(stride == 2 ? by_two : by_four), v);
+    vint from = stride == 2 ? by_two : stride == 3 ? by_three : by_four;
+    return _mm512_permutexvar_ps((__m512i)from, v);
 #elif defined(__AVX2__)
     if (stride == 2)
         return (vfloat)_mm256_permute4x64_pd((__m256d)v, 0xD8);
-    return _mm256_permutevar8x32_ps(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    vint by_three = {0, 3, 6, 1, 4, 7, 2, 5}, by_four = {0, 4, 1, 5, 2, 6, 3, 7};
+    return _mm256_permutevar8x32_ps(v, (__m256i)(stride == 3 ? by_three : by_four));
 #else
-    return v;
+    return stride == 3 ? (vfloat){v[0], v[3], v[2], v[1]} : v;
 #endif
 }
 

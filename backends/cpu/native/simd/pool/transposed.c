@@ -54,6 +54,7 @@ static void pool_row_set(const pool_job *job, pool_routine *by_rows, row_set row
                          int64_t end) {
     int64_t width = round_up(rows.count, LANES);
     pool_job turned = {job->pass,
+                       job->op,
                        .planes = 1,
                        .inner = width,
                        .src = job->work[0],
