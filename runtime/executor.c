@@ -45,14 +45,30 @@ static void *address(const context *c, const plan_cache *io, const buffer *b) {
         return io->inputs[b->index]->data;
     case BUFFER_OUTPUT:
         return io->outputs[b->index]->data;
+    case BUFFER_SLICE:
+        return (char *)address(c, io, b->whole) +
+               b->bytes / (size_t)b->loop->samples * (size_t)b->loop->at;
     default:
         return SEPARATE_ALLOCATIONS ? b->own : (b->on_gpu ? c->lane.arena : c->arena) + b->offset;
     }
 }
 
+/* Returns the mark to go on from. The last slice ends with the batch, and may repeat samples. */
+static size_t pass_mark(batch_loop *loop, size_t mark) {
+    int64_t last = loop->batch - loop->samples;
+    if (mark != loop->first_mark && loop->at == last)
+        return mark;
+    loop->at = mark == loop->first_mark ? 0 : min_i64(loop->at + loop->samples, last);
+    return loop->first_mark;
+}
+
 static tarn_status *run_steps(context *c, const plan *p, const plan_cache *io, region *text) {
     for (size_t i = 0; i < p->steps.count; i++) {
         planned_step *s = p->steps.items[i];
+        if (s->loop) {
+            i = pass_mark(s->loop, i);
+            continue;
+        }
         call *operands = &s->step.call;
         TRY(check_cancelled(c));
         /* The outputs follow the inputs in one array. */

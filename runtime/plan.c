@@ -1,32 +1,13 @@
 /* From a specialised graph to steps: kernels, reorders, transfers, and the buffer behind each
  * tensor. */
-#include "runtime/plan.h"
-
 #include "backends/cpu/copy.h"
+#include "base/parallel.h"
 #include "graph/passes/passes.h"
-
-/* An edge's data in one layout, on one device. */
-typedef struct placed {
-    tensor tensor;
-    buffer *buffer; /* NULL for a constant or an empty tensor */
-} placed;
-
-typedef struct placements {
-    placed *original;
-    placed *reordered; /* in the other layout, once something has needed it */
-    placed *moved;     /* plain and on the other device, likewise */
-} placements;
-
-typedef struct planner {
-    const environment *env;
-    plan *plan;
-    region scratch;
-    placements *edges; /* by id */
-} planner;
+#include "runtime/planner.h"
 
 static _Alignas(MEMORY_ALIGNMENT) char no_elements[1];
 
-static tarn_status *place(planner *pl, const tensor *t, buffer *b, placed **result) {
+tarn_status *place(planner *pl, const tensor *t, buffer *b, placed **result) {
     NEW(&pl->scratch, *result, 1);
     **result = (placed){*t, b};
     if (!tensor_count(t))
@@ -38,7 +19,7 @@ static bool on_gpu(const placed *p) {
     return p->buffer && p->buffer->on_gpu;
 }
 
-static tarn_status *new_buffer(planner *pl, size_t bytes, bool gpu, buffer **b) {
+tarn_status *new_buffer(planner *pl, size_t bytes, bool gpu, buffer **b) {
     *b = NULL;
     if (bytes) {
         NEW(&pl->plan->memory, *b, 1);
@@ -48,7 +29,7 @@ static tarn_status *new_buffer(planner *pl, size_t bytes, bool gpu, buffer **b) 
     return NULL;
 }
 
-static tarn_status *new_step(planner *pl, const node *n, int tensors, planned_step **s) {
+tarn_status *new_step(planner *pl, const node *n, int tensors, planned_step **s) {
     NEW(&pl->plan->memory, *s, 1);
     NEW(&pl->plan->memory, (*s)->buffers, (size_t)tensors);
     (*s)->node = n;
@@ -80,8 +61,7 @@ static tarn_status *add_pair_step(planner *pl, const edge *e, const char *label,
     return list_append(&pl->plan->memory, &pl->plan->steps, s);
 }
 
-static tarn_status *add_copy(planner *pl, const edge *e, const placed *from, layout l,
-                             placed **to) {
+tarn_status *add_copy(planner *pl, const edge *e, const placed *from, layout l, placed **to) {
     planned_step *s;
     TRY(add_pair_step(pl, e, from->tensor.layout == l ? "Copy" : "Reorder", from, l, &s));
     TRY(weights_align(pl->env->weights, &pl->plan->memory, s->step.call.in));
@@ -118,7 +98,7 @@ static tarn_status *add_transfer(planner *pl, const edge *e, const placed *from,
     return place(pl, s->step.call.out, s->buffers[1], to);
 }
 
-static tarn_status *find_original(planner *pl, const edge *e, placed **result) {
+tarn_status *find_original(planner *pl, const edge *e, placed **result) {
     if (!pl->edges[e->id].original)
         TRY(place(pl, &e->tensor, NULL, &pl->edges[e->id].original));
     *result = pl->edges[e->id].original;
@@ -280,22 +260,38 @@ static tarn_status *remember_inputs(plan *p, const segment *s, const tensor *con
     return NULL;
 }
 
+static tarn_status *plan_nodes(planner *pl, graph *g, const list *sections) {
+    assignment *assigned = NULL, cpu = {.reason = pl->env->device->off_gpu};
+    if (pl->plan->lane)
+        TRY(assign_devices(pl->env->device, pl->plan->lane, g, &pl->scratch, &assigned));
+    batch_loop *loop = NULL;
+    for (size_t i = 0, closed = 0; i < g->nodes.count; i++) {
+        const batch_section *section = closed < sections->count ? sections->items[closed] : NULL;
+        const node *n = graph_node(g, i);
+        if (section && section->first == i)
+            TRY(open_batch_loop(pl, section, &loop));
+        TRY(node_error(n, plan_node(pl, n, assigned ? assigned[i] : cpu)));
+        if (section && section->end == i + 1) {
+            TRY(close_batch_loop(pl, section, loop));
+            closed++;
+        }
+    }
+    return NULL;
+}
+
 static tarn_status *build(planner *pl, const segment *s, const tensor *const *inputs) {
     plan *p = pl->plan;
     graph g = {.memory = &p->memory};
     TRY(remember_inputs(p, s, inputs));
     TRY(specialise(pl->env, s, p->inputs, &g));
     TRY(optimise_plan(&g));
+    list sections = {0};
+    if (!p->lane && pl->env->kernels != TARN_KERNELS_REFERENCE)
+        TRY(slice_batches(&g, parallel_threads(), &pl->scratch, &sections));
     NEW(&pl->scratch, pl->edges, (size_t)g.edge_count);
     NEW(&p->memory, p->outputs, g.outputs.count);
     TRY(plan_inputs(pl, &g));
-    assignment *assigned = NULL, cpu = {.reason = pl->env->device->off_gpu};
-    if (p->lane)
-        TRY(assign_devices(pl->env->device, p->lane, &g, &pl->scratch, &assigned));
-    for (size_t i = 0; i < g.nodes.count; i++) {
-        const node *n = graph_node(&g, i);
-        TRY(node_error(n, plan_node(pl, n, assigned ? assigned[i] : cpu)));
-    }
+    TRY(plan_nodes(pl, &g, &sections));
     for (size_t i = 0; i < g.outputs.count; i++)
         TRY(plan_output(pl, g.outputs.items[i], i));
     return arena_lay_out(p);

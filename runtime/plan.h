@@ -4,7 +4,14 @@
 
 #include "runtime/program.h"
 
-typedef enum buffer_kind { BUFFER_ARENA, BUFFER_INPUT, BUFFER_OUTPUT } buffer_kind;
+/* Steps that repeat, on `samples` of the batch at a time. */
+typedef struct batch_loop {
+    size_t first_mark; /* its place among the steps */
+    int64_t batch, samples;
+    int64_t at; /* the first sample of the slice, during a run */
+} batch_loop;
+
+typedef enum buffer_kind { BUFFER_ARENA, BUFFER_INPUT, BUFFER_OUTPUT, BUFFER_SLICE } buffer_kind;
 
 /* The memory behind one tensor, and any views of it. */
 typedef struct buffer {
@@ -15,6 +22,9 @@ typedef struct buffer {
     size_t last_step;
     size_t offset; /* in the arena */
     void *own;     /* in place of the arena, with SEPARATE_ALLOCATIONS */
+    /* For a slice: the part of `whole` that `loop` has reached. */
+    struct buffer *whole;
+    const batch_loop *loop;
 } buffer;
 
 typedef struct planned_step {
@@ -25,6 +35,7 @@ typedef struct planned_step {
     const node *node; /* for names */
     const char *family;
     const char *reason; /* why it is not on the GPU that was asked for; may be NULL */
+    batch_loop *loop;   /* set for the mark at either end of one, which has no kernel or node */
 } planned_step;
 
 typedef struct plan {

@@ -1,0 +1,47 @@
+/* What the planner's files share while a plan is being made. */
+#ifndef TARN_RUNTIME_PLANNER_H
+#define TARN_RUNTIME_PLANNER_H
+
+#include "graph/passes/batches.h"
+#include "runtime/plan.h"
+
+/* An edge's data in one layout, on one device. */
+typedef struct placed {
+    tensor tensor;
+    buffer *buffer; /* NULL for a constant or an empty tensor */
+} placed;
+
+typedef struct placements {
+    placed *original;
+    placed *reordered; /* in the other layout, once something has needed it */
+    placed *moved;     /* plain and on the other device, likewise */
+} placements;
+
+typedef struct planner {
+    const environment *env;
+    plan *plan;
+    region scratch;
+    placements *edges; /* by id */
+} planner;
+
+TARN_MUST_USE tarn_status *place(planner *pl, const tensor *t, buffer *b, placed **result);
+
+/* `*b` is NULL if `bytes` is 0. */
+TARN_MUST_USE tarn_status *new_buffer(planner *pl, size_t bytes, bool gpu, buffer **b);
+
+/* With room for the buffers of `tensors` operands. It is not yet in the plan. */
+TARN_MUST_USE tarn_status *new_step(planner *pl, const node *n, int tensors, planned_step **s);
+
+/* Adds a step that copies `from`, which is on the host, into a new buffer. */
+TARN_MUST_USE tarn_status *add_copy(planner *pl, const edge *e, const placed *from, layout l,
+                                    placed **to);
+
+TARN_MUST_USE tarn_status *find_original(planner *pl, const edge *e, placed **result);
+
+/* These two go round the steps of a section. */
+TARN_MUST_USE tarn_status *open_batch_loop(planner *pl, const batch_section *section,
+                                           batch_loop **result);
+TARN_MUST_USE tarn_status *close_batch_loop(planner *pl, const batch_section *section,
+                                            batch_loop *loop);
+
+#endif
