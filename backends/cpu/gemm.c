@@ -1,6 +1,25 @@
 #include "backends/cpu/gemm.h"
 
+#include "backends/cpu/native/isa.h"
 #include "base/parallel.h"
+
+#define DECLARE(isa) void native_gemm_##isa(const gemm *g);
+#define LIST(isa) native_gemm_##isa,
+COMPILED_ISAS(DECLARE)
+
+gemm_kernels gemm_kernels_for(tarn_kernels choice) {
+    static void (*const natives[])(const gemm *) = {COMPILED_ISAS(LIST)};
+    if (choice == TARN_KERNELS_REFERENCE)
+        return (gemm_kernels){0};
+    isa level;
+    /* A session has already refused a bad TARN_MAX_ISA. */
+    tarn_status_free(isa_choose(&level));
+    return (gemm_kernels){choice != TARN_KERNELS_NATIVE, natives[level]};
+}
+
+static bool holds_floats(const gemm_matrix *m) {
+    return m->type == TARN_FLOAT32 && (uintptr_t)m->data % sizeof(float) == 0;
+}
 
 #ifdef TARN_ONEDNN
 #include <oneapi/dnnl/dnnl.h>
@@ -17,15 +36,13 @@ static blas_form as_blas(const gemm_matrix *m, int64_t rows, int64_t columns) {
         form = (blas_form){'N', rows == 1 ? columns : m->row_stride};
     else if ((m->row_stride == 1 || rows == 1) && (m->column_stride >= rows || columns == 1))
         form = (blas_form){'T', columns == 1 ? rows : m->column_stride};
-    if (m->type != TARN_FLOAT32 || (uintptr_t)m->data % sizeof(float))
-        form.leading = 0;
     return form;
 }
 
 static bool run_onednn(const gemm *g) {
     blas_form a = as_blas(&g->a, g->rows, g->depth), b = as_blas(&g->b, g->depth, g->columns);
     blas_form c = as_blas(&g->c, g->rows, g->columns);
-    if (g->plain || !g->depth || !a.leading || !b.leading || !c.leading || c.transposed != 'N')
+    if (!a.leading || !b.leading || !c.leading || c.transposed != 'N')
         return false;
     return dnnl_sgemm(a.transposed, b.transposed, g->rows, g->columns, g->depth, 1, g->a.data,
                       a.leading, g->b.data, b.leading, g->accumulate, g->c.data,
@@ -70,10 +87,15 @@ static void plain_pieces(void *context, int64_t begin, int64_t end, int thread) 
 void gemm_run(const gemm *g) {
     if (!g->rows || !g->columns)
         return;
+    bool floats = g->depth && holds_floats(&g->a) && holds_floats(&g->b) && holds_floats(&g->c);
 #ifdef TARN_ONEDNN
-    if (run_onednn(g))
+    if (floats && g->kernels.onednn && run_onednn(g))
         return;
 #endif
+    if (floats && g->kernels.native && (g->c.column_stride == 1 || g->columns == 1)) {
+        g->kernels.native(g);
+        return;
+    }
     parallel_for(g->rows * ceil_div(g->columns, NUMBER_BLOCK),
                  g->depth * min_i64(g->columns, NUMBER_BLOCK), plain_pieces, (void *)g);
 }

@@ -1,5 +1,5 @@
-/* One matrix product, for kernels that are built from them. float32 goes to oneDNN when that is
- * built in and the strides suit it. Anything else is summed as double, or as wrapping int64. */
+/* One matrix product, for kernels that are built from them. float32 goes to oneDNN or to our own
+ * tiles when the strides suit them. Anything else is summed as double, or as wrapping int64. */
 #ifndef TARN_BACKENDS_CPU_GEMM_H
 #define TARN_BACKENDS_CPU_GEMM_H
 
@@ -13,6 +13,15 @@ typedef struct gemm_matrix {
     int64_t column_stride;
 } gemm_matrix;
 
+struct gemm;
+
+/* What may be tried, in this order, before the plain loop. */
+typedef struct gemm_kernels {
+    bool onednn;
+    /* Needs aligned float32, a depth, and contiguous rows of c. */
+    void (*native)(const struct gemm *g);
+} gemm_kernels;
+
 /* c[rows, columns] = a[rows, depth] b[depth, columns]. Any size may be 0. */
 typedef struct gemm {
     int64_t rows;
@@ -22,16 +31,13 @@ typedef struct gemm {
     gemm_matrix b;
     gemm_matrix c;
     bool accumulate; /* add to c */
-    bool plain;      /* never use oneDNN */
+    gemm_kernels kernels;
 } gemm;
 
 /* Uses the threads, unless it is called from within parallel_for. It cannot fail. */
 void gemm_run(const gemm *g);
 
-/* The value for `plain` that the user's choice of kernels asks for. */
-static inline bool gemm_plain_wanted(const prepare_context *context) {
-    return context->kernels == TARN_KERNELS_REFERENCE;
-}
+gemm_kernels gemm_kernels_for(tarn_kernels choice);
 
 /* The type to keep a product of `type` in while more is done to it. */
 static inline tarn_dtype gemm_work_type(tarn_dtype type) {

@@ -14,7 +14,7 @@ typedef struct recurrence {
     cell_function *reset;
     cell_function *update;
     tarn_dtype type; /* of the buffers */
-    bool plain;
+    gemm_kernels kernels;
     size_t offsets[BUFFER_COUNT];
     /* Where the loop is. */
     int way;
@@ -100,10 +100,11 @@ static void project_state(const recurrence *r, enum buffer state, int first, int
     const tensor *weights = &r->step->call.in[RECURRENT_R];
     int64_t hidden = r->params->hidden, width = r->params->gates * hidden;
     void *part = tensor_at(weights, (r->way * width + first * hidden) * hidden);
-    gemm_run(&(gemm){
-        r->params->batch, (last - first) * hidden, hidden,
-        .a = {r->type, buffer_at(r, state, 0), hidden, 1}, .b = {weights->type, part, 1, hidden},
-        .c = {r->type, buffer_at(r, FROM_HIDDEN, first * hidden), width, 1}, .plain = r->plain});
+    gemm_run(&(gemm){r->params->batch, (last - first) * hidden, hidden,
+                     .a = {r->type, buffer_at(r, state, 0), hidden, 1},
+                     .b = {weights->type, part, 1, hidden},
+                     .c = {r->type, buffer_at(r, FROM_HIDDEN, first * hidden), width, 1},
+                     .kernels = r->kernels});
 }
 
 static void start_direction(const recurrence *r) {
@@ -124,7 +125,7 @@ static void start_direction(const recurrence *r) {
     }
     gemm_run(&(gemm){p->steps * p->batch, width, depth, .a = {x->type, x->data, depth, 1},
                      .b = {w->type, tensor_at(w, r->way * width * depth), 1, depth},
-                     .c = {r->type, buffer_at(r, FROM_INPUT, 0), width, 1}, .plain = r->plain});
+                     .c = {r->type, buffer_at(r, FROM_INPUT, 0), width, 1}, .kernels = r->kernels});
 }
 
 static void run_direction(recurrence *r, int64_t longest) {
@@ -173,8 +174,12 @@ tarn_status *recurrent_prepare(prepare_context *context, step *s, cell_function 
     const recurrent_params *p = s->call.params;
     recurrence *r;
     NEW(context->memory, r, 1);
-    *r = (recurrence){
-        s, p, reset, update, gemm_work_type(s->call.in[0].type), gemm_plain_wanted(context)};
+    *r = (recurrence){s,
+                      p,
+                      reset,
+                      update,
+                      gemm_work_type(s->call.in[0].type),
+                      gemm_kernels_for(context->kernels)};
     const int64_t rows[BUFFER_COUNT] = {
         [FROM_INPUT] = p->steps * p->batch * p->gates,
         [FROM_HIDDEN] = p->batch * p->gates,

@@ -6,6 +6,8 @@ function(tarn_add_fuzzer name)
     if(TARGET tarn_avx2)
         # Only AVX2's kernels are built; see cmake/Kernels.cmake.
         target_link_options(fuzz_${name} PRIVATE
+                            -Wl,--defsym=native_gemm_baseline=native_gemm_avx2
+                            -Wl,--defsym=native_gemm_avx512=native_gemm_avx2
                             -Wl,--defsym=pool_routines_baseline=pool_routines_avx2
                             -Wl,--defsym=pool_routines_avx512=pool_routines_avx2)
     endif()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from layerkit import Case, convolve
+from layerkit import ACTIVATIONS, Case, convolve
 from modelkit import node, random
 from test_conv import CASES, random_conv
 
@@ -22,7 +22,7 @@ def test_random_convolutions(seed):
 
 @pytest.mark.parametrize("channels", [7, 16, 45])
 def test_depthwise(tarn, channels):
-    attributes = {"group": channels, "pads": [1, 2, 1, 0], "strides": [1, 2]}
+    attributes = {"group": channels, "pads": [1, 2, 1, 0], "strides": [1, 3]}
     x, w = random(2, channels, 9, 11), random(channels, 1, 3, 3, seed=1)
     case = Case([node("Conv", "x w", "c", **attributes)], {"x": x}, {"w": w})
     expected = case.add_random_epilogue(
@@ -30,6 +30,31 @@ def test_depthwise(tarn, channels):
     )
     case.check(expected, "native", threads=2)
     assert "native:conv:depthwise" in [s["kernel"] for s in case.plan(tarn, "--kernels", "native")]
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_random_depthwise_lines(tarn, seed):
+    rng = np.random.default_rng(seed)
+    rank, channels = [2, 1, 2, 3][seed % 4], int(rng.integers(16, 50))
+    kernel = [*rng.integers(1, 5, rank - 1).tolist(), [3, 5, 7][seed % 3]]
+    attributes = {
+        "group": channels,
+        "strides": rng.integers(1, 3, rank).tolist(),
+        "dilations": [*rng.integers(1, 3, rank - 1).tolist(), 1],
+        "pads": [int(rng.integers(0, k + 1)) for k in 2 * kernel],
+    }
+    size = [*rng.integers(7, 10, rank - 1).tolist(), int(rng.integers(7, 45))]
+    x, w = random(2, channels, *size, seed=seed), random(channels, 1, *kernel, seed=seed + 1)
+    weights = {"w": w} | ({"b": random(channels, seed=2)} if rng.random() < 0.7 else {})
+    case = Case([node("Conv", ["x", *weights], "c", **attributes)], {"x": x}, weights)
+    expected = convolve(x, w, weights.get("b"), **attributes)
+    if rng.random() < 0.7:
+        name = rng.choice(list(ACTIVATIONS))
+        case.then(name, **ACTIVATIONS[name][0])
+        expected = ACTIVATIONS[name][1](expected)
+    case.check(expected, threads=1 + seed % 3)
+    if seed < 4:
+        assert [step["kernel"] for step in case.plan(tarn)] == ["native:conv:depthwise_lines"]
 
 
 @pytest.mark.parametrize("seed", range(CASES))

@@ -1,4 +1,5 @@
 #include "backends/cpu/gemm.h"
+#include "backends/cpu/native/isa.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -25,11 +26,15 @@ static double element(const gemm_matrix *m, int64_t row, int64_t column) {
 Test(gemm, matches_the_definition_for_any_strides) {
     static const int64_t sizes[] = {0, 1, 1, 2, 7, 17, 260};
     static const tarn_dtype types[] = {TARN_FLOAT32, TARN_FLOAT32, TARN_FLOAT64, TARN_INT32};
+    static const tarn_kernels choices[] = {TARN_KERNELS_AUTO, TARN_KERNELS_NATIVE,
+                                           TARN_KERNELS_REFERENCE};
     unsigned seed = 1;
     for (int trial = 0; trial < 400; trial++) {
         tarn_dtype type = types[trial % 4];
-        gemm g = {sizes[rand_r(&seed) % 6], sizes[rand_r(&seed) % 7], sizes[rand_r(&seed) % 7],
-                  .accumulate = rand_r(&seed) % 2, .plain = trial % 8 == 0};
+        setenv("TARN_MAX_ISA", isa_name((isa)(trial / 12 % ISA_COUNT)), 1);
+        gemm g = {sizes[rand_r(&seed) % (trial % 5 ? 6 : 7)], sizes[rand_r(&seed) % 7],
+                  sizes[rand_r(&seed) % 7], .accumulate = rand_r(&seed) % 2,
+                  .kernels = gemm_kernels_for(choices[trial % 3])};
         g.a = random_matrix(type, g.rows, g.depth, &seed);
         g.b = random_matrix(type, g.depth, g.columns, &seed);
         unsigned same_seed = seed;

@@ -18,7 +18,7 @@ typedef struct folder {
     int64_t taps;
     size_t sums_at; /* a plane of double or int64_t for each thread */
     size_t columns_at;
-    bool plain;
+    gemm_kernels kernels;
 } folder;
 
 /* Adds one tap's blocks, over axes `axis` and up. */
@@ -92,7 +92,8 @@ static tarn_status *run_conv_transpose(step *s) {
         gemm_run(&(gemm){rows, f->blocks, channels,
                          .a = {w->type, tensor_at(w, i % groups * channels * rows), 1, rows},
                          .b = {x->type, tensor_at(x, i * channels * f->blocks), f->blocks, 1},
-                         .c = {f->columns.type, f->columns.data, f->blocks, 1}, .plain = f->plain});
+                         .c = {f->columns.type, f->columns.data, f->blocks, 1},
+                         .kernels = f->kernels});
         f->first_plane = i * filters;
         fold(f, filters);
     }
@@ -115,7 +116,7 @@ static tarn_status *prepare_conv_transpose(prepare_context *context, step *s) {
     TRY(prepare_col2im(context, s));
     folder *f = s->state;
     f->columns.type = gemm_work_type(s->call.in[0].type);
-    f->plain = gemm_plain_wanted(context);
+    f->kernels = gemm_kernels_for(context->kernels);
     s->run = run_conv_transpose;
     return scratch_reserve(s, s->call.in[1].shape.dims[1] * f->taps, f->blocks,
                            tarn_dtype_size(f->columns.type), &f->columns_at);

@@ -11,7 +11,7 @@ typedef struct deformer {
     const step *step;
     int64_t taps;
     int64_t pixels; /* of the output */
-    bool plain;
+    gemm_kernels kernels;
     size_t stencils_at;
     size_t columns_at;
     tensor columns; /* [channel, tap, pixel] */
@@ -74,7 +74,7 @@ static tarn_status *run_deform(step *s) {
             gemm_run(&(gemm){
                 rows, d->pixels, depth, .a = {w->type, tensor_at(w, g * rows * depth), depth, 1},
                 .b = {d->columns.type, columns, d->pixels, 1}, .c = {y->type, out, d->pixels, 1},
-                .accumulate = true, .plain = d->plain});
+                .accumulate = true, .kernels = d->kernels});
         }
     }
     return NULL;
@@ -86,7 +86,7 @@ static tarn_status *prepare_deform(prepare_context *context, step *s) {
     deformer *d;
     NEW(context->memory, d, 1);
     *d = (deformer){s, window_tap_count(w), shape_span(&s->call.out[0].shape, 2, x->shape.rank),
-                    gemm_plain_wanted(context), .columns = {gemm_work_type(x->type)}};
+                    gemm_kernels_for(context->kernels), .columns = {gemm_work_type(x->type)}};
     s->state = d;
     s->run = run_deform;
     TRY(scratch_reserve(s, parallel_threads(), 1 << w->rank, sizeof(stencil_tap), &d->stencils_at));

@@ -25,6 +25,7 @@ typedef struct transposer {
     const float *columns; /* [input pixel, tap, filter] */
     const float *bias;
     float *image;
+    gemm_kernels kernels;
 } transposer;
 
 static int list_sources(const transposer *t, const int64_t *index, const float **sources) {
@@ -74,7 +75,8 @@ static tarn_status *run_conv_transpose(step *s) {
                         channels,
                         {TARN_FLOAT32, tensor_at(x, n * pixels * channels), channels, 1},
                         {TARN_FLOAT32, t->weights, width, 1},
-                        {TARN_FLOAT32, scratch_at(s, t->columns_at), width, 1}};
+                        {TARN_FLOAT32, scratch_at(s, t->columns_at), width, 1},
+                        .kernels = t->kernels};
         if (x->layout == LAYOUT_PLAIN)
             product.a = (gemm_matrix){TARN_FLOAT32, product.a.data, 1, pixels};
         gemm_run(&product);
@@ -123,7 +125,8 @@ static tarn_status *prepare_conv_transpose(prepare_context *context, step *s) {
         return declined();
     transposer *t;
     NEW(context->memory, t, 1);
-    *t = (transposer){.filters = filters, .taps = taps};
+    *t = (transposer){
+        .filters = filters, .taps = taps, .kernels = gemm_kernels_for(context->kernels)};
     TRY(scratch_reserve(s, shape_span(&x->shape, 2, x->shape.rank), taps * filters, sizeof(float),
                         &t->columns_at));
     int64_t pixel_stride = taps * filters, tap_stride = filters;

@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+typedef uint32_t vbits __attribute__((vector_size(VECTOR_BYTES)));
+
 INLINE vfloat vabs(vfloat x) {
     return (vfloat)((vint)x & INT32_MAX);
 }
@@ -50,8 +52,13 @@ INLINE vfloat vpolynomial(vfloat x, const float *coefficients, int count) {
 
 /* For n in [-126, 127]. */
 INLINE vfloat vpower_of_two(vint n) {
-    typedef uint32_t vbits __attribute__((vector_size(VECTOR_BYTES)));
     return (vfloat)(((vbits)n + 127) << 23);
+}
+
+/* x + sign * whole * ln 2, with ln 2 in two parts: the first is short, so its product is exact. */
+INLINE vfloat vplus_ln2_times(vfloat x, vfloat whole, float sign) {
+    const float high = 0x1.63p-1f, low = (float)(M_LN2 - 0x1.63p-1);
+    return vfma(whole, vsplat(sign * low), vfma(whole, vsplat(sign * high), x));
 }
 
 /* Writes exp(x) as 2^n * (1 + result). */
@@ -61,9 +68,7 @@ INLINE vfloat vexp_split(vfloat x, vint *n) {
     const float rounder = 0x1.8p23f;
     vfloat shifted = vfma(x, vsplat((float)M_LOG2E), vsplat(rounder)), whole = shifted - rounder;
     *n = ((vint)shifted & 0x7FFFFF) - 0x400000;
-    /* ln 2 in two parts, the first short enough for its product to be exact. */
-    const float ln2_high = 0x1.63p-1f, ln2_low = (float)(M_LN2 - 0x1.63p-1);
-    vfloat r = vfma(whole, vsplat(-ln2_low), vfma(whole, vsplat(-ln2_high), x));
+    vfloat r = vplus_ln2_times(x, whole, -1);
     return r * vpolynomial(r, taylor, 7);
 }
 
@@ -111,9 +116,15 @@ INLINE vfloat vsigmoid(vfloat x) {
 INLINE vfloat vgated(vfloat x, vfloat gate) {
     if (__builtin_expect(vany(gate < -80), false))
         return x * vsigmoid(gate);
-    vint n;
-    vfloat fraction = vexp_split(vmax(vsplat(-30), -gate), &n) + 1;
-    return x / vfma(fraction, vpower_of_two(n), vsplat(1));
+    /* A minimax fit of exp(-r) for |r| up to ln(2) / 2, good to 1e-7. */
+    static const float fit[] = {-0.00829030621f, 0.0418979761f, -0.166676366f,
+                                0.499991492f,    -0.999999707f, 1};
+    /* As in vexp_split, but the low bits come out as a float's exponent. */
+    const float rounder = 0x1.8p23f + 127;
+    gate = vmin(vsplat(30), gate);
+    vfloat shifted = vfma(gate, vsplat((float)-M_LOG2E), vsplat(rounder));
+    vfloat r = vplus_ln2_times(gate, shifted - rounder, 1);
+    return x / vfma(vpolynomial(r, fit, 6), (vfloat)((vbits)shifted << 23), vsplat(1));
 }
 
 INLINE vfloat vtanh(vfloat x) {

@@ -6,11 +6,12 @@
 #ifndef TARN_BACKENDS_CPU_NATIVE_SIMD_WINOGRAD_H
 #define TARN_BACKENDS_CPU_NATIVE_SIMD_WINOGRAD_H
 
+#include "backends/cpu/native/simd/product/tile.h"
 #include "backends/cpu/native/simd/spans.h"
 #include "graph/window.h"
 
-/* The product keeps a group of tiles by a panel of filters in twelve vector registers. */
-enum { GROUP_TILES = 6, PANEL_VECTORS = 2, PANEL_FILTERS = PANEL_VECTORS * LANES };
+/* The product keeps a group of tiles by a panel of filters in registers. */
+enum { GROUP_TILES = TILE_ROWS, PANEL_FILTERS = PANEL_WIDTH };
 
 typedef struct winograd {
     window_axis depth, height, width; /* a 2-D image has depth 1 */

@@ -3,26 +3,22 @@
 /* Fetches `ahead_step` bytes from `ahead` on with each term. */
 INLINE void multiply_group(int tiles, int64_t terms, const float *input, const float *weights,
                            float *products, uintptr_t ahead, uintptr_t ahead_step) {
-    vfloat sums[GROUP_TILES][PANEL_VECTORS] = {0};
+    tile_sums sums = {0};
     for (int64_t term = 0; term < terms; term += LANES, input += (GROUP_TILES - 1) * LANES) {
 #pragma GCC unroll 4
         for (int lane = 0; lane < LANES; lane++, input++, weights += PANEL_FILTERS) {
-            vfloat low = vload(weights), high = vload(weights + LANES);
+            const float *rows[GROUP_TILES];
+#pragma GCC unroll 6
+            for (int t = 0; t < tiles; t++)
+                rows[t] = input + t * LANES;
             __builtin_prefetch((const void *)ahead, 0, 2);
             ahead += ahead_step;
-#pragma GCC unroll 6
-            for (int t = 0; t < tiles; t++) {
-                vfloat x = vsplat(input[t * LANES]);
-                sums[t][0] = vfma(x, low, sums[t][0]);
-                sums[t][1] = vfma(x, high, sums[t][1]);
-            }
+            tile_step(tiles, rows, 0, weights, sums);
         }
     }
-#pragma GCC unroll 6
-    for (int t = 0; t < tiles; t++) {
-        vstore(products + t * PANEL_FILTERS, sums[t][0]);
-        vstore(products + t * PANEL_FILTERS + LANES, sums[t][1]);
-    }
+#pragma GCC unroll 24
+    for (int i = 0; i < tiles * PANEL_VECTORS; i++)
+        vstore(products + i * LANES, sums[i / PANEL_VECTORS][i % PANEL_VECTORS]);
 }
 
 void SIMD(winograd_multiply)(const winograd *w, const float *input, int64_t tiles,

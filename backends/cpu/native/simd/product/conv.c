@@ -159,6 +159,7 @@ static tarn_status *prepare_before_onednn(prepare_context *context, step *s) {
 }
 
 const kernel SIMD(direct_conv_kernels)[] = {
+    {"Conv", SIMD(prepare_depthwise), KERNEL_PICKS_LAYOUTS},
     {"Conv", prepare_before_onednn, KERNEL_PICKS_LAYOUTS},
     {"Conv", prepare_conv, KERNEL_PICKS_LAYOUTS | KERNEL_AFTER_ONEDNN},
     {0},

@@ -2,37 +2,24 @@
 
 #include "backends/cpu/native/simd/spans.h"
 
-#include <math.h>
-
 #define UNROLLED _Pragma("GCC unroll 8")
 #define EACH_ROW UNROLLED for (int r = 0; r < height; r++)
 #define EACH_VECTOR UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
 
-typedef vfloat tile_sums[TILE_ROWS][PANEL_VECTORS];
-
 /* What is the same for every tile of a panel. */
 typedef struct finish {
     vfloat bias[PANEL_VECTORS];
-    vfloat scale, low, high;
+    vfloat scale;
+    clamp_bounds bounds;
     int64_t lanes[PANEL_VECTORS];
 } finish;
-
-static bool is_clamp(const unary *u) {
-    return u->function == UNARY_None || u->function == UNARY_Relu || u->function == UNARY_Clip;
-}
 
 bool SIMD(product_has_activation)(const unary *u) {
     return is_clamp(u) || SIMD(has_unary_span)(u);
 }
 
 static finish finish_for(const product *p) {
-    const unary *u = p->activation;
-    bool clip = u->function == UNARY_Clip;
-    finish f = {.scale = vsplat(p->scale),
-                .low = vsplat(clip                        ? u->a
-                              : u->function == UNARY_Relu ? 0
-                                                          : -INFINITY),
-                .high = vsplat(clip ? u->b : INFINITY)};
+    finish f = {.scale = vsplat(p->scale), .bounds = clamp_bounds_of(p->activation)};
     EACH_VECTOR {
         f.lanes[v] = clamp_i64(p->width - v * LANES, 0, LANES);
         if (p->bias && f.lanes[v])
@@ -49,13 +36,8 @@ INLINE void accumulate(const product *p, const float *const *rows, const int hei
         EACH_ROW row[r] = rows[r];
         _Pragma("GCC unroll 2") for (int64_t k = p->shift, end = k + p->run_length; k < end;
                                      k++, panel += PANEL_WIDTH) {
-            vfloat weights[PANEL_VECTORS];
             __builtin_prefetch((const void *)((uintptr_t)panel + 2048));
-            EACH_VECTOR weights[v] = vload(panel + v * LANES);
-            EACH_ROW {
-                vfloat x = vsplat(row[r][k]);
-                EACH_VECTOR sums[r][v] = vfma(x, weights[v], sums[r][v]);
-            }
+            tile_step(height, row, k, panel, sums);
         }
     }
 }
@@ -84,7 +66,7 @@ INLINE void store_row(const finish *f, const vfloat *sums, const float *residual
         vfloat y = vfma(sums[v], f->scale, f->bias[v]);
         if (residual)
             y += vload_lanes(residual + v * LANES, lanes);
-        vstore_lanes(out + v * LANES, vmin(f->high, vmax(f->low, y)), lanes);
+        vstore_lanes(out + v * LANES, vmin(f->bounds.high, vmax(f->bounds.low, y)), lanes);
     }
 }
 

@@ -6,6 +6,8 @@
 #include "backends/cpu/native/simd/vector.h"
 #include "graph/ops/unary.h"
 
+#include <math.h>
+
 /* The sums, one row of a panel and one broadcast element together fill the vector registers. */
 #ifdef __aarch64__
 enum { PANEL_VECTORS = 4 };
@@ -13,6 +15,24 @@ enum { PANEL_VECTORS = 4 };
 enum { PANEL_VECTORS = 2 };
 #endif
 enum { TILE_ROWS = 6, PANEL_WIDTH = PANEL_VECTORS * LANES };
+
+typedef vfloat tile_sums[TILE_ROWS][PANEL_VECTORS];
+
+/* Adds element `k` of each of `height` rows, times one row of a panel, to the sums. */
+INLINE void tile_step(const int height, const float *const *rows, int64_t k, const float *panel,
+                      tile_sums sums) {
+    vfloat weights[PANEL_VECTORS];
+#pragma GCC unroll 4
+    for (int v = 0; v < PANEL_VECTORS; v++)
+        weights[v] = vload(panel + v * LANES);
+#pragma GCC unroll 8
+    for (int r = 0; r < height; r++) {
+        vfloat x = vsplat(rows[r][k]);
+#pragma GCC unroll 4
+        for (int v = 0; v < PANEL_VECTORS; v++)
+            sums[r][v] = vfma(x, weights[v], sums[r][v]);
+    }
+}
 
 /* Some rows of the left operand, against one panel of the right: up to PANEL_WIDTH columns, packed
  * row after row and padded with zeros. */
@@ -39,6 +59,24 @@ void SIMD(multiply_panel)(const product *p);
 
 /* Column c sums element c of each run times the panel's [run][c]. `run_length` is not read. */
 void SIMD(multiply_depthwise)(const product *p);
+
+/* The faster kernel for the depthwise convolutions that it accepts. */
+TARN_MUST_USE tarn_status *SIMD(prepare_depthwise)(prepare_context *context, step *s);
+
+/* The activations that a kernel applies as it stores its sums. */
+static inline bool is_clamp(const unary *u) {
+    return u->function == UNARY_None || u->function == UNARY_Relu || u->function == UNARY_Clip;
+}
+
+typedef struct clamp_bounds {
+    vfloat low, high;
+} clamp_bounds;
+
+INLINE clamp_bounds clamp_bounds_of(const unary *u) {
+    if (u->function == UNARY_Clip)
+        return (clamp_bounds){vsplat(u->a), vsplat(u->b)};
+    return (clamp_bounds){vsplat(u->function == UNARY_Relu ? 0 : -INFINITY), vsplat(INFINITY)};
+}
 
 bool SIMD(product_has_activation)(const unary *u);
 

@@ -1,0 +1,60 @@
+/* backends/cpu/gemm.h for float32, with operands packed on the stack as they are needed. */
+#include "backends/cpu/gemm.h"
+
+#include "backends/cpu/native/simd/product/tile.h"
+#include "base/parallel.h"
+
+enum { BLOCK_ROWS = 40 * TILE_ROWS, BLOCK_DEPTH = 128 };
+
+/* One tile's rows of `a` from depth `k` on, copied if they are not contiguous. */
+static void list_rows(const gemm_matrix *a, int64_t first, int64_t k, const product *p,
+                      const float **rows, float *copies) {
+    for (int64_t r = 0; r < p->height; r++) {
+        rows[r] = (const float *)a->data + (first + r) * a->row_stride + k * a->column_stride;
+        if (a->column_stride == 1)
+            continue;
+        for (int64_t i = 0; i < p->run_length; i++)
+            copies[r * BLOCK_DEPTH + i] = rows[r][i * a->column_stride];
+        rows[r] = copies + r * BLOCK_DEPTH;
+    }
+}
+
+/* An item is one panel of one block of rows. */
+static void multiply(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const gemm *g = context;
+    _Alignas(VECTOR_BYTES) float panel[BLOCK_DEPTH * PANEL_WIDTH], copies[TILE_ROWS * BLOCK_DEPTH];
+    const float *rows[BLOCK_ROWS];
+    product p = {rows,
+                 .runs = 1,
+                 .panel = panel,
+                 .scale = 1,
+                 .activation = &(unary){UNARY_None},
+                 .out_stride = g->c.row_stride};
+    int64_t panels = ceil_div(g->columns, PANEL_WIDTH);
+    int64_t together = g->a.column_stride == 1 ? BLOCK_ROWS : TILE_ROWS;
+    for (int64_t item = begin; item < end; item++) {
+        int64_t column = item % panels * PANEL_WIDTH, first = item / panels * BLOCK_ROWS;
+        int64_t last = min_i64(first + BLOCK_ROWS, g->rows);
+        p.width = min_i64(PANEL_WIDTH, g->columns - column);
+        for (int64_t k = 0; k < g->depth; k += BLOCK_DEPTH) {
+            const float *b =
+                (const float *)g->b.data + k * g->b.row_stride + column * g->b.column_stride;
+            p.run_length = min_i64(BLOCK_DEPTH, g->depth - k);
+            SIMD(pack_panel)(b, p.run_length, g->b.row_stride, p.width, g->b.column_stride, panel);
+            for (int64_t row = first; row < last; row += together) {
+                p.height = min_i64(together, last - row);
+                list_rows(&g->a, row, k, &p, rows, copies);
+                p.out = (float *)g->c.data + row * p.out_stride + column;
+                p.residual = k || g->accumulate ? p.out : NULL;
+                SIMD(multiply_panel)(&p);
+            }
+        }
+    }
+}
+
+void SIMD(native_gemm)(const gemm *g) {
+    parallel_for(ceil_div(g->rows, BLOCK_ROWS) * ceil_div(g->columns, PANEL_WIDTH),
+                 min_i64(g->rows + 3, BLOCK_ROWS) * g->depth * PANEL_WIDTH / 4, multiply,
+                 (void *)g);
+}
