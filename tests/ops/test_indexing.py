@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from layerkit import Case
+from modelkit import node
 from movekit import ANY_TYPES, NUMBER_TYPES, Cases, cases, ints, refuses, run, same
 
 REDUCTIONS = {"none": None, "add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -85,6 +87,20 @@ def test_scatter_nd(reduction):
         updates = c.tensor(x[where].shape, [x.dtype], spread=1)
         y = run("ScatterND", x, indices, updates, reduction=reduction)
         same(y, scattered(x, where, updates, reduction))
+
+
+@pytest.mark.parametrize("updates", ["data", "view", "other"])
+def test_scatter_overwrites_its_data_only_if_the_updates_lie_elsewhere(updates):
+    x = np.arange(1, 7, dtype=np.float32)
+    nodes = [
+        node("Neg", "x", "data"),
+        node("Flatten", "data", "flat"),
+        node("Squeeze", "flat", "view"),
+        node("Neg", "x", "other"),
+        node("ScatterElements", f"data places {updates}", "r"),
+        node("Neg", "r", "s"),
+    ]
+    Case(nodes, {"x": x}, {"places": ints(range(5, -1, -1))}).check(x[::-1])
 
 
 def test_scatter_keeps_nan_in_long_slices():

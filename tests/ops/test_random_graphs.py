@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from graphkit import Graph, session
 
-GRAPHS_PER_CASE = 25
+GRAPHS_PER_CASE = 50
 
 
 def check(seed):
