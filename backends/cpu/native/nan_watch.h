@@ -46,6 +46,8 @@ static inline void nan_watch_end(unsigned before) {
 
 /* Some emulators, Valgrind among them, never raise the flag. */
 static inline bool nan_watch_works(void (*compare_nan)(void)) {
+    if (!NAN_WATCH_EXISTS)
+        return false;
     unsigned before = nan_watch_begin();
     compare_nan();
     bool tripped = nan_watch_tripped();
