@@ -43,7 +43,7 @@ static tarn_status *read_all(region *r, int file, file_view *view) {
     return NULL;
 }
 
-static tarn_status *load(region *r, int file, bool copy, file_view *view) {
+static tarn_status *load(region *r, int file, bool copy, size_t most, file_view *view) {
     struct stat info;
     if (fstat(file, &info))
         return fail_errno();
@@ -51,15 +51,22 @@ static tarn_status *load(region *r, int file, bool copy, file_view *view) {
         return fail(TARN_IO_ERROR,
                     S_ISDIR(info.st_mode) ? "is a directory, not a file" : "is not a regular file");
     *view = (file_view){.size = (size_t)info.st_size};
+    if (view->size > most)
+        return NULL;
     return copy || !view->size ? read_all(r, file, view) : map_all(r, file, view);
 }
 
 tarn_status *file_open(region *r, const char *path, bool copy, file_view *view) {
+    return file_open_within(r, path, copy, SIZE_MAX, view);
+}
+
+tarn_status *file_open_within(region *r, const char *path, bool copy, size_t most,
+                              file_view *view) {
     /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return fail_errno();
-    tarn_status *status = load(r, file, copy, view);
+    tarn_status *status = load(r, file, copy, most, view);
     close(file);
     return status;
 }

@@ -14,6 +14,10 @@ typedef struct file_view {
  * the cause but not the path. */
 TARN_MUST_USE tarn_status *file_open(region *r, const char *path, bool copy, file_view *view);
 
+/* The same, but a file of more than `most` bytes is only measured: `view->bytes` is NULL. */
+TARN_MUST_USE tarn_status *file_open_within(region *r, const char *path, bool copy, size_t most,
+                                            file_view *view);
+
 /* If these bytes lie in the mapped view, gives their pages back. They stay readable. */
 void file_release_pages(const file_view *view, const void *bytes, size_t size);
 

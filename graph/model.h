@@ -19,8 +19,11 @@ typedef struct model {
     graph *graph;
     /* With `overridable`: for each input, its default value, which may not be present. */
     tensor *defaults;
-    list files; /* of file_view: everything that weights point into */
+    list files; /* of file_view, by address: everything that weights point into */
 } model;
+
+/* Refuses an encoded message that is past protobuf's limit. */
+TARN_MUST_USE tarn_status *model_check_size(size_t bytes);
 
 /* An initializer that is also an input becomes a constant, or with `overridable` an input. Free the
  * zero-initialised model's memory afterwards, whether this succeeds or not. */

@@ -158,9 +158,10 @@ static tarn_status *find_folders(tarn_session *s, const char *chosen) {
 static tarn_status *read_source(tarn_session *s, const tarn_session_options *o) {
     file_view *file = &s->source.file;
     s->source.copy_files = o->storage == TARN_STORAGE_COPY;
-    if (s->path) {
-        TRY(file_open(&s->memory, s->path, s->source.copy_files, file));
-    } else if (o->storage != TARN_STORAGE_BORROW && file->size) {
+    if (s->path)
+        TRY(file_open_within(&s->memory, s->path, s->source.copy_files, MAX_MODEL_BYTES, file));
+    TRY(model_check_size(file->size));
+    if (!s->path && o->storage != TARN_STORAGE_BORROW && file->size) {
         void *copy;
         TRY(region_buffer(&s->memory, file->size, &copy));
         file->bytes = memcpy(copy, file->bytes, file->size);

@@ -143,6 +143,14 @@ def save(message, path, replacing=None):
     return path
 
 
+def field(number, payload):
+    """One length-delimited protobuf field. It can make what the onnx package refuses to."""
+    size, length = len(payload), b""
+    while size > 127:
+        size, length = size >> 7, length + bytes([size & 127 | 128])
+    return bytes([number << 3 | 2]) + length + bytes([size]) + payload
+
+
 def to_proto(value):
     """A TensorProto for an array, a SequenceProto for a list; a message stays as it is."""
     if isinstance(value, list):

@@ -2,7 +2,7 @@
  * message: it bounds the depth, and puts the address of each raw_data in place of its contents. */
 #include "graph/import/decode.h"
 
-#include "base/shape.h"
+#include "graph/model.h"
 
 #include <string.h>
 
@@ -17,6 +17,7 @@ typedef struct rewriter {
     const uint8_t *start;
     uint8_t *out; /* NULL to only measure */
     size_t size;
+    size_t nodes; /* counted here too, as decoding too many would take gigabytes */
 } rewriter;
 
 typedef struct field {
@@ -27,6 +28,18 @@ typedef struct field {
     const uint8_t *payload;
     const uint8_t *end;
 } field;
+
+tarn_status *model_check_size(size_t bytes) {
+    if (bytes > MAX_MODEL_BYTES)
+        return fail(TARN_LIMIT_EXCEEDED, "past protobuf's limit of 2 GiB; use external data");
+    return NULL;
+}
+
+tarn_status *count_node(size_t *count) {
+    if (++*count > MAX_NODES)
+        return fail(TARN_LIMIT_EXCEEDED, "the model is past the limit of %d nodes", MAX_NODES);
+    return NULL;
+}
 
 static void emit(rewriter *w, const void *bytes, size_t size) {
     if (w->out)
@@ -88,6 +101,8 @@ static tarn_status *rewrite(rewriter *w, const ProtobufCMessageDescriptor *type,
     if (depth > MAX_MESSAGE_DEPTH)
         return fail(TARN_LIMIT_EXCEEDED, "nesting is past the limit of %d protobuf messages",
                     MAX_MESSAGE_DEPTH);
+    if (type == &onnx__node_proto__descriptor)
+        TRY(count_node(&w->nodes));
     for (field f; at < end; at = f.end) {
         TRY(read_field(w, at, end, &f));
         const ProtobufCFieldDescriptor *d =
@@ -139,10 +154,9 @@ static void budget_free(void *context, void *memory) {
 tarn_status *decode_message(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
                             size_t size, region *r, void **message) {
     rewriter w = {.start = bytes};
-    if (size <= MAX_MODEL_BYTES)
-        TRY(rewrite(&w, type, bytes, bytes + size, 0));
-    if (size > MAX_MODEL_BYTES || w.size > MAX_MODEL_BYTES)
-        return fail(TARN_LIMIT_EXCEEDED, "past protobuf's limit of 2 GiB; use external data");
+    TRY(model_check_size(size));
+    TRY(rewrite(&w, type, bytes, bytes + size, 0));
+    TRY(model_check_size(w.size));
     void *out;
     TRY(region_buffer(r, w.size, &out));
     w = (rewriter){.start = bytes, .out = out};

@@ -20,4 +20,7 @@ static inline const char *or_empty(const char *text) {
     return text ? text : "";
 }
 
+/* Adds one to `*count`, unless that is past the limit on a model's nodes. */
+TARN_MUST_USE tarn_status *count_node(size_t *count);
+
 #endif

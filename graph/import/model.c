@@ -97,6 +97,15 @@ static int compare_uses(const void *a, const void *b) {
     return order ? order : strcmp(x->name, y->name);
 }
 
+static uintptr_t start_of(const file_view *file) {
+    return (uintptr_t)file->bytes;
+}
+
+static int compare_addresses(const void *a, const void *b) {
+    uintptr_t x = start_of(*(void *const *)a), y = start_of(*(void *const *)b);
+    return (x > y) - (x < y);
+}
+
 static tarn_status *describe(importer *im, const Onnx__ModelProto *proto) {
     tarn_model_info *info = &im->model->info;
     const char *version = or_empty(proto->producer_version);
@@ -142,6 +151,7 @@ static tarn_status *import(importer *im, const model_source *source, bool overri
     scope s = {.importer = im};
     TRY(import_graph(&s, g, inputs, overridable ? g->n_input : required, m->defaults));
     m->graph = s.graph;
+    qsort(m->files.items, m->files.count, sizeof *m->files.items, compare_addresses);
     return describe(im, proto);
 }
 
@@ -176,6 +186,14 @@ tarn_status *model_check_supported(const model *m) {
 }
 
 void model_release_weight(const model *m, const tensor *weight) {
-    for (size_t i = 0; i < m->files.count; i++)
-        file_release_pages(m->files.items[i], weight->data, tensor_bytes(weight));
+    /* Each weight may have its own file, so this is a binary search. */
+    size_t first = 0, end = m->files.count;
+    while (end - first > 1) {
+        size_t middle = first + (end - first) / 2;
+        if (start_of(m->files.items[middle]) <= (uintptr_t)weight->data)
+            first = middle;
+        else
+            end = middle;
+    }
+    file_release_pages(m->files.items[first], weight->data, tensor_bytes(weight));
 }

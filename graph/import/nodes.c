@@ -122,8 +122,7 @@ static tarn_status *append_captures(region *r, node *n, const list *captured) {
 
 static tarn_status *add_node(scope *s, const Onnx__NodeProto *proto, const char *name) {
     importer *im = s->importer;
-    if (++im->node_count > MAX_NODES)
-        return fail(TARN_LIMIT_EXCEEDED, "the model is past the limit of %d nodes", MAX_NODES);
+    TRY(count_node(&im->node_count));
     bool inlined;
     if (s->call)
         TRY(resolve_references(s, proto, &proto));

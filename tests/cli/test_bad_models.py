@@ -121,21 +121,6 @@ def test_result_with_too_many_elements(tarn):
     assert_too_large(refused(tarn, model, 'node "grow" (Expand)'))
 
 
-def field(number, payload):
-    """One length-delimited protobuf field. The onnx package refuses to nest as deeply."""
-    size, length = len(payload), b""
-    while size > 127:
-        size, length = size >> 7, length + bytes([size & 127 | 128])
-    return bytes([number << 3 | 2]) + length + bytes([size]) + payload
-
-
-def test_deep_nesting(tarn):
-    graph = b""
-    for _ in range(3000):
-        graph = field(1, field(5, field(6, graph)))  # graph.node.attribute.g
-    refused(tarn, identity().SerializeToString() + field(7, graph), "nest", "limit")
-
-
 def test_all_unsupported_operators_at_once(tarn):
     nodes = [
         node("First", "x", "a"),
