@@ -3,7 +3,17 @@ import resource
 
 import numpy as np
 import pytest
-from modelkit import identity, make_model, node, passthrough, port, save, sequence_port, to_proto
+from modelkit import (
+    identity,
+    make_model,
+    node,
+    passthrough,
+    port,
+    save,
+    save_case,
+    sequence_port,
+    to_proto,
+)
 from onnx import TensorProto, helper
 
 
@@ -64,6 +74,10 @@ def test_types_that_numpy_lacks_are_widened(tarn, tmp_path, onnx_type, expected)
     assert f"saved as {expected.dtype}" in result.stderr
 
 
+def room_for(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
 @pytest.mark.parametrize("count", [300, 100_000])
 def test_no_room_keeps_the_old_file_and_leaves_no_other(tarn, tmp_path, count):
     save(identity(), tmp_path / "m.onnx")
@@ -73,7 +87,7 @@ def test_no_room_keeps_the_old_file_and_leaves_no_other(tarn, tmp_path, count):
     tarn.fails(
         *["run", "m.onnx", "--input", "x.npy", "--output-dir", "out"],
         saying=["out/y.npy: cannot write", "too large"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024)),
+        preexec_fn=room_for(1024),
     )
     assert {p.name: p.read_text() for p in (tmp_path / "out").iterdir()} == {"y.npy": "old"}
 
@@ -81,3 +95,20 @@ def test_no_room_keeps_the_old_file_and_leaves_no_other(tarn, tmp_path, count):
 def test_a_file_in_place_of_the_folder(tarn, tmp_path):
     save(numbered_outputs(["y"]), tmp_path / "m.onnx")
     tarn.fails("run", "m.onnx", "--output-dir", "m.onnx", saying=["m.onnx", "Not a directory"])
+
+
+@pytest.mark.parametrize(
+    "line", ["bench case/model.onnx --runs 1 --trace", "test case --junit"], ids=["trace", "junit"]
+)
+def test_no_room_for_a_report(tarn, tmp_path, line):
+    x = np.float32([1])
+    model = make_model([node("Neg", "x", "y")], [port("x", [1])], [port("y")])
+    save_case(tmp_path / "case", model, ([x], [-x]))
+    full = tarn(*line.split(), "/dev/full", status=1)
+    assert "/dev/full: cannot write: No space left" in full.stderr
+
+    (tmp_path / "report").write_text("old")
+    cut = tarn(*line.split(), "report", status=1, preexec_fn=room_for(16))
+    assert "report: cannot write" in cut.stderr
+    assert (tmp_path / "report").read_text() == "old"
+    assert sorted(os.listdir(tmp_path)) == ["case", "report"]
