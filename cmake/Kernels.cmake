@@ -49,9 +49,13 @@ endif()
 
 foreach(isa IN LISTS isas)
     set(isa_sources ${simd_sources})
-    # Instrumenting this code is slow, so a fuzzing build on x86 has only AVX2's copy.
-    if(TARN_FUZZ AND "avx2" IN_LIST isas AND NOT isa STREQUAL "avx2")
+    # Instrumenting this code is slow, so these builds on x86 have only AVX2's copy.
+    if((TARN_FUZZ OR TARN_SANITIZE STREQUAL "thread")
+       AND "avx2" IN_LIST isas AND NOT isa STREQUAL "avx2")
         set(isa_sources "")
+        set_property(SOURCE backends/cpu/native/pool_plan.c backends/cpu/gemm.c
+                     APPEND PROPERTY COMPILE_DEFINITIONS
+                     pool_routines_${isa}=pool_routines_avx2 native_gemm_${isa}=native_gemm_avx2)
     endif()
     tarn_list_tables(kernel_tables SIMD_TABLES_${isa} kernel _${isa} ${isa_sources})
     if(isa_sources)

@@ -1,4 +1,4 @@
-/* Runs each registered test in a child process. */
+/* Runs each registered test in a child process; with an argument, those whose names hold it. */
 #include <criterion/criterion.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -41,9 +41,11 @@ static int exit_status_of(const emulated_test *test) {
     return WEXITSTATUS(status);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     int passed = 0, failed = 0, skipped = 0;
     for (const emulated_test *test = tests; test; test = test->next) {
+        if (argc > 1 && !strstr(test->name, argv[1]))
+            continue;
         int status = exit_status_of(test);
         if (status == EXIT_SUCCESS) {
             passed++;

@@ -3,16 +3,12 @@ function(tarn_add_fuzzer name)
     add_executable(fuzz_${name} fuzz_${name}.c harness.c ${ARGN} ${tarn_objects})
     target_link_libraries(fuzz_${name} PRIVATE tarn_internal)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-    if(TARGET tarn_avx2)
-        # Only AVX2's kernels are built; see cmake/Kernels.cmake.
-        target_link_options(fuzz_${name} PRIVATE
-                            -Wl,--defsym=native_gemm_baseline=native_gemm_avx2
-                            -Wl,--defsym=native_gemm_avx512=native_gemm_avx2
-                            -Wl,--defsym=pool_routines_baseline=pool_routines_avx2
-                            -Wl,--defsym=pool_routines_avx512=pool_routines_avx2)
-    endif()
     tarn_set_warnings(fuzz_${name})
 endfunction()
+
+# Tracing comparisons finds a parser's magic numbers. In a kernel's loops it only takes time.
+set_property(SOURCE ${kernel_sources} ${simd_sources} DIRECTORY ${PROJECT_SOURCE_DIR} APPEND
+             PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp,indirect-calls)
 
 set(npy_sources alloc.c files.c npy_header.c npy_read.c progress.c report.c text.c timing.c)
 list(TRANSFORM npy_sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
