@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
+from patterns import channels_last, patterns
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 LARGEST_SEED = 16384
@@ -54,6 +55,14 @@ def write(folder, name, data):
     (folder / name).write_bytes(data)
 
 
+def write_graph(out, name, model, known):
+    for node in model.graph.node[:4]:
+        for attribute in known[node.op_type].values():
+            node.attribute.append(attribute)
+            node.attribute[-1].name = SPARE_MARK + attribute.name
+    write(out / "graph", name, model.SerializeToString())
+
+
 def write_graphs(out, models):
     known = known_attributes(models.values())
     by_operators = defaultdict(list)
@@ -62,14 +71,14 @@ def write_graphs(out, models):
     for names in by_operators.values():
         count = SEEDS_PER_OPERATOR if len(models[names[0]].graph.node) == 1 else 1
         for index, name in enumerate(names[:: -(-len(names) // count)]):
-            model = models[name]
             if index == 0:
-                write(out / "model", name, model.SerializeToString())
-            for node in model.graph.node[:4]:
-                for attribute in known[node.op_type].values():
-                    node.attribute.append(attribute)
-                    node.attribute[-1].name = SPARE_MARK + attribute.name
-            write(out / "graph", name, model.SerializeToString())
+                write(out / "model", name, models[name].SerializeToString())
+            write_graph(out, name, models[name], known)
+            if index < 2 and (relabelled := channels_last(models[name])):
+                write(out / "graph", f"{name}_channels_last", relabelled.SerializeToString())
+    for name, model in patterns().items():
+        write(out / "model", name, model.SerializeToString())
+        write_graph(out, name, model, known)
 
 
 def write_values(out, models):
