@@ -3,8 +3,10 @@
 #include "base/map.h"
 #include "graph/passes/samples.h"
 
-/* What one node should touch of a slice, for each thread. */
-enum { SLICE_BYTES = 2 << 20 };
+/* What one node should touch of a slice, for each thread. The fuzzers' tiny tensors lower it. */
+#ifndef SLICE_BYTES
+#define SLICE_BYTES (2 << 20)
+#endif
 
 /* The bytes that a node reads and writes: of one sample, and of constants. */
 typedef struct traffic {

@@ -116,4 +116,9 @@ def channels_last(model):
 
 
 def patterns():
-    return {name: parse(*pattern) for name, pattern in PATTERNS.items()} | stored_otherwise()
+    models = stored_otherwise()
+    for name, (nodes, tensors) in PATTERNS.items():
+        models[name] = parse(nodes, tensors)
+        if len(tensors["x"]) > 2 and name != "winograd":
+            models[f"{name}_batch"] = parse(nodes, tensors | {"x": (9, *tensors["x"][1:])})
+    return models
