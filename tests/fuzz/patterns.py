@@ -69,21 +69,33 @@ PATTERNS = {
     ),
     "functions": ("a = local.F <slope = 0.5> (x) y = local.F (a)", {"x": (2, 3)}),
 }
-HEADER = '<ir_version: 10, opset_import: ["" : 17, "local" : 1]>'
+# Operators that have no small test case.
+OPERATORS = [
+    "GlobalLpPool (x)",
+    "MaxRoiPool <pooled_shape = [2, 2]> (x, boxes)",
+    "Mish (x)",
+    "Multinomial <sample_size = 3> (boxes)",
+    "Optional (x)",
+    "RandomNormal <shape = [2, 3]> ()",
+    "RandomNormalLike (x)",
+    "RandomUniform <shape = [2, 3]> ()",
+    "RandomUniformLike (x)",
+]
 FUNCTION = """<domain: "local", opset_import: ["" : 17]>
     F <slope> (p) => (q) { q = LeakyRelu <alpha: float = @slope> (p) }"""
 
 
-def parse(nodes, tensors):
+def parse(nodes, tensors, opset=17):
+    header = f'<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]>'
     functions = FUNCTION if "local." in nodes else ""
     model = onnx.parser.parse_model(
-        f"{HEADER} g (float[] x) => (float[] y) {{ {nodes} }} {functions}"
+        f"{header} g (float[] x) => (float[] y) {{ {nodes} }} {functions}"
     )
     used = {name for node in model.graph.node for name in node.input}
     for name, given in tensors.items():
         if isinstance(given, tuple):
             given = np.arange(np.prod(given)).reshape(given) % 7 + 1
-        if name in used:
+        if name in used or name == "x":
             model.graph.initializer.append(numpy_helper.from_array(np.float32(given), name))
     return model
 
@@ -117,6 +129,9 @@ def channels_last(model):
 
 def patterns():
     models = stored_otherwise()
+    for call in OPERATORS:
+        tensors = {"x": (2, 3, 6, 6), "boxes": (1, 5)}
+        models[call.split()[0]] = parse(f"y = {call}", tensors, opset=22)
     for name, (nodes, tensors) in PATTERNS.items():
         models[name] = parse(nodes, tensors)
         if len(tensors["x"]) > 2 and name != "winograd":

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -12,6 +13,7 @@ from onnx import AttributeProto, helper, numpy_helper
 from patterns import channels_last, patterns
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+OPERATORS_PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
 LARGEST_SEED = 16384
 SEEDS_PER_OPERATOR = 8
 SPARE_MARK = "?"  # as in mutate.h
@@ -109,6 +111,16 @@ def write_requests(out):
         write(out / "request", f"binary_{number}", json.dumps(request).encode() + bytes(size))
 
 
+def check_every_operator_has_a_seed(folder):
+    """The mutator never changes an operator, so one without a seed would never run."""
+    table = OPERATORS_PAGE.read_text().partition("\n| Operator |")[2]
+    listed = set(re.findall(r"^\| (?:[\w.]+\.)?(\w+) ", table, re.MULTILINE)) - {"Operator"}
+    models = (onnx.ModelProto.FromString(path.read_bytes()) for path in folder.iterdir())
+    missing = listed - {node.op_type for model in models for node in model.graph.node}
+    if missing or not listed:
+        sys.exit(f"of {len(listed)} operators, these need a seed in patterns.py: {sorted(missing)}")
+
+
 def main(folder):
     models = {}
     for path in sorted(DATA.glob("*/*/model.onnx")):
@@ -121,6 +133,7 @@ def main(folder):
     write_values(Path(folder), models)
     write_requests(Path(folder))
     write_graphs(Path(folder), models)
+    check_every_operator_has_a_seed(Path(folder) / "graph")
 
 
 if __name__ == "__main__":
