@@ -31,7 +31,7 @@ static int64_t slice_size(int64_t batch, double peak_bytes, int threads) {
     if (2 * fitting > (double)batch)
         return batch;
     int64_t samples = max_i64((int64_t)fitting, 1);
-    while ((round_up(batch, samples) - batch) * 32 > batch)
+    while (samples > 1 && (round_up(batch, samples) - batch) * 32 > batch)
         samples--;
     return 4 * (double)samples < fitting ? batch : samples;
 }
