@@ -286,7 +286,10 @@ static tarn_status *build(planner *pl, const segment *s, const tensor *const *in
     TRY(specialise(pl->env, s, p->inputs, &g));
     TRY(optimise_plan(&g));
     list sections = {0};
-    if (!p->lane && pl->env->kernels != TARN_KERNELS_REFERENCE)
+    tarn_kernels kernels = pl->env->kernels;
+    if (!p->lane && (kernels == TARN_KERNELS_AUTO || kernels == TARN_KERNELS_NATIVE))
+        TRY(fuse_prologues(&g));
+    if (!p->lane && kernels != TARN_KERNELS_REFERENCE)
         TRY(slice_batches(&g, parallel_threads(), &pl->scratch, &sections));
     NEW(&pl->scratch, pl->edges, (size_t)g.edge_count);
     NEW(&p->memory, p->outputs, g.outputs.count);

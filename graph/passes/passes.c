@@ -2,7 +2,7 @@
 
 static tarn_status *(*const plan_passes[])(graph *g) = {
     fuse_transposed_pools, recognise_activations, recognise_layer_norms,
-    fold_into_products,    fuse_epilogues,
+    fold_into_products,    pool_before_pointwise, fuse_epilogues,
 };
 
 tarn_status *optimise_plan(graph *g) {

@@ -31,7 +31,15 @@ TARN_MUST_USE tarn_status *recognise_layer_norms(graph *g);
 /* Moves Transposes and constant factors round a matrix product into its strides and alpha. */
 TARN_MUST_USE tarn_status *fold_into_products(graph *g);
 
+/* Moves an average pool ahead of the pointwise Conv before it, which then has fewer pixels. */
+TARN_MUST_USE tarn_status *pool_before_pointwise(graph *g);
+
 /* Moves a bias, a residual and an activation into the node whose output they follow. */
 TARN_MUST_USE tarn_status *fuse_epilogues(graph *g);
+
+/* ---- After those, for a plan on the CPU alone; graph/passes/batches.h has the last. ---- */
+
+/* Moves a Concat, and a BatchNormalization or a gate, into the pointwise Conv that they feed. */
+TARN_MUST_USE tarn_status *fuse_prologues(graph *g);
 
 #endif

@@ -3,6 +3,7 @@
 #define TARN_GRAPH_PASSES_PATTERNS_H
 
 #include "graph/graph.h"
+#include "graph/ops/conv.h"
 
 #include <math.h>
 
@@ -28,6 +29,19 @@ static inline edge *beside(const node *n, double number) {
     if (!n)
         return NULL;
     return is_number(n->in[1], number) ? n->in[0] : is_number(n->in[0], number) ? n->in[1] : NULL;
+}
+
+/* A float32 Conv that only mixes the channels of each position. Takes NULL. */
+static inline bool is_pointwise_conv(const node *n) {
+    if (!node_has_engine(n, "Conv"))
+        return false;
+    const conv_params *p = n->params;
+    for (int a = 0; a < p->window.rank; a++) {
+        if (!window_is_identity(&p->window.axes[a]) || p->window.axes[a].pad_end)
+            return false;
+    }
+    const tensor *x = &n->in[0]->tensor;
+    return p->groups == 1 && x->type == TARN_FLOAT32 && tensor_count(x);
 }
 
 /* Gives `n` its reader's output, and removes the reader. */

@@ -2,6 +2,7 @@
 
 #include "graph/ops/broadcast.h"
 #include "graph/ops/channel_norm.h"
+#include "graph/ops/conv.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/normalize.h"
 #include "graph/ops/pool.h"
@@ -54,6 +55,17 @@ static bool concat_rule(const node *n, int64_t batch, int64_t samples) {
     (void)batch, (void)samples;
     for (int i = 0; i < n->inputs; i++) {
         if (!varies(n->in[i]))
+            return false;
+    }
+    return true;
+}
+
+/* A scale that varies has a row for each sample. */
+static bool prologue_rule(const node *n, int64_t batch, int64_t samples) {
+    (void)batch, (void)samples;
+    for (int i = 0; i < n->inputs; i++) {
+        bool batched = i == 0 || i == RESIDUAL_INPUT || i >= PROLOGUE_PARTS;
+        if (n->in[i] && i != PROLOGUE_SCALE && varies(n->in[i]) != batched)
             return false;
     }
     return true;
@@ -141,7 +153,7 @@ static rule *rule_for(const node *n) {
         {"pool", pool_rule},           {"BatchNormalization", batch_norm_rule},
         {"normalize", normalize_rule}, {"softmax", softmax_rule},
         {"matmul", matmul_rule},       {"view", view_rule},
-        {"Resize", resize_rule},
+        {"Resize", resize_rule},       {"prologue_conv", prologue_rule},
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         if (node_has_engine(n, rules[i].engine))

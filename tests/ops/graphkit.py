@@ -100,6 +100,24 @@ def convolve(g, x):
     g.add("Conv", x, *operands, group=group, pads=[side // 2] * 2 * len(space), strides=strides)
 
 
+def mix_channels(g, x):
+    """A pointwise Conv, with what passes move into it or ahead of it."""
+    if g.chance():
+        x = g.add("Concat", x, g.like(g.shape(x)), axis=1)
+    batch, channels, *space = g.shape(x)
+    ones = [1] * len(space)
+    if g.chance():
+        affine = [g.weight([channels]) for _ in range(3)] + [g.constant(1 + g.rng.random(channels))]
+        x = g.add(g.pick(["Relu", "Tanh", "Identity"]), g.add("BatchNormalization", x, *affine))
+    elif g.chance():
+        x = g.add("Mul", *g.rng.permutation([x, g.like([batch, channels, *ones])]).tolist())
+    filters = g.pick(LENGTHS)
+    y = g.add("Conv", x, g.weight([filters, channels, *ones], channels**-0.5), g.weight([filters]))
+    if g.chance(0.3) and min(space) > 1:
+        pairs = [2] * len(space)
+        g.add("AveragePool", y, kernel_shape=pairs, strides=pairs, ceil_mode=int(g.chance()))
+
+
 def convolve_transposed(g, x):
     _, channels, *space = g.shape(x)
     weight = g.weight([channels, 4, *[2] * len(space)], channels**-0.5)
@@ -244,7 +262,7 @@ def end_segment(g, x):
 
 STEPS = [
     *[convolve, combine] * 5,
-    *[activate, transpose, multiply, normalise, pool, join] * 2,
+    *[activate, transpose, multiply, normalise, pool, join, mix_channels] * 2,
     *[convolve_transposed, pool_other_axes, activate_in_parts, scale, softmax, reduce, split],
     *[cut, pad, reshape, resize, index, cast, end_segment],
 ]

@@ -26,6 +26,15 @@ INDEPENDENT = {
     "conv_transpose": ([node("ConvTranspose", "a w", "b")], {"w": random(16, 8, 1, 2)}),
     "pool": ([node("MaxPool", "a", "b", kernel_shape=[3, 3], strides=[2, 2])], {}),
     "gate": ([node("GlobalAveragePool", "a", "g"), node("Mul", "a g", "b")], {}),
+    "gated_conv": (
+        [
+            node("Concat", "a x", "j", axis=1),
+            node("GlobalAveragePool", "j", "g"),
+            node("Mul", "j g", "m"),
+            node("Conv", "m w", "b"),
+        ],
+        {"w": random(8, 32, 1, 1)},
+    ),
     "bias": ([node("Sub", "w a", "b")], {"w": random(1, 16, 1, 1)}),
     "batch_norm": (
         [node("BatchNormalization", "a s t m v", "b")],

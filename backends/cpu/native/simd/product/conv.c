@@ -19,6 +19,7 @@ typedef struct convolution {
     size_t weight_bytes;
     float *weights; /* [group][panel][tap][channel][PANEL_WIDTH] */
     bool packs_each_run;
+    bool has_prologue;
 } convolution;
 
 static int64_t panel_floats(const convolution *c) {
@@ -57,6 +58,18 @@ static tarn_status *pack_constant(const packing *p, void *target) {
     return NULL;
 }
 
+static void list_rows(const convolution *c, int64_t first, int64_t count, const float **rows,
+                      float *copies) {
+    const call *operands = &c->step->call;
+    if (!c->has_prologue) {
+        patches_list(&c->patches, operands->in[0].data, first, count, TILE_ROWS, rows, copies);
+        return;
+    }
+    SIMD(run_prologue)(operands, first, count, copies);
+    for (int64_t r = 0; r < count; r++)
+        rows[r] = copies + r * c->channels;
+}
+
 /* An item is one panel of one block of pixels. */
 static void convolve(void *context, int64_t begin, int64_t end, int thread) {
     const convolution *c = context;
@@ -73,8 +86,7 @@ static void convolve(void *context, int64_t begin, int64_t end, int thread) {
         int64_t panel = item % panels, first = item / panels * c->block;
         p.height = min_i64(c->block, c->pixels - first);
         if (item == begin || panel == 0)
-            patches_list(&c->patches, operands->in[0].data, first, p.height, TILE_ROWS, rows,
-                         (float *)(scratch + c->list_bytes));
+            list_rows(c, first, p.height, rows, (float *)(scratch + c->list_bytes));
         p.panel = c->weights + panel * panel_floats(c);
         p.width = panel_width(c, panel);
         p.shift = c->depthwise ? first_filter(c, panel) : panel / c->panels * c->channels;
@@ -121,8 +133,11 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
         return declined();
     convolution *c;
     NEW(context->memory, c, 1);
-    int64_t all_channels = s->call.in[0].shape.dims[1];
-    TRY(patches_plan(context->memory, params, all_channels, &c->patches));
+    int64_t all_channels = w->dims[1] * params->groups;
+    c->has_prologue = op_has_engine(s->call.op, "prologue_conv");
+    c->patches = (patches){.runs = 1, .taps_per_run = 1};
+    if (!c->has_prologue)
+        TRY(patches_plan(context->memory, params, all_channels, &c->patches));
     c->step = s;
     c->depthwise =
         params->groups > 1 && params->groups == all_channels && w->dims[0] == all_channels;
@@ -135,8 +150,10 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
     /* Depthwise work is bound by memory, so its block's input and output should stay in L1. */
     c->block =
         c->depthwise ? 4 * TILE_ROWS : block_height(c->pixels, all_channels * min_i64(c->taps, 2));
-    c->list_bytes = (size_t)(c->block * c->patches.runs) * sizeof(float *);
-    size_t spill_bytes = (size_t)(c->block * patches_spill(&c->patches)) * sizeof(float);
+    c->list_bytes =
+        (size_t)round_up(c->block * c->patches.runs * (int64_t)sizeof(float *), MEMORY_ALIGNMENT);
+    int64_t copied = c->has_prologue ? all_channels : patches_spill(&c->patches);
+    size_t spill_bytes = (size_t)(c->block * copied) * sizeof(float);
     c->thread_bytes = (size_t)round_up((int64_t)(c->list_bytes + spill_bytes), MEMORY_ALIGNMENT);
     s->scratch_bytes = (size_t)parallel_threads() * c->thread_bytes;
     TRY(prepare_weights(context, s, c));
@@ -162,5 +179,6 @@ const kernel SIMD(direct_conv_kernels)[] = {
     {"Conv", SIMD(prepare_depthwise), KERNEL_PICKS_LAYOUTS},
     {"Conv", prepare_before_onednn, KERNEL_PICKS_LAYOUTS},
     {"Conv", prepare_conv, KERNEL_PICKS_LAYOUTS | KERNEL_AFTER_ONEDNN},
+    {"prologue_conv", prepare_conv, KERNEL_PICKS_LAYOUTS},
     {0},
 };

@@ -63,6 +63,9 @@ void SIMD(multiply_depthwise)(const product *p);
 /* The faster kernel for the depthwise convolutions that it accepts. */
 TARN_MUST_USE tarn_status *SIMD(prepare_depthwise)(prepare_context *context, step *s);
 
+/* Writes `count` pixels of the input of a "prologue_conv" call, from pixel `first` of the batch. */
+void SIMD(run_prologue)(const call *c, int64_t first, int64_t count, float *to);
+
 /* The activations that a kernel applies as it stores its sums. */
 static inline bool is_clamp(const unary *u) {
     return u->function == UNARY_None || u->function == UNARY_Relu || u->function == UNARY_Clip;
