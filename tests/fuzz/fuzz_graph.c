@@ -75,7 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         tarn_binding inputs[MOST_PORTS];
         size_t count = take_inputs(model->graph, inputs);
         uint8_t *bytes = pack(&model->base, &size);
-        run_bounded(bytes, size, TARN_KERNELS_AUTO, inputs, count);
+        /* Winograd takes tensors this small only when it is asked for. */
+        run_bounded(bytes, size, size % 2 ? TARN_KERNELS_NATIVE : TARN_KERNELS_AUTO, inputs, count);
         run_bounded(bytes, size, TARN_KERNELS_REFERENCE, inputs, count);
         free(bytes);
         for (size_t i = 0; i < count; i++)

@@ -34,7 +34,18 @@ PATTERNS = {
         f"a = Conv <group = 8, {PADDED[1:]} (x, w) y = Conv (a, v)",
         {"x": (1, 8, 6, 6), "w": (8, 1, 3, 3), "v": (9, 8, 1, 1)},
     ),
-    "winograd": (f"y = Conv {PADDED} (x, w)", {"x": (1, 16, 12, 12), "w": (16, 16, 3, 3)}),
+    "winograd": (f"y = Conv {PADDED} (x, w)", {"x": (1, 8, 9, 9), "w": (8, 8, 3, 3)}),
+    "wide_depthwise": (
+        "a = Conv <group = 8> (x, w) b = Conv <group = 8, strides = [2, 2]> (x, w) "
+        "e = Conv <group = 8, strides = [2, 2]> (x, v) y = Sum (a, b, e)",
+        {"x": (1, 8, 7, 7), "w": (8, 1, 7, 7), "v": (8, 1, 5, 5)},
+    ),
+    "conv_transpose": ("y = ConvTranspose <strides = [2, 2]> (x, w, c)", IMAGE),
+    "power": ("y = Pow (x, two)", ROWS),
+    "activations": (
+        'y = RNN <hidden_size = 8, activations = ["Relu"]> (x, w, w)',
+        ROWS | {"w": (1, 8, 8)},
+    ),
     "transposed_pool": (
         f"a = Transpose {TO_PLAIN} (x) b = MaxPool <kernel_shape = [2, 2]> (a) "
         f"y = Transpose {TO_LAST} (b)",
@@ -134,6 +145,6 @@ def patterns():
         models[call.split()[0]] = parse(f"y = {call}", tensors, opset=22)
     for name, (nodes, tensors) in PATTERNS.items():
         models[name] = parse(nodes, tensors)
-        if len(tensors["x"]) > 2 and name != "winograd":
+        if len(tensors["x"]) > 2:
             models[f"{name}_batch"] = parse(nodes, tensors | {"x": (9, *tensors["x"][1:])})
     return models
