@@ -12,7 +12,7 @@ static void *checked(void *memory) {
 }
 
 void *allocate(size_t count, size_t size) {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return checked(count && size ? calloc(count, size) : calloc(1, 1));
 }
 
 void *grow(void *items, size_t count, size_t size) {

@@ -22,6 +22,10 @@ class Tarn:
     def __init__(self, folder):
         self.folder = Path(folder)
 
+    @classmethod
+    def is_sanitized(cls):
+        return cls.binary.is_file() and b"san.so" in cls.binary.read_bytes()
+
     def command(self, *arguments):
         return [str(self.binary), *map(str, arguments)]
 

@@ -12,7 +12,7 @@ ADDRESS_SPACE = 2_000_000_000
 CPU_SECONDS = 10
 
 pytestmark = pytest.mark.skipif(
-    Tarn.binary.is_file() and b"san.so" in Tarn.binary.read_bytes(),
+    Tarn.is_sanitized(),
     reason="a sanitizer reserves terabytes of address space",
 )
 

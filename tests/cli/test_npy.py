@@ -1,4 +1,5 @@
 import io
+import resource
 
 import numpy as np
 import pytest
@@ -111,3 +112,14 @@ def test_bad_file(tarn, tmp_path, kind):
     (tmp_path / "x.npy").write_bytes(data)
     save(identity(), tmp_path / "m.onnx")
     tarn.fails("run", "m.onnx", "--input", "x.npy", saying=["x.npy: ", words])
+
+
+def test_an_empty_array_of_huge_strings_needs_no_memory(tarn, tmp_path):
+    with (tmp_path / "x.npy").open("wb") as stream:
+        header = {"descr": "<U1402834247", "fortran_order": False, "shape": (0, 2)}
+        np.lib.format.write_array_header_1_0(stream, header)
+    save(identity(dtype=str), tmp_path / "m.onnx")
+    cap = (
+        None if tarn.is_sanitized() else lambda: resource.setrlimit(resource.RLIMIT_AS, [2**31] * 2)
+    )
+    assert tarn("run", "m.onnx", "--input", "x.npy", "--threads", 1, preexec_fn=cap).stdout
