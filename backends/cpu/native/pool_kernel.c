@@ -25,19 +25,7 @@ static tarn_status *prepare(prepare_context *context, step *s) {
     return NULL;
 }
 
-/* Where oneDNN's maximum is exact and reads the input once. */
-static bool suits_onednn(const call *c) {
-    const tensor *x = &c->in[0];
-    return ((const pool_params *)c->params)->pool.kind == POOL_MAX && !wants_indices(c) &&
-           x->type == TARN_FLOAT32 && x->layout == LAYOUT_CHANNELS_LAST && x->ordered;
-}
-
-static tarn_status *prepare_first(prepare_context *context, step *s) {
-    return suits_onednn(&s->call) ? declined() : prepare(context, s);
-}
-
 const kernel native_pool_kernels[] = {
-    {"pool", prepare_first, KERNEL_PICKS_LAYOUTS},
-    {"pool", prepare, KERNEL_PICKS_LAYOUTS | KERNEL_AFTER_ONEDNN},
+    {"pool", prepare, KERNEL_PICKS_LAYOUTS},
     {0},
 };

@@ -2,8 +2,8 @@
 #include "backends/cpu/native/pool_plan.h"
 
 enum {
-    /* A tile's input. Its output, and the next tile's of both, must fit in L1 beside it. */
-    TILE_BYTES = 8192,
+    /* A tile's input. A smaller one costs more to set up, and a larger one leaves L1. */
+    TILE_BYTES = 16384,
     /* Where neighbouring bands repeat work, a band spans this many windows. */
     BAND_MIN_WINDOWS = 4,
     /* What is transposed at a time. */
@@ -42,7 +42,7 @@ static void choose_tile(pool_plan *plan, int level, int64_t planes) {
     int64_t lanes = plan->routines->vector_bytes / 4;
     /* Transposition works best on two vectors of rows or more, and wastes the lanes left over. */
     bool feeds_transposed = level == plan->pass_count - 2 && pass[1].transposed;
-    int64_t budget = pass->transposed || feeds_transposed ? 2 * TILE_BYTES : TILE_BYTES;
+    int64_t budget = TILE_BYTES;
     if (plan->pass_count == 1 && pass->method != POOL_STENCIL && !plan->widened &&
         plan->op != POOL_OP_ARGMAX)
         budget = UNBUFFERED_TILE_BYTES;

@@ -13,7 +13,7 @@ INLINE void multiply_group(int tiles, int64_t terms, const float *input, const f
                 rows[t] = input + t * LANES;
             __builtin_prefetch((const void *)ahead, 0, 2);
             ahead += ahead_step;
-            tile_step(tiles, rows, 0, weights, sums);
+            tile_step(tiles, PANEL_VECTORS, rows, 0, weights, sums);
         }
     }
 #pragma GCC unroll 24

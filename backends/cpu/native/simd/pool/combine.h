@@ -136,6 +136,12 @@ INLINE float divisor_at(const pool_job *job, int64_t o) {
     return (float)max_i64(window_divisor(&job->axis, o, job->pass->count_padding), 1);
 }
 
+/* The address need not be valid. */
+INLINE void fetch_lines(uintptr_t address, int bytes) {
+    UNROLLED for (int i = 0; i < bytes; i += CACHE_LINE)
+        __builtin_prefetch((const void *)(address + (uintptr_t)i));
+}
+
 /* A load or store that stops after `room` bytes, if that is less than a vector. */
 INLINE vfloat load_within(const char *from, int64_t room) {
     if (room >= VECTOR_BYTES)

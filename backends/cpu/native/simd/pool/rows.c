@@ -50,9 +50,8 @@ typedef struct span {
     UNROLLED for (int64_t i = 0, at = 0; i < s.width; i++, at = min_i64(i * VECTOR_BYTES, s.last))
 
 INLINE void fetch_taps(const batch *b, int64_t from, int64_t tap, span s) {
-    uintptr_t x = (uintptr_t)b->src + (uintptr_t)(from + tap * b->tap_step + b->ahead);
-    UNROLLED for (int i = 0; i < s.width * VECTOR_BYTES; i += CACHE_LINE)
-        __builtin_prefetch((const void *)(x + (uintptr_t)i));
+    fetch_lines((uintptr_t)b->src + (uintptr_t)(from + tap * b->tap_step + b->ahead),
+                s.width * VECTOR_BYTES);
 }
 
 INLINE void pool_vectors(pool_op op, const batch *b, int64_t from, int64_t to, int64_t taps,

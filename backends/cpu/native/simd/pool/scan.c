@@ -7,7 +7,8 @@
 /* Tap t is the t-th from the start of the block's first window. Those in [first, end) are real. */
 typedef struct block {
     int64_t kernel, outputs, first, end;
-    int64_t step; /* bytes between taps, and between outputs */
+    int64_t step;  /* bytes between taps, and between outputs */
+    int64_t ahead; /* from a tap to what should be fetched with it */
     const float *divisors;
     vfloat *suffixes;
 } block;
@@ -29,6 +30,7 @@ INLINE void take_tap(pool_op op, block b, columns c, int64_t t, vfloat *running)
     const char *x = c.src + (c.from + t * b.step);
     UNROLLED for (int i = 0; i < c.width; i++) running[i] =
         combine(op, running[i], vload(x + place_of(c, i)));
+    fetch_lines((uintptr_t)x + (uintptr_t)b.ahead, c.width * VECTOR_BYTES);
 }
 
 INLINE void keep_suffix(block b, columns c, int64_t t, const vfloat *running) {
@@ -97,6 +99,7 @@ void SIMD(pool_scan)(const pool_job *job) {
     float divisors[POOL_SCAN_MAX_SUM];
     block b = {a->kernel, .step = d * job->inner * pool_op_bytes(op), .divisors = divisors,
                .suffixes = job->suffixes};
+    b.ahead = job->streams_src ? 2 * POOL_GROUP * VECTOR_BYTES : 0;
     for (int64_t phase = 0; phase < d; phase++) {
         int64_t left = ceil_div(a->out - phase, d);
         b.first = ceil_div(a->pad_begin - phase, d);

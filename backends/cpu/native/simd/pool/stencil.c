@@ -148,8 +148,7 @@ INLINE void take_row(form f, const column *c, const row *r, int tap, bool restar
 }
 
 INLINE void fetch_ahead(uintptr_t *ahead, int bytes) {
-    UNROLLED for (int i = 0; i < bytes; i += CACHE_LINE)
-        __builtin_prefetch((const void *)(*ahead + (uintptr_t)i));
+    fetch_lines(*ahead, bytes);
     *ahead += (uintptr_t)bytes;
 }
 

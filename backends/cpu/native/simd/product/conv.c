@@ -166,13 +166,18 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
     return NULL;
 }
 
-/* With AVX2, oneDNN's fused Swish costs more than the pointwise or depthwise work before it. */
+/* With AVX2 this is a tenth to a third faster than oneDNN on pointwise layers and on a network's
+ * first, which has few channels. oneDNN's fused Swish costs more than a depthwise layer itself. */
 static tarn_status *prepare_before_onednn(prepare_context *context, step *s) {
+    enum { FEW_CHANNELS = 4, MANY_PIXELS = 1024 };
     const conv_params *p = s->call.params;
-    const shape *w = &s->call.in[1].shape;
-    bool light = w->dims[1] == 1 || shape_span(w, 2, w->rank) == 1;
-    bool faster = p->epilogue.activation.function == UNARY_Swish && light && VECTOR_BYTES == 32;
-    return faster ? prepare_conv(context, s) : declined();
+    const shape *w = &s->call.in[1].shape, *out = &s->call.out[0].shape;
+    bool pointwise = shape_span(w, 2, w->rank) == 1;
+    bool first = w->dims[1] <= FEW_CHANNELS && shape_span(out, 2, out->rank) >= MANY_PIXELS;
+    bool faster = p->groups == 1
+                      ? (pointwise || first) && s->call.in[1].constancy != VARIABLE
+                      : p->epilogue.activation.function == UNARY_Swish && w->dims[1] == 1;
+    return faster && VECTOR_BYTES == 32 ? prepare_conv(context, s) : declined();
 }
 
 const kernel SIMD(direct_conv_kernels)[] = {

@@ -29,7 +29,7 @@ static finish finish_for(const product *p) {
 }
 
 INLINE void accumulate(const product *p, const float *const *rows, const int height,
-                       tile_sums sums) {
+                       const int vectors, tile_sums sums) {
     const float *panel = p->panel;
     for (int64_t run = 0; run < p->runs; run++, rows += TILE_ROWS) {
         const float *row[TILE_ROWS];
@@ -37,7 +37,7 @@ INLINE void accumulate(const product *p, const float *const *rows, const int hei
         _Pragma("GCC unroll 2") for (int64_t k = p->shift, end = k + p->run_length; k < end;
                                      k++, panel += PANEL_WIDTH) {
             __builtin_prefetch((const void *)((uintptr_t)panel + 2048));
-            tile_step(height, row, k, panel, sums);
+            tile_step(height, vectors, row, k, panel, sums);
         }
     }
 }
@@ -57,10 +57,11 @@ INLINE void accumulate_depthwise(const product *p, const finish *f, const float 
     }
 }
 
+/* `whole_vectors` is 0 for a row of any width. */
 INLINE void store_row(const finish *f, const vfloat *sums, const float *residual, float *out,
-                      const bool whole) {
+                      const int whole_vectors) {
     EACH_VECTOR {
-        int64_t lanes = whole ? LANES : f->lanes[v];
+        int64_t lanes = !whole_vectors ? f->lanes[v] : v < whole_vectors ? LANES : 0;
         if (!lanes)
             break;
         vfloat y = vfma(sums[v], f->scale, f->bias[v]);
@@ -73,7 +74,7 @@ INLINE void store_row(const finish *f, const vfloat *sums, const float *residual
 /* Out of line, and given a copy, so that the sums of whole tiles stay in registers. */
 __attribute__((noinline)) static void store_narrow_row(const finish *f, const vfloat *sums,
                                                        const float *residual, float *out) {
-    store_row(f, sums, residual, out, false);
+    store_row(f, sums, residual, out, 0);
 }
 
 INLINE void run_tile(const product *p, const finish *f, int64_t first, const int height,
@@ -82,8 +83,11 @@ INLINE void run_tile(const product *p, const finish *f, int64_t first, const int
     bool whole = p->width == PANEL_WIDTH;
     tile_sums sums;
     EACH_ROW EACH_VECTOR sums[r][v] = (vfloat){0};
-    if (!depthwise)
-        accumulate(p, rows, height, sums);
+    bool half = height == TILE_ROWS && p->width <= PANEL_WIDTH / 2;
+    if (!depthwise && half)
+        accumulate(p, rows, height, PANEL_VECTORS / 2, sums);
+    else if (!depthwise)
+        accumulate(p, rows, height, PANEL_VECTORS, sums);
     else if (whole)
         accumulate_depthwise(p, f, rows, height, true, sums);
     else
@@ -93,7 +97,12 @@ INLINE void run_tile(const product *p, const finish *f, int64_t first, const int
     const float *residual = p->residual ? p->residual + first * stride : NULL;
     if (whole) {
         EACH_ROW store_row(f, sums[r], residual ? residual + r * stride : NULL, out + r * stride,
-                           true);
+                           PANEL_VECTORS);
+        return;
+    }
+    if (half && p->width == PANEL_WIDTH / 2) {
+        EACH_ROW store_row(f, sums[r], residual ? residual + r * stride : NULL, out + r * stride,
+                           PANEL_VECTORS / 2);
         return;
     }
     tile_sums copy;

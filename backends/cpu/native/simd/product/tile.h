@@ -18,18 +18,19 @@ enum { TILE_ROWS = 6, PANEL_WIDTH = PANEL_VECTORS * LANES };
 
 typedef vfloat tile_sums[TILE_ROWS][PANEL_VECTORS];
 
-/* Adds element `k` of each of `height` rows, times one row of a panel, to the sums. */
-INLINE void tile_step(const int height, const float *const *rows, int64_t k, const float *panel,
-                      tile_sums sums) {
+/* Adds element `k` of each of `height` rows, times the first `vectors` of a row of a panel, to the
+ * sums. */
+INLINE void tile_step(const int height, const int vectors, const float *const *rows, int64_t k,
+                      const float *panel, tile_sums sums) {
     vfloat weights[PANEL_VECTORS];
 #pragma GCC unroll 4
-    for (int v = 0; v < PANEL_VECTORS; v++)
+    for (int v = 0; v < vectors; v++)
         weights[v] = vload(panel + v * LANES);
 #pragma GCC unroll 8
     for (int r = 0; r < height; r++) {
         vfloat x = vsplat(rows[r][k]);
 #pragma GCC unroll 4
-        for (int v = 0; v < PANEL_VECTORS; v++)
+        for (int v = 0; v < vectors; v++)
             sums[r][v] = vfma(x, weights[v], sums[r][v]);
     }
 }
