@@ -43,5 +43,5 @@ def batch(race: Race, names: list[str]) -> list[Table]:
     for name in names:
         single = problems.network(name)
         entries = {"batch 1": ("tarn", single), "batch 10": ("tarn", problems.batched(single, 10))}
-        table.add(name, race.run(name, entries, rounds=3, turn=0.3))
+        table.add(name, race.run(name, entries, rounds=7, turn=0.3))
     return [table]

@@ -8,6 +8,9 @@
 #define SLICE_BYTES (2 << 20)
 #endif
 
+/* What a section reads again for each slice should stay in the last-level cache. */
+enum { SECTION_CONSTANT_BYTES = 4 << 20 };
+
 /* The bytes that a node reads and writes: of one sample, and of constants. */
 typedef struct traffic {
     double sample, constants;
@@ -44,9 +47,11 @@ static size_t find_section(const graph *g, size_t first, int threads, batch_sect
     if (!batch)
         return first + 1;
     size_t end = first;
-    double gain = 0, best_gain = 0, peak = 0;
+    double gain = 0, best_gain = 0, peak = 0, constants = 0;
     for (; end < g->nodes.count && gain >= 0 && node_batch(graph_node(g, end)) == batch; end++) {
         traffic t = traffic_of(graph_node(g, end), batch);
+        if ((constants += t.constants) > SECTION_CONSTANT_BYTES && end > first)
+            break;
         gain += t.sample - t.constants;
         peak = t.sample > peak ? t.sample : peak;
         if (gain > best_gain && end > first) {

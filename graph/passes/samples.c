@@ -110,12 +110,16 @@ static bool softmax_rule(const node *n, int64_t batch, int64_t samples) {
     return true;
 }
 
+static bool follows_batch(const edge *operand, const matrix_strides *s, int64_t batch) {
+    return s->batch[0] == (varies(operand) ? tensor_count(&operand->tensor) / batch : 0);
+}
+
 static bool matmul_rule(const node *n, int64_t batch, int64_t samples) {
     matmul_params *p = n->params;
     const edge *bias = n->in[BIAS_INPUT];
-    if (!has_one_operand(n) || !p->batch.rank || p->batch.dims[0] != batch || p->b.batch[0] ||
-        p->a.batch[0] != tensor_count(&n->in[0]->tensor) / batch ||
-        (bias && bias->tensor.shape.rank > 1))
+    if (!p->batch.rank || p->batch.dims[0] != batch || !follows_batch(n->in[0], &p->a, batch) ||
+        !follows_batch(n->in[1], &p->b, batch) || (bias && bias->tensor.shape.rank > 1) ||
+        edge_is_constant(n->in[RESIDUAL_INPUT]))
         return false;
     p->batch.dims[0] = samples;
     return true;

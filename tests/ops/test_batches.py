@@ -48,6 +48,10 @@ INDEPENDENT = {
     "softmax": ([node("Softmax", "a", "b", axis=2)], {}),
     "reduce": ([node("ReduceSum", "a axes", "b")], {"axes": integers(1)}),
     "matmul": ([node("MatMul", "a w", "b")], {"w": random(128, 8)}),
+    "attention": (
+        [node("Transpose", "x", "t", perm=[0, 1, 3, 2]), node("MatMul", "a t", "b")],
+        {},
+    ),
     "split_and_join": (
         [node("Split", "a sizes", "p q", axis=1), node("Concat", "q x p", "b", axis=1)],
         {"sizes": integers(5, 11)},
