@@ -93,6 +93,21 @@ static void transpose_words(block b) {
         copy_elements(block_part(b, rows, b.rows.length - rows, 0, b.columns.length), 4);
 }
 
+/* Two runs into one, element by element. */
+static void interleave_words(block b) {
+    int64_t row = 0;
+    for (; row + 4 <= b.rows.length; row += 4) {
+        quad first = *(const quad *)(b.from + row * 4);
+        quad second = *(const quad *)(b.from + b.columns.from_step + row * 4);
+        *(quad *)(b.to + row * 8) = __builtin_shufflevector(first, second, 0, 4, 1, 5);
+        *(quad *)(b.to + row * 8 + 16) = __builtin_shufflevector(first, second, 2, 6, 3, 7);
+    }
+    for (; row < b.rows.length; row++) {
+        memcpy(b.to + row * 8, b.from + row * 4, 4);
+        memcpy(b.to + row * 8 + 4, b.from + b.columns.from_step + row * 4, 4);
+    }
+}
+
 static void copy_block(block b, int64_t size) {
     bool dense_target = b.columns.to_step == size;
     bool long_runs = dense_target && b.columns.length * size >= LONG_RUN_BYTES;
@@ -105,7 +120,10 @@ static void copy_block(block b, int64_t size) {
             fill_elements(b.to + r * b.rows.to_step, b.from + r * b.rows.from_step, (size_t)size,
                           b.columns.length);
     } else if (dense_target && size == 4 && b.rows.from_step == 4) {
-        transpose_words(b);
+        if (b.columns.length == 2 && b.rows.to_step == 8)
+            interleave_words(b);
+        else
+            transpose_words(b);
     } else {
         copy_elements(b, size);
     }

@@ -2,6 +2,21 @@
 
 #include "graph/parser.h"
 
+bool view_split(view *v, const shape *s) {
+    int source = s->rank - 1;
+    int64_t step = 1;
+    for (int a = v->rank - 1; a >= 0 && s->rank; a--) {
+        for (; source > 0 && step == s->dims[source]; source--)
+            step = 1;
+        v->axes[a].source = source;
+        v->axes[a].step = step;
+        step *= v->axes[a].length;
+        if (!step || s->dims[source] % step)
+            return false;
+    }
+    return s->rank;
+}
+
 walk view_walk(const view *v, const tensor *in, const tensor *out, int64_t *offset) {
     int64_t strides[MAX_RANK] = {0}, dense = 1;
     tensor_strides(in, strides);
@@ -12,8 +27,13 @@ walk view_walk(const view *v, const tensor *in, const tensor *out, int64_t *offs
         w.strides[1][a] = v->axes[a].step * strides[v->axes[a].source];
         dense *= w.dims[a];
     }
-    if (out->layout != LAYOUT_PLAIN)
-        tensor_strides(out, w.strides[0]);
+    view target = *v;
+    if (out->layout != LAYOUT_PLAIN && view_split(&target, &out->shape)) {
+        int64_t out_strides[MAX_RANK] = {0};
+        tensor_strides(out, out_strides);
+        for (int a = 0; a < v->rank; a++)
+            w.strides[0][a] = target.axes[a].step * out_strides[target.axes[a].source];
+    }
     *offset = 0;
     for (int a = 0; a < in->shape.rank; a++)
         *offset += v->starts[a] * strides[a];

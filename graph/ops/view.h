@@ -24,8 +24,11 @@ typedef struct view_params {
     small_list permutation; /* Transpose only */
 } view_params;
 
-/* A simplified walk over the output (operand 0) and the input (operand 1, from `*offset`). The
- * output must be plain unless it has the view's own axes. */
+/* Sets the sources and steps of `v`, whose lengths make as many elements as `s` has, to read `s` in
+ * row-major order. False if an axis of the view would straddle two of `s`. */
+bool view_split(view *v, const shape *s);
+
+/* A simplified walk over the output (operand 0) and the input (operand 1, from `*offset`). */
 walk view_walk(const view *v, const tensor *in, const tensor *out, int64_t *offset);
 
 #endif

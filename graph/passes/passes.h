@@ -37,6 +37,11 @@ TARN_MUST_USE tarn_status *pool_before_pointwise(graph *g);
 /* Moves a bias, a residual and an activation into the node whose output they follow. */
 TARN_MUST_USE tarn_status *fuse_epilogues(graph *g);
 
+/* Makes one view of a Reshape that splits axes, a Transpose, and a Reshape that joins them, as in a
+ * channel shuffle. It can keep its input's layout. No pass may take it for a Transpose afterwards.
+ */
+TARN_MUST_USE tarn_status *fuse_shuffles(graph *g);
+
 /* ---- After those, for a plan on the CPU alone; graph/passes/batches.h has the last. ---- */
 
 /* Moves a Concat, and a BatchNormalization or a gate, into the pointwise Conv that they feed. */

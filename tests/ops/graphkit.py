@@ -237,6 +237,25 @@ def reshape(g, x):
         g.add("Reshape", x, g.ints(*target))
 
 
+def shuffle(g, x):
+    shape, axis = g.shape(x), g.pick([1, g.axis(x)])
+    parts = g.pick([n for n in (1, 2, 3, 4) if shape[axis] % n == 0])
+    split = [*shape[:axis], parts, -1, *shape[axis + 1 :]]
+    order = [*range(axis), axis + 1, axis, *range(axis + 2, len(split))]
+    order = g.pick([order, order, g.rng.permutation(len(split)).tolist()])
+    g.add("Reshape", g.add("Transpose", g.add("Reshape", x, g.ints(*split)), perm=order), g.ints(*shape))
+
+
+def spread(g, x):
+    shape = g.shape(x)
+    if len(shape) == 4 and shape[1] % 4 == 0:
+        g.add("DepthToSpace", x, blocksize=2, mode=g.pick(["DCR", "CRD"]))
+    elif len(shape) == 4 and shape[2] % 2 == shape[3] % 2 == 0:
+        g.add("SpaceToDepth", x, blocksize=2)
+    else:
+        g.add("Tile", x, g.ints(*(g.pick([1, 1, 2]) for _ in shape)))
+
+
 def resize(g, x):
     scales = [1, 1, *(g.pick([1, 2]) for _ in g.shape(x)[2:])]
     g.add("Resize", x, "", g.constant(scales), mode=g.pick(["nearest", "linear"]))
@@ -264,5 +283,5 @@ STEPS = [
     *[convolve, combine] * 5,
     *[activate, transpose, multiply, normalise, pool, join, mix_channels] * 2,
     *[convolve_transposed, pool_other_axes, activate_in_parts, scale, softmax, reduce, split],
-    *[cut, pad, reshape, resize, index, cast, end_segment],
+    *[shuffle, spread, cut, pad, reshape, resize, index, cast, end_segment],
 ]

@@ -111,3 +111,13 @@ def test_folding_does_not_hide_statistics_of_the_wrong_length():
     case.weights["mean"] = random(3)
     with pytest.raises(Error, match="the mean"):
         case.run()
+
+
+def test_a_channel_shuffle_stays_channels_last(tarn):
+    shapes = {"split": np.array([2, 2, 2, 5, 4]), "whole": np.array(X.shape)}
+    case = Case([CONV], {"x": X}, {"w": W, **shapes})
+    case.then("Reshape", "split")
+    case.then("Transpose", perm=[0, 2, 1, 3, 4])
+    case.then("Reshape", "whole")
+    check(tarn, case, "Conv Transpose+Reshape", C[:, [0, 2, 1, 3]])
+    assert case.plan(tarn)[1]["layout"] == "channels_last"

@@ -47,8 +47,7 @@ static tarn_status *prepare_view(prepare_context *context, step *s) {
     s->run = run_view;
     s->call.out[0].ordered = in->ordered;
     s->is_view = plan_view(s, LAYOUT_PLAIN);
-    if (!s->is_view && v->rank >= 3 && v->rank == s->call.out[0].shape.rank &&
-        in->constancy == VARIABLE) {
+    if (!s->is_view && s->call.out[0].shape.rank >= 3 && in->constancy == VARIABLE) {
         s->is_view = plan_view(s, LAYOUT_CHANNELS_LAST);
         bool keeps_channels = in->layout == LAYOUT_CHANNELS_LAST && v->axes[1].source == 1;
         if (!s->is_view && !keeps_channels)

@@ -125,6 +125,16 @@ static tarn_status *prepare_weights(prepare_context *context, step *s, convoluti
     return NULL;
 }
 
+/* Threads that each keep to their own pixels find them in their own cache, from layer to layer. But
+ * then each reads all the weights, so with few pixels they share out the panels instead. */
+static int64_t shares(const convolution *c) {
+    int64_t threads = parallel_threads(), pixels = c->pixels / threads,
+            depth = c->taps * c->channels;
+    return pixels >= 3 * TILE_ROWS && depth * c->filters <= 4 * pixels * (depth + c->filters)
+               ? threads
+               : 1;
+}
+
 static tarn_status *prepare_conv(prepare_context *context, step *s) {
     const conv_params *params = s->call.params;
     const shape *w = &s->call.in[1].shape, *out = &s->call.out[0].shape;
@@ -148,8 +158,9 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
     c->taps = shape_span(w, 2, w->rank);
     c->pixels = shape_count(out) / out->dims[1];
     /* Depthwise work is bound by memory, so its block's input and output should stay in L1. */
-    c->block =
-        c->depthwise ? 4 * TILE_ROWS : block_height(c->pixels, all_channels * min_i64(c->taps, 2));
+    c->block = c->depthwise
+                   ? 4 * TILE_ROWS
+                   : block_height(c->pixels, all_channels * min_i64(c->taps, 2), shares(c));
     c->list_bytes =
         (size_t)round_up(c->block * c->patches.runs * (int64_t)sizeof(float *), MEMORY_ALIGNMENT);
     int64_t copied = c->has_prologue ? all_channels : patches_spill(&c->patches);

@@ -122,7 +122,7 @@ static tarn_status *prepare_matmul(prepare_context *context, step *s) {
     NEW(context->memory, m, 1);
     *m = (multiplication){.step = s, .sizes = *p, .panels = ceil_div(p->n, PANEL_WIDTH)};
     fold_batch_into_rows(&m->sizes);
-    m->block = block_height(m->sizes.m, p->k);
+    m->block = block_height(m->sizes.m, p->k, 1);
     m->blocks = ceil_div(m->sizes.m, m->block);
     int64_t panel_bytes = p->k * PANEL_WIDTH * (int64_t)sizeof(float);
     if (b->constancy != VARIABLE && has_one_b(p)) {

@@ -94,10 +94,11 @@ void SIMD(pack_panel)(const void *from, int64_t depth, int64_t k_stride, int64_t
                       int64_t column_stride, float *panel);
 
 /* How many rows to take against each panel in turn: a multiple of TILE_ROWS whose `row_floats` each
- * stay in the second-level cache. */
-static inline int64_t block_height(int64_t rows, int64_t row_floats) {
+ * stay in the second-level cache. The number of blocks aims at a multiple of `shares`. */
+static inline int64_t block_height(int64_t rows, int64_t row_floats, int64_t shares) {
     int64_t most = clamp_i64(48 * 1024 / row_floats, 8 * TILE_ROWS, 40 * TILE_ROWS);
-    return round_up(ceil_div(rows, max_i64((rows + most / 2) / most, 1)), TILE_ROWS);
+    int64_t blocks = round_up(max_i64((rows + most / 2) / most, 1), shares);
+    return round_up(ceil_div(rows, blocks), TILE_ROWS);
 }
 
 /* Points the product at the step's bias, residual and output, from this row and column on. */
