@@ -87,13 +87,20 @@ static tarn_status *fold(graph *g, const layer *l, node *norm, const tensor *inp
 }
 
 tarn_status *fold_batch_norms(graph *g) {
+    /* Each fold copies the weight, so a long chain of them could take any time and memory. */
+    enum { MOST_FOLDS = 2 };
+    uint8_t *folds; /* by the layer's position */
+    NEW(g->memory, folds, g->nodes.count);
     for (size_t i = 0; i < g->nodes.count; i++) {
         node *norm = graph_node(g, i);
         layer l;
         tensor inputs[NORM_VARIANCE + 1];
         if (node_is(norm, "BatchNormalization") && norm->in[0]->uses == 1 &&
-            describe_layer(norm->in[0]->producer, &l) && read_norm(norm, l.channels, inputs))
+            describe_layer(norm->in[0]->producer, &l) && folds[l.node->position] < MOST_FOLDS &&
+            read_norm(norm, l.channels, inputs)) {
+            folds[l.node->position]++;
             TRY(fold(g, &l, norm, inputs));
+        }
     }
     graph_tidy(g);
     return NULL;

@@ -243,7 +243,11 @@ def shuffle(g, x):
     split = [*shape[:axis], parts, -1, *shape[axis + 1 :]]
     order = [*range(axis), axis + 1, axis, *range(axis + 2, len(split))]
     order = g.pick([order, order, g.rng.permutation(len(split)).tolist()])
-    g.add("Reshape", g.add("Transpose", g.add("Reshape", x, g.ints(*split)), perm=order), g.ints(*shape))
+    g.add(
+        "Reshape",
+        g.add("Transpose", g.add("Reshape", x, g.ints(*split)), perm=order),
+        g.ints(*shape),
+    )
 
 
 def spread(g, x):

@@ -90,6 +90,13 @@ def test_batch_norms_fold_into_a_convolution(tarn):
     )
 
 
+def test_a_chain_of_batch_norms_copies_the_weight_at_most_twice(tarn):
+    case, expected = Case([CONV], {"x": X}, {"w": W}), C
+    for _ in range(4):
+        expected = add_batch_norm(case, expected)
+    check(tarn, case, "Conv BatchNormalization BatchNormalization", expected)
+
+
 @pytest.mark.parametrize("transposed", [0, 1])
 def test_a_batch_norm_folds_into_gemm(tarn, transposed):
     a, b, bias = random(3, 5), random(5, 7, seed=1), random(7, seed=2)
