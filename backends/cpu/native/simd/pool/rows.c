@@ -4,7 +4,6 @@
 enum {
     GROUP_BYTES = POOL_GROUP * VECTOR_BYTES,
     PAIRWISE_TAPS = 512,
-    MOST_AHEAD = 16384,
 };
 
 /* Output rows whose windows have equally many real taps. Places and steps are in bytes. */
@@ -15,7 +14,6 @@ typedef struct batch {
     int64_t from, to, from_step, to_step, tap_step;
     int64_t rows, bytes, taps, skipped;
     int64_t planes, from_plane_step, to_plane_step;
-    int64_t ahead; /* from a tap to what should be fetched with it */
     int32_t tap_offset;
     float divisor;
 } batch;
@@ -49,27 +47,18 @@ typedef struct span {
 #define EACH_VECTOR                                                                                \
     UNROLLED for (int64_t i = 0, at = 0; i < s.width; i++, at = min_i64(i * VECTOR_BYTES, s.last))
 
-INLINE void fetch_taps(const batch *b, int64_t from, int64_t tap, span s) {
-    fetch_lines((uintptr_t)b->src + (uintptr_t)(from + tap * b->tap_step + b->ahead),
-                s.width * VECTOR_BYTES);
-}
-
 INLINE void pool_vectors(pool_op op, const batch *b, int64_t from, int64_t to, int64_t taps,
                          span s) {
     cell results[POOL_GROUP];
     EACH_VECTOR results[i] = load_tap(op, b, from + at, 0, s.narrow);
-    fetch_taps(b, from, 0, s);
     int64_t tap = 1;
     for (; tap + 1 < taps; tap += 2) {
         EACH_VECTOR results[i] =
             merge_two(op, results[i], load_tap(op, b, from + at, tap, s.narrow),
                       load_tap(op, b, from + at, tap + 1, s.narrow));
-        fetch_taps(b, from, tap, s);
-        fetch_taps(b, from, tap + 1, s);
     }
     if (tap < taps) {
         EACH_VECTOR results[i] = merge(op, results[i], load_tap(op, b, from + at, tap, s.narrow));
-        fetch_taps(b, from, tap, s);
     }
     EACH_VECTOR store_result(op, b, to + at, results[i], s.narrow);
 }
@@ -158,7 +147,6 @@ void SIMD(pool_rows)(const pool_job *job) {
                /* Narrow rows must be written in order. */
                .planes = row_bytes < VECTOR_BYTES ? 1 : job->planes,
                .from_plane_step = a->in * row_bytes, .to_plane_step = a->out * row_bytes};
-    b.ahead = job->streams_src ? min_i64(b.src_size, MOST_AHEAD) : 0;
     for (int64_t plane = 0; plane < job->planes; plane += b.planes) {
         for (int64_t o = 0, rows; o < a->out; o += rows) {
             taps t = window_taps(a, o);
