@@ -1,6 +1,7 @@
 #include "graph/ops/channel_norm.h"
 #include "graph/ops/matmul.h"
 #include "graph/passes/passes.h"
+#include "graph/passes/patterns.h"
 
 #include <string.h>
 
@@ -52,19 +53,12 @@ static bool read_norm(const node *norm, int64_t channels, tensor *inputs) {
     return true;
 }
 
-static tarn_status *add_constant(graph *g, const char *name, const shape *s, edge **result) {
-    TRY(graph_add_edge(g, name, result));
-    tensor *t = &(*result)->tensor;
-    *t = (tensor){.type = TARN_FLOAT32, .constancy = MODEL_CONSTANT, .shape = *s};
-    (*result)->uses = 1;
-    return region_buffer(g->memory, tensor_bytes(t), &t->data);
-}
-
 static tarn_status *fold(graph *g, const layer *l, node *norm, const tensor *inputs) {
     node *n = l->node;
     const edge *old_weight = n->in[1], *old_bias = n->in[BIAS_INPUT];
-    TRY(add_constant(g, old_weight->name, &old_weight->tensor.shape, &n->in[1]));
-    TRY(add_constant(g, norm->in[NORM_BIAS]->name, &(shape){1, {l->channels}}, &n->in[BIAS_INPUT]));
+    TRY(add_constant(g, old_weight->name, MODEL_CONSTANT, &old_weight->tensor.shape, &n->in[1]));
+    TRY(add_constant(g, norm->in[NORM_BIAS]->name, MODEL_CONSTANT, &(shape){1, {l->channels}},
+                     &n->in[BIAS_INPUT]));
     float *weight = n->in[1]->tensor.data, *bias = n->in[BIAS_INPUT]->tensor.data;
     memcpy(weight, old_weight->tensor.data, tensor_bytes(&old_weight->tensor));
     for (int64_t c = 0; c < l->channels; c++) {

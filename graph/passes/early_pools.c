@@ -27,11 +27,7 @@ static void swap(graph *g, node *conv, node *mean) {
     conv->out[0] = y;
     between->producer = mean;
     y->producer = conv;
-    g->nodes.items[conv->position] = mean;
-    g->nodes.items[mean->position] = conv;
-    size_t earlier = conv->position;
-    conv->position = mean->position;
-    mean->position = earlier;
+    swap_places(g, conv, mean);
 }
 
 tarn_status *pool_before_pointwise(graph *g) {

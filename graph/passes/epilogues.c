@@ -68,9 +68,7 @@ static tarn_status *fuse_bias(graph *g, node *n, node *add, const edge *bias) {
 /* The residual may be made after `n`, so `n` takes the addition's place in the order. */
 static tarn_status *fuse_residual(graph *g, node *n, node *add, edge *residual) {
     n->in[RESIDUAL_INPUT] = residual;
-    g->nodes.items[n->position] = add;
-    g->nodes.items[add->position] = n;
-    n->position = add->position;
+    swap_places(g, n, add);
     return absorb(g, n, add);
 }
 

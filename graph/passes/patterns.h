@@ -44,6 +44,25 @@ static inline bool is_pointwise_conv(const node *n) {
     return p->groups == 1 && x->type == TARN_FLOAT32 && tensor_count(x);
 }
 
+/* Exchanges two nodes' places in the order. */
+static inline void swap_places(graph *g, node *a, node *b) {
+    size_t position = a->position;
+    a->position = b->position;
+    b->position = position;
+    g->nodes.items[a->position] = a;
+    g->nodes.items[b->position] = b;
+}
+
+/* A float32 constant with one reader, whose data is the caller's to fill. */
+static inline tarn_status *add_constant(graph *g, const char *name, constancy lifetime,
+                                        const shape *s, edge **result) {
+    TRY(graph_add_edge(g, name, result));
+    tensor *t = &(*result)->tensor;
+    *t = (tensor){.type = TARN_FLOAT32, .constancy = lifetime, .shape = *s};
+    (*result)->uses = 1;
+    return region_buffer(g->memory, tensor_bytes(t), &t->data);
+}
+
 /* Gives `n` its reader's output, and removes the reader. */
 static inline tarn_status *absorb(graph *g, node *n, node *reader) {
     n->label = region_printf(g->memory, "%s+%s", n->label, reader->label);

@@ -22,15 +22,6 @@ static tarn_status *take(graph *g, prologue *p, const node *n, edge *x) {
     return p->label ? NULL : out_of_memory();
 }
 
-static tarn_status *add_vector(graph *g, const char *name, int64_t length, edge **e) {
-    float *data;
-    NEW(g->memory, data, (size_t)length);
-    TRY(graph_add_edge(g, name, e));
-    (*e)->tensor =
-        (tensor){TARN_FLOAT32, .constancy = PLAN_CONSTANT, .shape = {1, {length}}, .data = data};
-    return NULL;
-}
-
 static tarn_status *take_batch_norm(graph *g, prologue *p, const node *n) {
     const batch_norm_params *params = n->params;
     tensor in[NORM_VARIANCE + 1] = {0};
@@ -41,8 +32,9 @@ static tarn_status *take_batch_norm(graph *g, prologue *p, const node *n) {
     }
     if (params->training || params->per_element)
         return NULL;
-    TRY(add_vector(g, n->name, params->channels, &p->scale));
-    TRY(add_vector(g, n->name, params->channels, &p->shift));
+    const shape channels = {1, {params->channels}};
+    TRY(add_constant(g, n->name, PLAN_CONSTANT, &channels, &p->scale));
+    TRY(add_constant(g, n->name, PLAN_CONSTANT, &channels, &p->shift));
     for (int64_t channel = 0; channel < params->channels; channel++) {
         affine a = batch_norm_affine(in, params->epsilon, channel);
         ((float *)p->scale->tensor.data)[channel] = (float)a.scale;

@@ -3,7 +3,7 @@
 #include "backends/cpu/native/pool.h"
 
 static bool wants_indices(const call *c) {
-    return c->outputs > 1 && tensor_present(&c->out[1]);
+    return tensor_present(call_output(c, 1));
 }
 
 static tarn_status *run(step *s) {

@@ -79,8 +79,8 @@ static tarn_status *prepare_pool(prepare_context *context, step *s) {
     /* Only channels-last has generated code everywhere, and it does not repay two reorders. */
     if (c->in[0].layout != LAYOUT_CHANNELS_LAST && context->kernels != TARN_KERNELS_ONEDNN)
         return declined();
-    if ((c->outputs > 1 && tensor_present(&c->out[1])) || p->rank < 3 ||
-        !window_is_identity(&p->axes[0]) || !window_is_identity(&p->axes[1]))
+    if (tensor_present(call_output(c, 1)) || p->rank < 3 || !window_is_identity(&p->axes[0]) ||
+        !window_is_identity(&p->axes[1]))
         return declined();
     /* With less than a vector of channels, its masked stores fault beside an unmapped page. */
     if (dtype_in(c->in[0].type, TYPES_BYTE) && p->axes[1].in < 32)

@@ -73,11 +73,11 @@ INLINE void sum_stretch(const int kernel, const int stride, const bool inside, c
             }
         }
         float *y = s->y + channel;
-        vfloat low = s->bounds.low, high = s->bounds.high;
+        clamp_bounds bounds = s->bounds;
         int64_t outputs = s->outputs;
         UNROLLED for (int o = 0; o < WIDTH; o++) {
             if (inside || o < outputs)
-                vstore(y + o * channels, vmin(high, vmax(low, sums[o])));
+                vstore(y + o * channels, clamp_to(bounds, sums[o]));
         }
     }
 }

@@ -6,19 +6,6 @@
 
 enum { BLOCK_ROWS = 40 * TILE_ROWS, BLOCK_DEPTH = 128 };
 
-/* One tile's rows of `a` from depth `k` on, copied if they are not contiguous. */
-static void list_rows(const gemm_matrix *a, int64_t first, int64_t k, const product *p,
-                      const float **rows, float *copies) {
-    for (int64_t r = 0; r < p->height; r++) {
-        rows[r] = (const float *)a->data + (first + r) * a->row_stride + k * a->column_stride;
-        if (a->column_stride == 1)
-            continue;
-        for (int64_t i = 0; i < p->run_length; i++)
-            copies[r * BLOCK_DEPTH + i] = rows[r][i * a->column_stride];
-        rows[r] = copies + r * BLOCK_DEPTH;
-    }
-}
-
 /* An item is one panel of one block of rows. */
 static void multiply(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
@@ -38,13 +25,16 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
         int64_t last = min_i64(first + BLOCK_ROWS, g->rows);
         p.width = min_i64(PANEL_WIDTH, g->columns - column);
         for (int64_t k = 0; k < g->depth; k += BLOCK_DEPTH) {
+            const float *a = (const float *)g->a.data + k * g->a.column_stride;
             const float *b =
                 (const float *)g->b.data + k * g->b.row_stride + column * g->b.column_stride;
             p.run_length = min_i64(BLOCK_DEPTH, g->depth - k);
             SIMD(pack_panel)(b, p.run_length, g->b.row_stride, p.width, g->b.column_stride, panel);
             for (int64_t row = first; row < last; row += together) {
                 p.height = min_i64(together, last - row);
-                list_rows(&g->a, row, k, &p, rows, copies);
+                SIMD(list_matrix_rows)
+                (a + row * g->a.row_stride, p.height, g->a.row_stride, p.run_length,
+                 g->a.column_stride, rows, copies);
                 p.out = (float *)g->c.data + row * p.out_stride + column;
                 p.residual = k || g->accumulate ? p.out : NULL;
                 SIMD(multiply_panel)(&p);

@@ -40,17 +40,6 @@ static tarn_status *pack_constant(const packing *p, void *target) {
     return NULL;
 }
 
-/* Rows that are not contiguous are gathered into `copies`. */
-static void list_rows(const matmul_params *p, const float *a, int64_t count, const float **rows,
-                      float *copies) {
-    for (int64_t r = 0; r < count; r++)
-        rows[r] = p->a.column == 1 ? a + r * p->a.row : copies + r * p->k;
-    for (int64_t k = 0; p->a.column != 1 && k < p->k; k++) {
-        for (int64_t r = 0; r < count; r++)
-            copies[r * p->k + k] = a[r * p->a.row + k * p->a.column];
-    }
-}
-
 /* An item is one panel of one block of rows of one matrix. */
 static void multiply(void *context, int64_t begin, int64_t end, int thread) {
     const multiplication *m = context;
@@ -69,7 +58,9 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
         p.height = min_i64(m->block, sizes->m - first);
         if (item == begin || panel == 0) {
             const float *a = (const float *)c->in[0].data + matrix_offset(sizes, &sizes->a, matrix);
-            list_rows(sizes, a + first * sizes->a.row, p.height, rows, (float *)(rows + m->block));
+            SIMD(list_matrix_rows)
+            (a + first * sizes->a.row, p.height, sizes->a.row, sizes->k, sizes->a.column, rows,
+             (float *)(rows + m->block));
         }
         if (!m->packed)
             pack_one(m, matrix, panel, own_panel);

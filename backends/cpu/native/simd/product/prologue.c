@@ -17,7 +17,7 @@ static void transform(part p, clamp_bounds bounds) {
         FOR_VECTORS(p.width, {
             vfloat v = vfma(vload_lanes(p.x + i, n), operand_load(p.scale, i, n),
                             operand_load(p.shift, i, n));
-            vstore_lanes(p.y + i, vmin(bounds.high, vmax(bounds.low, v)), n);
+            vstore_lanes(p.y + i, clamp_to(bounds, v), n);
         });
     }
 }

@@ -67,7 +67,7 @@ INLINE void store_row(const finish *f, const vfloat *sums, const float *residual
         vfloat y = vfma(sums[v], f->scale, f->bias[v]);
         if (residual)
             y += vload_lanes(residual + v * LANES, lanes);
-        vstore_lanes(out + v * LANES, vmin(f->bounds.high, vmax(f->bounds.low, y)), lanes);
+        vstore_lanes(out + v * LANES, clamp_to(f->bounds, y), lanes);
     }
 }
 
@@ -153,5 +153,15 @@ void SIMD(pack_panel)(const void *from, int64_t depth, int64_t k_stride, int64_t
             memset(panel, 0, PANEL_WIDTH * sizeof(float));
         for (int64_t c = 0; c < width; c++)
             memcpy(panel + c, row + c * column_stride * (int64_t)sizeof(float), sizeof(float));
+    }
+}
+
+void SIMD(list_matrix_rows)(const float *a, int64_t count, int64_t row_stride, int64_t depth,
+                            int64_t k_stride, const float **rows, float *copies) {
+    for (int64_t r = 0; r < count; r++)
+        rows[r] = k_stride == 1 ? a + r * row_stride : copies + r * depth;
+    for (int64_t k = 0; k_stride != 1 && k < depth; k++) {
+        for (int64_t r = 0; r < count; r++)
+            copies[r * depth + k] = a[r * row_stride + k * k_stride];
     }
 }

@@ -82,6 +82,11 @@ INLINE clamp_bounds clamp_bounds_of(const unary *u) {
     return (clamp_bounds){vsplat(u->function == UNARY_Relu ? 0 : -INFINITY), vsplat(INFINITY)};
 }
 
+/* Keeps NaN. */
+INLINE vfloat clamp_to(clamp_bounds b, vfloat x) {
+    return vmin(b.high, vmax(b.low, x));
+}
+
 bool SIMD(product_has_activation)(const unary *u);
 
 /* The two above only clamp. Other activations want long spans, so this applies them after a block's
@@ -92,6 +97,11 @@ void SIMD(product_activate)(const product *p, int64_t earlier_columns);
  * below `width`. */
 void SIMD(pack_panel)(const void *from, int64_t depth, int64_t k_stride, int64_t width,
                       int64_t column_stride, float *panel);
+
+/* Points `rows` at `count` rows of a[r * row_stride + k * k_stride], for k below `depth`. Rows that
+ * are not contiguous are gathered into `copies`. */
+void SIMD(list_matrix_rows)(const float *a, int64_t count, int64_t row_stride, int64_t depth,
+                            int64_t k_stride, const float **rows, float *copies);
 
 /* How many rows to take against each panel in turn: a multiple of TILE_ROWS whose `row_floats` each
  * stay in the second-level cache. The number of blocks aims at a multiple of `shares`. */
