@@ -14,7 +14,8 @@ typedef struct step step;
 
 /* One kernel, prepared for one node at concrete shapes. */
 struct step {
-    /* In `prepare` only constants have data, which may be misaligned; in `run` everything has. */
+    /* In `prepare` only constants have data, which may be misaligned, and the operator's
+     * weight_inputs may be read only by weights_pack. In `run` all but packed_inputs have data. */
     call call;
     /* For strings that `run` makes. They need only last until the segment ends. */
     region *text;
@@ -32,9 +33,11 @@ struct step {
     bool is_view;
     /* Inputs whose memory output 0 may take, if it has their size and they are dead afterwards. */
     uint32_t in_place_inputs;
-    /* Constants that `run` does not read, or reads only with memcpy or base/number.h. The planner
-     * gives the others an aligned copy if they need one. */
+    /* Constants that `run` reads only with memcpy or base/number.h. The planner gives the others an
+     * aligned copy if they need one. */
     uint32_t unaligned_inputs;
+    /* Constants that `run` does not read at all, as it has them packed. */
+    uint32_t packed_inputs;
 };
 
 typedef struct prepare_context {

@@ -1,17 +1,17 @@
-/* Constants in the form that a kernel wants, made once and shared by a session's plans. */
+/* Constants in the form that a kernel wants, made once and shared by a session's plans.
+ *
+ * If a packed form can be turned back, the constant's own memory is given up, so that the weight is
+ * held once. It comes back when a new shape wants another form, or a kernel wants it as it is. */
 #ifndef TARN_BACKENDS_WEIGHTS_H
 #define TARN_BACKENDS_WEIGHTS_H
 
-#include "base/map.h"
-#include "graph/model.h"
-
-#include <pthread.h>
+#include "graph/constants.h"
 
 typedef struct weight_cache {
     pthread_mutex_t lock;
     region memory;
     map packed;
-    const model *model;
+    constant_store *constants;
 } weight_cache;
 
 typedef struct packing {
@@ -23,17 +23,28 @@ typedef struct packing {
     size_t bytes;
     tarn_status *(*pack)(const struct packing *p, void *target);
     void *context;
+    /* If given, it writes all of the source again, exactly; and `pack` must not fail. */
+    void (*unpack)(const void *format, const void *packed, void *source);
+    /* Set for `pack` if the source is too much of the model to hold twice, even briefly. */
+    large_constant *dwindling;
 } packing;
 
-void weight_cache_init(weight_cache *cache, const model *m);
+void weight_cache_init(weight_cache *cache, constant_store *constants);
 void weight_cache_free(weight_cache *cache);
 
-/* Finds or makes the packed form, aligned to MEMORY_ALIGNMENT, and gives the source's mapped pages
- * back. A PLAN_CONSTANT, or any constant if `cache` is NULL, is packed into `plan_memory`. */
+/* Finds or makes the packed form, aligned to MEMORY_ALIGNMENT. A PLAN_CONSTANT, or any constant if
+ * `cache` is NULL, is packed into `plan_memory`. */
 TARN_MUST_USE tarn_status *weights_pack(weight_cache *cache, region *plan_memory, const packing *p,
                                         void **packed);
 
-/* Points a misaligned constant at an aligned copy. */
+/* For `pack`, with `dwindling`: it has finished with the source's first `bytes`. */
+void weights_consumed(const packing *p, size_t bytes);
+
+/* Makes a constant readable as it is, from now on. Takes any tensor, and a NULL cache. */
+TARN_MUST_USE tarn_status *weights_pin(weight_cache *cache, const tensor *t);
+TARN_MUST_USE tarn_status *weights_pin_all(weight_cache *cache);
+
+/* Pins a constant, or points it at an aligned copy if it needs one. */
 TARN_MUST_USE tarn_status *weights_align(weight_cache *cache, region *plan_memory, tensor *t);
 
 #endif

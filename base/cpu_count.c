@@ -1,7 +1,7 @@
 /* How many CPUs this process may really use. */
 #include "base/arithmetic.h"
 #include "base/limits.h"
-#include "base/parallel.h"
+#include "base/team.h"
 
 #include <limits.h>
 #include <sched.h>

@@ -13,68 +13,82 @@ tarn_status *fail_errno(void) {
     return fail(code, "%s", strerror_r(errno, text, sizeof text));
 }
 
-static void unmap(void *mapping) {
-    const file_view *view = mapping;
-    munmap((void *)view->bytes, view->size);
-}
-
-static tarn_status *map_all(region *r, int file, file_view *view) {
-    file_view *mapping;
-    NEW(r, mapping, 1);
-    void *bytes = mmap(NULL, view->size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (bytes == MAP_FAILED)
-        return fail_errno();
-    *mapping = *view = (file_view){bytes, view->size, true};
-    return region_defer(r, unmap, mapping);
-}
-
-static tarn_status *read_all(region *r, int file, file_view *view) {
-    void *bytes;
-    TRY(region_buffer(r, view->size, &bytes));
-    for (size_t done = 0; done < view->size;) {
-        ssize_t got = read(file, (char *)bytes + done, view->size - done);
-        if (got == 0)
-            return fail(TARN_IO_ERROR, "the file shrank while it was being read");
-        if (got < 0 && errno != EINTR)
-            return fail_errno();
-        done += got > 0 ? (size_t)got : 0;
-    }
-    view->bytes = bytes;
-    return NULL;
-}
-
-static tarn_status *load(region *r, int file, bool copy, size_t most, file_view *view) {
+tarn_status *file_open(const char *path, file *f) {
+    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *f = (file){.is_open = descriptor >= 0, .descriptor = descriptor};
     struct stat info;
-    if (fstat(file, &info))
+    if (!f->is_open || fstat(descriptor, &info))
         return fail_errno();
     if (!S_ISREG(info.st_mode))
         return fail(TARN_IO_ERROR,
                     S_ISDIR(info.st_mode) ? "is a directory, not a file" : "is not a regular file");
-    *view = (file_view){.size = (size_t)info.st_size};
-    if (view->size > most)
+    f->size = (size_t)info.st_size;
+    f->modified = info.st_mtim;
+    return NULL;
+}
+
+void file_close(file *f) {
+    if (f->is_open)
+        close(f->descriptor);
+    f->is_open = false;
+}
+
+static void unmap(void *mapping) {
+    const file *f = mapping;
+    munmap((void *)f->bytes, f->size);
+}
+
+tarn_status *file_map(region *r, file *f) {
+    if (!f->size) {
+        f->bytes = (const uint8_t *)"";
         return NULL;
-    return copy || !view->size ? read_all(r, file, view) : map_all(r, file, view);
-}
-
-tarn_status *file_open(region *r, const char *path, bool copy, file_view *view) {
-    return file_open_within(r, path, copy, SIZE_MAX, view);
-}
-
-tarn_status *file_open_within(region *r, const char *path, bool copy, size_t most,
-                              file_view *view) {
-    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
+    }
+    file *mapping;
+    NEW(r, mapping, 1);
+    void *bytes = mmap(NULL, f->size, PROT_READ, MAP_PRIVATE, f->descriptor, 0);
+    if (bytes == MAP_FAILED)
         return fail_errno();
-    tarn_status *status = load(r, file, copy, most, view);
-    close(file);
-    return status;
+    *mapping = (file){bytes, f->size};
+    TRY(region_defer(r, unmap, mapping));
+    f->bytes = bytes;
+    f->mapped = true;
+    return NULL;
 }
 
-void file_release_pages(const file_view *view, const void *bytes, size_t size) {
-    size_t offset = (uintptr_t)bytes - (uintptr_t)view->bytes;
-    if (!view->mapped || offset >= view->size || size > view->size - offset)
-        return;
-    size_t lead = offset % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((void *)(view->bytes + offset - lead), size + lead, MADV_DONTNEED);
+static tarn_status *changed(void) {
+    return fail(TARN_IO_ERROR, "the file changed while it was being read");
+}
+
+tarn_status *file_read(const file *f, size_t offset, size_t size, void *to) {
+    if (f->bytes) {
+        memcpy(to, f->bytes + offset, size);
+        return NULL;
+    }
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(f->descriptor, (char *)to + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            return changed();
+        if (got < 0 && errno != EINTR)
+            return fail_errno();
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return NULL;
+}
+
+tarn_status *file_check_unchanged(const file *f, const file *earlier) {
+    struct stat now;
+    if (!f->is_open)
+        return NULL;
+    if (fstat(f->descriptor, &now))
+        return fail_errno();
+    bool same = (size_t)now.st_size == earlier->size &&
+                now.st_mtim.tv_sec == earlier->modified.tv_sec &&
+                now.st_mtim.tv_nsec == earlier->modified.tv_nsec;
+    return same ? NULL : changed();
+}
+
+void file_release_pages(const void *bytes, size_t size) {
+    size_t lead = (uintptr_t)bytes % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)bytes - lead, size + lead, MADV_DONTNEED);
 }

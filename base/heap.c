@@ -1,16 +1,10 @@
 /* The one place where the library's memory comes from. */
 #include "base/memory.h"
 
+#include "base/pages.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-
-/* The header's macros do nothing without ASan. */
-#ifdef TARN_SANITIZED
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
-#endif
 
 struct memory_account {
     size_t limit;
@@ -23,7 +17,7 @@ typedef struct header {
     size_t size;
 } header;
 
-enum { LARGEST_CACHED = 1024, HUGE_PAGE = 2 << 20 };
+enum { LARGEST_CACHED = 1024 };
 
 static _Thread_local memory_account *current;
 static _Thread_local bool refused;
@@ -92,9 +86,7 @@ void *memory_alloc(size_t size) {
         refund(current, size);
         return NULL;
     }
-    /* Huge pages save weights and arenas most of their page faults and TLB misses. */
-    if (size >= HUGE_PAGE)
-        madvise(start, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    pages_prefer_huge(start, size);
     *(header *)start = (header){current, size};
     ASAN_POISON_MEMORY_REGION((header *)start + 1, MEMORY_ALIGNMENT - sizeof(header));
     return (char *)start + MEMORY_ALIGNMENT;
@@ -109,6 +101,17 @@ void memory_disown(void *memory) {
         refund(header_of(memory)->account, header_of(memory)->size);
         header_of(memory)->account = NULL;
     }
+}
+
+bool memory_own(void *memory) {
+    header *h = header_of(memory);
+    if (h->account || !current)
+        return true;
+    if (charge(current, h->size))
+        h->account = current;
+    else
+        refused = true;
+    return h->account;
 }
 
 void memory_free(void *memory) {

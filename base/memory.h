@@ -28,8 +28,11 @@ void memory_account_close(memory_account *account);
 /* Charges this thread's allocations to `account`, or to none, and returns the one before. */
 memory_account *memory_charge_to(memory_account *account);
 
-/* Stops counting an allocation that now belongs to the caller. Takes NULL. */
+/* Stops counting an allocation that now belongs to the caller, or holds nothing. Takes NULL. */
 void memory_disown(void *memory);
+
+/* Counts it against this thread's account again. False if that is past the limit. */
+bool memory_own(void *memory);
 
 /* If this thread's last failed allocation was refused by its account, adds that to the error. */
 TARN_MUST_USE tarn_status *memory_explain(tarn_status *status);

@@ -12,10 +12,13 @@ void parallel_for(int64_t count, int64_t cost, parallel_body *body, void *contex
         return;
     int64_t items_per_thread = ceil_div(WORK_PER_THREAD, max_i64(cost, 1));
     int64_t useful = count / items_per_thread;
-    if (useful < 2 || omp_get_max_threads() == 1 || omp_in_parallel()) {
+    if (useful < 2 || parallel_threads() == 1) {
         body(context, 0, count, 0);
         return;
     }
+    openmp_settings host = openmp_borrow();
+    /* Work within the body stays on its thread. */
+    team whole = team_use((team){1});
     /* Always the whole team: libgomp ends and restarts threads when the team's size changes. */
 #pragma omp parallel
     {
@@ -25,15 +28,6 @@ void parallel_for(int64_t count, int64_t cost, parallel_body *body, void *contex
         if (thread < threads)
             body(context, begin, begin + share + (thread < extra), (int)thread);
     }
-}
-
-int parallel_threads(void) {
-    return omp_get_max_threads();
-}
-
-int parallel_set_threads(int threads) {
-    int before = omp_get_max_threads();
-    if (threads != before)
-        omp_set_num_threads(threads);
-    return before;
+    team_use(whole);
+    openmp_restore(host);
 }

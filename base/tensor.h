@@ -22,8 +22,6 @@ typedef struct tensor {
     tarn_dtype type; /* TARN_UNDEFINED for an optional input or output that is left out */
     enum layout layout;
     enum constancy constancy;
-    /* Its kernel guarantees that it holds no NaN and no -inf. */
-    bool ordered;
     struct shape shape;
     void *data;
 } tensor;

@@ -32,8 +32,7 @@ verdict check_case(const char *folder, const settings *s);
 
 /* ---- case_process.c ---- */
 
-/* Runs a case in a child process, and fills in its results. Fails only if it cannot start one.
- * The caller must never have opened a session: OpenMP's threads do not survive fork. */
+/* Runs a case in a child process, and fills in its results. Fails only if it cannot start one. */
 bool run_case(test_case *c, const settings *s);
 
 /* ---- case_reports.c ---- */

@@ -53,9 +53,9 @@ foreach(isa IN LISTS isas)
     if((TARN_FUZZ OR TARN_SANITIZE STREQUAL "thread")
        AND "avx2" IN_LIST isas AND NOT isa STREQUAL "avx2")
         set(isa_sources "")
-        set_property(SOURCE backends/cpu/native/pool_plan.c backends/cpu/gemm.c
+        set_property(SOURCE backends/cpu/native/pool_plan.c backends/cpu/routines.c
                      APPEND PROPERTY COMPILE_DEFINITIONS
-                     pool_routines_${isa}=pool_routines_avx2 native_gemm_${isa}=native_gemm_avx2)
+                     pool_routines_${isa}=pool_routines_avx2 routines_${isa}=routines_avx2)
     endif()
     tarn_list_tables(kernel_tables SIMD_TABLES_${isa} kernel _${isa} ${isa_sources})
     if(isa_sources)

@@ -32,6 +32,11 @@ tarn_status *graph_add_node(graph *g, const char *name, const op_def *op, int in
     return list_append(g->memory, &g->nodes, n);
 }
 
+void graph_drop_constant(graph *g, edge *e) {
+    if (e && !--e->uses)
+        constants_let_go(g->constants, &e->tensor);
+}
+
 /* Depth first with its own stack, as a chain may be longer than the call stack is deep. */
 static tarn_status *sort(graph *g, region *scratch) {
     enum { UNSEEN, OPEN, PLACED };

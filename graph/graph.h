@@ -3,7 +3,7 @@
 #ifndef TARN_GRAPH_GRAPH_H
 #define TARN_GRAPH_GRAPH_H
 
-#include "base/memory.h"
+#include "graph/constants.h"
 #include "graph/op.h"
 
 typedef struct node node;
@@ -38,8 +38,9 @@ struct node {
 
 struct graph {
     region *memory;
-    list nodes;  /* in an order that can run */
-    list inputs; /* the declared inputs, then the captured outer values */
+    constant_store *constants; /* NULL in the graph of a plan */
+    list nodes;                /* in an order that can run */
+    list inputs;               /* the declared inputs, then the captured outer values */
     list outputs;
     int captures;
     int edge_count;
@@ -67,6 +68,9 @@ TARN_MUST_USE tarn_status *graph_add_edge(graph *g, const char *name, edge **res
 /* Appends a node with NULL edges and zeroed params. */
 TARN_MUST_USE tarn_status *graph_add_node(graph *g, const char *name, const op_def *op, int inputs,
                                           int outputs, node **result);
+
+/* For a pass over the model's graph: one reader of a constant has gone. Takes NULL. */
+void graph_drop_constant(graph *g, edge *e);
 
 /* Orders the nodes so that each follows its producers, or names one on a cycle. */
 TARN_MUST_USE tarn_status *graph_sort(graph *g);

@@ -2,15 +2,8 @@
 #ifndef TARN_GRAPH_MODEL_H
 #define TARN_GRAPH_MODEL_H
 
-#include "base/file.h"
 #include "graph/graph.h"
-
-typedef struct model_source {
-    file_view file;        /* must outlive the model, whose weights point into it */
-    const char *folder;    /* of external data; NULL for none */
-    const char *real_path; /* the model file with links resolved; may be NULL */
-    bool copy_files;
-} model_source;
+#include "graph/import/source.h"
 
 typedef struct model {
     region memory;
@@ -19,21 +12,15 @@ typedef struct model {
     graph *graph;
     /* With `overridable`: for each input, its default value, which may not be present. */
     tensor *defaults;
-    list files; /* of file_view, by address: everything that weights point into */
 } model;
 
-/* Refuses an encoded message that is past protobuf's limit. */
-TARN_MUST_USE tarn_status *model_check_size(size_t bytes);
-
-/* An initializer that is also an input becomes a constant, or with `overridable` an input. Free the
+/* An initializer that is also an input becomes a constant, or with `overridable` an input. Only a
+ * model that has one can be imported again. The source must outlive the model. Free the
  * zero-initialised model's memory afterwards, whether this succeeds or not. */
-TARN_MUST_USE tarn_status *model_import(const model_source *source, bool overridable, model *m);
+TARN_MUST_USE tarn_status *model_import(model_source *source, bool overridable, model *m);
 
 /* Lists every unsupported operator in one error. */
 TARN_MUST_USE tarn_status *model_check_supported(const model *m);
-
-/* Gives back the pages of a mapped weight that has been repacked. It stays readable. */
-void model_release_weight(const model *m, const tensor *weight);
 
 /* Whether a concrete shape agrees with what the file declares. */
 bool port_allows(const tarn_port *port, const shape *s);

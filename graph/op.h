@@ -62,6 +62,8 @@ struct op_def {
     int max_outputs;            /* default 1 */
     uint32_t value_inputs;      /* those whose data `infer` reads */
     uint32_t shape_only_inputs; /* those whose data nothing reads */
+    /* Those that nothing reads while planning, except to pack them. They may be gone afterwards. */
+    uint32_t weight_inputs;
     unsigned flags;
     int until;          /* the last opset of this row; default: no end */
     const char *domain; /* default "" */

@@ -6,6 +6,7 @@ static tarn_status *allocate_tables(context *c, const program_totals *totals,
     c->segment_count = totals->segments;
     NEW(&c->memory, c->frames, totals->programs);
     NEW(&c->memory, c->inputs, info->input_count);
+    NEW(&c->memory, c->wanted, info->output_count);
     NEW(&c->memory, c->targets, info->output_count);
     NEW(&c->memory, c->results, info->output_count);
     return NULL;
@@ -51,35 +52,34 @@ tarn_status *context_cache(context *c, const segment *s, plan_cache **result) {
     return NULL;
 }
 
-static tarn_status *find_plan(context *c, cuda_lane *lane, const segment *s, plan **result) {
-    plan_cache *cache = &c->caches[s->id];
+static tarn_status *find_plan(context *c, cuda_lane *lane, const plan_request *r, plan **result) {
+    plan_cache *cache = &c->caches[r->segment->id];
     size_t at = 0;
-    while (at < MAX_CACHED_PLANS && cache->plans[at] &&
-           !plan_fits(cache->plans[at], s, cache->inputs))
+    while (at < MAX_CACHED_PLANS && cache->plans[at] && !plan_fits(cache->plans[at], r))
         at++;
     if (at == MAX_CACHED_PLANS) {
         plan_free(cache->plans[--at]);
         cache->plans[at] = NULL;
     }
     if (!cache->plans[at])
-        TRY(plan_create(c->env, lane, s, cache->inputs, &cache->plans[at]));
+        TRY(plan_create(c->env, lane, r, &cache->plans[at]));
     *result = cache->plans[at];
     memmove(cache->plans + 1, cache->plans, at * sizeof(plan *));
     cache->plans[0] = *result;
     return NULL;
 }
 
-static tarn_status *find_gpu_plan(context *c, const segment *s, plan **result) {
+static tarn_status *find_gpu_plan(context *c, const plan_request *r, plan **result) {
     c->lane.exhausted = false;
     TRY(lane_enter(&c->lane));
-    TRY(find_plan(c, &c->lane, s, result));
+    TRY(find_plan(c, &c->lane, r, result));
     return lane_reserve_arena(&c->lane, (*result)->gpu_arena_bytes);
 }
 
-tarn_status *context_plan(context *c, const segment *s, plan **result) {
+tarn_status *context_plan(context *c, const plan_request *r, plan **result) {
     device_choice *device = c->env->device;
     if (device_is_gpu(device)) {
-        tarn_status *status = find_gpu_plan(c, s, result);
+        tarn_status *status = find_gpu_plan(c, r, result);
         if (!status || !c->lane.exhausted || !device->may_leave)
             return status;
         device_leave_gpu(device, status);
@@ -88,7 +88,7 @@ tarn_status *context_plan(context *c, const segment *s, plan **result) {
      * outer graph have ended before a subgraph starts. */
     if (c->lane.queue)
         drop_plans(c);
-    return find_plan(c, NULL, s, result);
+    return find_plan(c, NULL, r, result);
 }
 
 tarn_status *context_reserve_arena(context *c, size_t bytes) {

@@ -21,10 +21,12 @@ typedef struct context {
     char *arena;
     size_t arena_bytes;
     cuda_lane lane;
-    /* For the session: one for each of the model's inputs, and two for each output. */
+    /* For the session: one for each of the model's inputs, and three for each output. */
     tarn_value **inputs;
+    bool *wanted;
     tarn_value **targets;
     tarn_value **results;
+    demand demand; /* of the last run that did not want every output */
     tarn_run_options options;
     uint64_t start_ns;
 } context;
@@ -36,13 +38,13 @@ void context_free(context *c);
 /* The segment's cache, with room for its inputs and outputs. */
 TARN_MUST_USE tarn_status *context_cache(context *c, const segment *s, plan_cache **cache);
 
-/* Finds or makes the plan for the inputs in the segment's cache, and its room on the GPU. */
-TARN_MUST_USE tarn_status *context_plan(context *c, const segment *s, plan **result);
+/* Finds or makes the plan, and its room on the GPU. */
+TARN_MUST_USE tarn_status *context_plan(context *c, const plan_request *r, plan **result);
 
 TARN_MUST_USE tarn_status *context_reserve_arena(context *c, size_t bytes);
 
-/* Runs `p` on c->inputs, and gives c->results one reference for each output. A result is written
- * into its tensor in c->targets, if there is one and it fits. */
+/* Runs `p` on c->inputs, and gives c->results one reference for each wanted output. A result is
+ * written into its tensor in c->targets, if there is one and it fits. */
 TARN_MUST_USE tarn_status *context_run(context *c, const program *p,
                                        const tarn_run_options *options);
 

@@ -22,9 +22,8 @@ TARN_MUST_USE tarn_status *select_kernel(const environment *env, region *memory,
 TARN_MUST_USE tarn_status *select_evaluator(const environment *env, const op_def *op,
                                             const kernel **result, const char **family);
 
-/* Runs an inferred call whose inputs are constants. Its outputs get data in `memory`. */
-TARN_MUST_USE tarn_status *fold_call(const environment *env, call *c, constancy lifetime,
-                                     region *memory);
+/* Runs an inferred call whose inputs are constants. Its outputs become constants of `g`. */
+TARN_MUST_USE tarn_status *fold_call(const environment *env, call *c, graph *g);
 
 /* Replaces the nodes that depend only on constants, within `*budget` more bytes. */
 TARN_MUST_USE tarn_status *fold_constants(const environment *env, graph *g, int64_t *budget);

@@ -1,4 +1,5 @@
 /* Runs programs, a segment at a time. A frame holds one reference to each live edge's value. */
+#include "base/stack.h"
 #include "runtime/context.h"
 
 #include <stdio.h>
@@ -111,21 +112,24 @@ static tarn_status *not_a_tensor(const segment *s, const edge *e, const tarn_val
     return status;
 }
 
-static tarn_status *run_planned(context *c, const segment *s, tarn_value **frame) {
+static tarn_status *run_planned(context *c, const segment *s, const demand *d, tarn_value **frame) {
+    static const tensor not_demanded;
     plan_cache *io;
     TRY(context_cache(c, s, &io));
     for (size_t i = 0; i < s->inputs.count; i++) {
         const tarn_value *value = *slot(frame, &s->inputs, i);
-        if (value->kind != TARN_TENSOR)
+        if (value && value->kind != TARN_TENSOR)
             return not_a_tensor(s, s->inputs.items[i], value);
-        io->inputs[i] = &value->tensor;
+        io->inputs[i] = value ? &value->tensor : &not_demanded;
     }
     plan *p;
-    TRY(context_plan(c, s, &p));
+    TRY(context_plan(c, &(plan_request){s, io->inputs, d}, &p));
     TRY(context_reserve_arena(c, p->arena_bytes));
     for (size_t i = 0; i < s->outputs.count; i++) {
         tarn_value **value = slot(frame, &s->outputs, i);
         const tensor *t = &p->outputs[i];
+        if (!tensor_present(t))
+            continue;
         /* A caller's tensor that does not fit is dropped here, and reported by the session. */
         if (*value &&
             ((*value)->tensor.type != t->type || !shape_equal(&(*value)->tensor.shape, &t->shape)))
@@ -136,14 +140,23 @@ static tarn_status *run_planned(context *c, const segment *s, tarn_value **frame
     }
     region text = {0};
     tarn_status *status = run_steps(c, p, io, &text);
-    for (size_t i = 0; !status && i < s->outputs.count; i++)
-        status = value_own_text(*slot(frame, &s->outputs, i));
+    for (size_t i = 0; !status && i < s->outputs.count; i++) {
+        if (tensor_present(&p->outputs[i]))
+            status = value_own_text(*slot(frame, &s->outputs, i));
+    }
     region_free(&text);
     return status;
 }
 
-static tarn_status *run_program(context *c, const program *p, tarn_value *const *inputs,
-                                tarn_value *const *captures, tarn_value *const *targets,
+/* One run of a program. */
+typedef struct invocation {
+    tarn_value *const *inputs;
+    tarn_value *const *captures;
+    tarn_value *const *targets; /* may be NULL */
+    const demand *demand;
+} invocation;
+
+static tarn_status *run_program(context *c, const program *p, const invocation *call,
                                 tarn_value **results);
 
 typedef struct nested_evaluation {
@@ -159,7 +172,7 @@ static tarn_status *run_subgraph(evaluation *e, size_t index, tarn_value *const 
     tarn_value *const *captures = e->in + e->node->inputs - e->node->captures;
     for (size_t i = 0; i < index; i++)
         captures += programs[i]->graph->captures;
-    return run_program(nested->context, programs[index], in, captures, NULL, out);
+    return run_program(nested->context, programs[index], &(invocation){in, captures}, out);
 }
 
 static tarn_value *value_of(const program *p, tarn_value **frame, const edge *e) {
@@ -214,36 +227,40 @@ static tarn_status *run_dynamic(context *c, const segment *s, tarn_value **frame
     return node_error(n, status);
 }
 
-static tarn_status *run_segments(context *c, const program *p, tarn_value **frame) {
+static tarn_status *run_segments(context *c, const program *p, const demand *d,
+                                 tarn_value **frame) {
     TRY(check_cancelled(c));
     for (size_t i = 0; i < p->segments.count; i++) {
         const segment *s = p->segments.items[i];
-        TRY(s->evaluator ? run_dynamic(c, s, frame) : run_planned(c, s, frame));
+        if (demand_has_segment(d, s))
+            TRY(s->evaluator ? run_dynamic(c, s, frame) : run_planned(c, s, d, frame));
         for (size_t k = 0; k < s->released.count; k++)
             clear(slot(frame, &s->released, k));
     }
     return NULL;
 }
 
-static tarn_status *run_program(context *c, const program *p, tarn_value *const *inputs,
-                                tarn_value *const *captures, tarn_value *const *targets,
+static tarn_status *run_program(context *c, const program *p, const invocation *call,
                                 tarn_value **results) {
     const graph *g = p->graph;
+    TRY(stack_require(0));
     if (!c->frames[p->id])
         NEW(&c->memory, c->frames[p->id], (size_t)g->edge_count);
     tarn_value **frame = c->frames[p->id];
     size_t declared = g->inputs.count - (size_t)g->captures;
     for (size_t i = 0; i < g->inputs.count; i++)
         *slot(frame, &g->inputs, i) =
-            value_retain(i < declared ? inputs[i] : captures[i - declared]);
-    for (size_t i = 0; targets && i < g->outputs.count; i++) {
+            value_retain(i < declared ? call->inputs[i] : call->captures[i - declared]);
+    for (size_t i = 0; call->targets && i < g->outputs.count; i++) {
         const edge *e = g->outputs.items[i];
-        if (targets[i] && e->producer && !frame[e->id])
-            frame[e->id] = value_retain(targets[i]);
+        if (call->targets[i] && e->producer && !frame[e->id])
+            frame[e->id] = value_retain(call->targets[i]);
     }
-    tarn_status *status = run_segments(c, p, frame);
-    for (size_t i = 0; !status && i < g->outputs.count; i++)
-        results[i] = value_retain(value_of(p, frame, g->outputs.items[i]));
+    tarn_status *status = run_segments(c, p, call->demand, frame);
+    for (size_t i = 0; !status && i < g->outputs.count; i++) {
+        tarn_value *result = value_of(p, frame, g->outputs.items[i]);
+        results[i] = result ? value_retain(result) : NULL;
+    }
     for (int id = 0; id < g->edge_count; id++) {
         if (frame[id])
             clear(&frame[id]);
@@ -254,6 +271,10 @@ static tarn_status *run_program(context *c, const program *p, tarn_value *const 
 tarn_status *context_run(context *c, const program *p, const tarn_run_options *options) {
     c->options = *options;
     c->start_ns = options->on_step || options->timeout_ms ? now_ns() : 0;
+    bool partial = memchr(c->wanted, false, p->graph->outputs.count);
+    if (partial)
+        TRY(demand_update(&c->demand, &c->memory, p, c->wanted));
     /* The main graph captures nothing. */
-    return run_program(c, p, c->inputs, c->inputs, c->targets, c->results);
+    invocation call = {c->inputs, c->inputs, c->targets, partial ? &c->demand : NULL};
+    return run_program(c, p, &call, c->results);
 }

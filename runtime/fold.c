@@ -9,19 +9,20 @@ bool can_fold(const node *n) {
     return !(n->op->flags & (OP_DYNAMIC | OP_RANDOM));
 }
 
-static tarn_status *allocate_outputs(call *c, region *memory) {
+static tarn_status *allocate_outputs(call *c, graph *g) {
     for (int i = 0; i < c->outputs; i++) {
         size_t bytes = tensor_bytes(&c->out[i]);
-        c->out[i].data = region_alloc(memory, 1, bytes);
-        if (!c->out[i].data)
+        if (g->constants)
+            TRY(constants_allocate(g->constants, bytes, &c->out[i].data));
+        else if (!(c->out[i].data = region_alloc(g->memory, 1, bytes)))
             return cannot_allocate(bytes);
     }
     return NULL;
 }
 
-static tarn_status *run_once(const environment *env, call *c, region *memory, region *scratch) {
+static tarn_status *run_once(const environment *env, call *c, graph *g, region *scratch) {
     if (call_writes_nothing(c))
-        return allocate_outputs(c, memory);
+        return allocate_outputs(c, g);
 
     /* Nothing made for this one run is worth keeping, and nothing is there to reorder layouts. */
     environment once = *env;
@@ -34,19 +35,20 @@ static tarn_status *run_once(const environment *env, call *c, region *memory, re
         c->out[0].data = c->in[0].data;
         return NULL;
     }
-    TRY(allocate_outputs(c, memory));
+    TRY(allocate_outputs(c, g));
     if (s.scratch_bytes)
         TRY(region_buffer(scratch, s.scratch_bytes, &s.scratch));
-    s.text = memory;
+    s.text = g->memory;
     return s.run(&s);
 }
 
-tarn_status *fold_call(const environment *env, call *c, constancy lifetime, region *memory) {
+tarn_status *fold_call(const environment *env, call *c, graph *g) {
+    constancy lifetime = g->constants ? MODEL_CONSTANT : PLAN_CONSTANT;
     /* A view of a weight is still a weight: it lasts as long, and may be as misaligned. */
     bool weight = c->inputs && c->in[0].constancy == MODEL_CONSTANT;
     const void *source = weight ? c->in[0].data : NULL;
     region scratch = {0};
-    tarn_status *status = run_once(env, c, memory, &scratch);
+    tarn_status *status = run_once(env, c, g, &scratch);
     region_free(&scratch);
     for (int i = 0; i < c->outputs; i++)
         c->out[i].constancy = weight && c->out[i].data == source ? MODEL_CONSTANT : lifetime;
@@ -68,13 +70,16 @@ static tarn_status *fold_node(const environment *env, graph *g, node *n, int64_t
     if (bytes > *budget)
         return NULL;
     *budget -= bytes;
-    TRY(fold_call(env, &c, MODEL_CONSTANT, g->memory));
+    TRY(fold_call(env, &c, g));
     for (int i = 0; i < n->outputs; i++) {
         if (n->out[i]) {
             n->out[i]->tensor = c.out[i];
             n->out[i]->producer = NULL;
+            constants_hold(g->constants, &c.out[i]);
         }
     }
+    for (int i = 0; i < n->inputs; i++)
+        graph_drop_constant(g, n->in[i]);
     n->op = NULL;
     return NULL;
 }

@@ -249,7 +249,7 @@ static tarn_status *remember_inputs(plan *p, const segment *s, const tensor *con
     NEW(&p->memory, p->inputs, s->inputs.count);
     for (size_t i = 0; i < s->inputs.count; i++) {
         p->inputs[i] = (tensor){.type = inputs[i]->type, .shape = inputs[i]->shape};
-        if (!s->keyed[i])
+        if (!s->keyed[i] || !tensor_present(inputs[i]))
             continue;
         tarn_value *copy;
         TRY(value_copy_tensor(inputs[i], &copy));
@@ -279,11 +279,12 @@ static tarn_status *plan_nodes(planner *pl, graph *g, const list *sections) {
     return NULL;
 }
 
-static tarn_status *build(planner *pl, const segment *s, const tensor *const *inputs) {
+static tarn_status *build(planner *pl, const plan_request *r) {
+    const segment *s = r->segment;
     plan *p = pl->plan;
     graph g = {.memory = &p->memory};
-    TRY(remember_inputs(p, s, inputs));
-    TRY(specialise(pl->env, s, p->inputs, &g));
+    TRY(remember_inputs(p, s, r->inputs));
+    TRY(specialise(pl->env, r, p->inputs, &g));
     TRY(optimise_plan(&g));
     list sections = {0};
     tarn_kernels kernels = pl->env->kernels;
@@ -292,22 +293,24 @@ static tarn_status *build(planner *pl, const segment *s, const tensor *const *in
     if (!p->lane && kernels != TARN_KERNELS_REFERENCE)
         TRY(slice_batches(&g, parallel_threads(), &pl->scratch, &sections));
     NEW(&pl->scratch, pl->edges, (size_t)g.edge_count);
-    NEW(&p->memory, p->outputs, g.outputs.count);
+    NEW(&p->memory, p->outputs, s->outputs.count);
     TRY(plan_inputs(pl, &g));
     TRY(plan_nodes(pl, &g, &sections));
-    for (size_t i = 0; i < g.outputs.count; i++)
-        TRY(plan_output(pl, g.outputs.items[i], i));
+    for (size_t i = 0, planned = 0; i < s->outputs.count; i++) {
+        if (demand_has_output(r->demand, s, i))
+            TRY(plan_output(pl, g.outputs.items[planned++], i));
+    }
     return arena_lay_out(p);
 }
 
-tarn_status *plan_create(const environment *env, cuda_lane *lane, const segment *s,
-                         const tensor *const *inputs, plan **result) {
+tarn_status *plan_create(const environment *env, cuda_lane *lane, const plan_request *r,
+                         plan **result) {
     plan *p = memory_alloc(sizeof *p);
     if (!p)
         return out_of_memory();
-    *p = (plan){.lane = lane};
+    *p = (plan){.team = team_current(), .lane = lane};
     planner pl = {env, p};
-    tarn_status *status = build(&pl, s, inputs);
+    tarn_status *status = build(&pl, r);
     region_free(&pl.scratch);
     if (status)
         plan_free(p);
@@ -316,14 +319,19 @@ tarn_status *plan_create(const environment *env, cuda_lane *lane, const segment 
     return status;
 }
 
-bool plan_fits(const plan *p, const segment *s, const tensor *const *inputs) {
+bool plan_fits(const plan *p, const plan_request *r) {
+    const segment *s = r->segment;
     for (size_t i = 0; i < s->inputs.count; i++) {
-        const tensor *a = &p->inputs[i], *b = inputs[i];
+        const tensor *a = &p->inputs[i], *b = r->inputs[i];
         if (a->type != b->type || !shape_equal(&a->shape, &b->shape) ||
-            (s->keyed[i] && memcmp(a->data, b->data, tensor_bytes(a)) != 0))
+            (a->constancy == PLAN_CONSTANT && memcmp(a->data, b->data, tensor_bytes(a)) != 0))
             return false;
     }
-    return true;
+    for (size_t i = 0; i < s->outputs.count; i++) {
+        if (tensor_present(&p->outputs[i]) != demand_has_output(r->demand, s, i))
+            return false;
+    }
+    return team_equal(p->team, team_current());
 }
 
 void plan_free(plan *p) {

@@ -2,7 +2,8 @@
 #ifndef TARN_RUNTIME_PLAN_H
 #define TARN_RUNTIME_PLAN_H
 
-#include "runtime/program.h"
+#include "base/team.h"
+#include "runtime/demand.h"
 
 /* Steps that repeat, on `samples` of the batch at a time. */
 typedef struct batch_loop {
@@ -40,23 +41,32 @@ typedef struct planned_step {
 
 typedef struct plan {
     region memory;
-    tensor *inputs; /* those that are keyed have data */
-    tensor *outputs;
-    list steps; /* of planned_step */
+    team team;
+    tensor *inputs;  /* those that are keyed have data */
+    tensor *outputs; /* those that are not demanded are not present */
+    list steps;      /* of planned_step */
     size_t arena_bytes;
     cuda_lane *lane; /* NULL in a plan for the CPU alone */
     size_t gpu_arena_bytes;
 } plan;
 
-/* `inputs` need data only where they are keyed. `lane` has been entered, or is NULL. */
-TARN_MUST_USE tarn_status *plan_create(const environment *env, cuda_lane *lane, const segment *s,
-                                       const tensor *const *inputs, plan **result);
+/* What a plan is made for. */
+typedef struct plan_request {
+    const segment *segment;
+    /* They need data only where they are keyed. One that was not demanded may be not present. */
+    const tensor *const *inputs;
+    const demand *demand;
+} plan_request;
 
-bool plan_fits(const plan *p, const segment *s, const tensor *const *inputs);
+/* `lane` has been entered, or is NULL. */
+TARN_MUST_USE tarn_status *plan_create(const environment *env, cuda_lane *lane,
+                                       const plan_request *r, plan **result);
+
+bool plan_fits(const plan *p, const plan_request *r);
 void plan_free(plan *p);
 
-/* Copies the segment into a graph with every type and shape, less what can be folded. */
-TARN_MUST_USE tarn_status *specialise(const environment *env, const segment *s,
+/* Copies what is demanded into a graph with every type and shape, less what can be folded. */
+TARN_MUST_USE tarn_status *specialise(const environment *env, const plan_request *r,
                                       const tensor *inputs, graph *result);
 
 /* Gives each arena buffer an offset, from the steps that it lives through. */

@@ -3,6 +3,7 @@
 #include "backends/cpu/pool_gradient.h"
 #include "backends/cpu/reference/pool.h"
 #include "base/parallel.h"
+#include "base/stack.h"
 #include "runtime/session.h"
 
 #include <math.h>
@@ -65,13 +66,13 @@ static tarn_status *read_request(const tarn_pool *given, const shape *input, poo
     return shape_check(&r->output);
 }
 
-/* Returns the count to restore. The default is kept, as reading it takes longer than a small pool.
+/* Returns the team to restore. The default is kept, as reading it takes longer than a small pool.
  */
-static int use_threads(const pool_request *r) {
+static team use_threads(const pool_request *r) {
     static atomic_int usual;
     if (!r->threads && !usual)
         usual = available_cpus();
-    return parallel_set_threads(r->threads ? r->threads : usual);
+    return team_use(team_start(r->threads ? r->threads : usual));
 }
 
 static tarn_status *expect_tensor(const tarn_value *value, const char *what) {
@@ -132,6 +133,7 @@ static tarn_status *run_engine(region *memory, const pool *p, const tensor *x, v
 static tarn_status *forward(const tarn_pool *options, const tarn_value *x, tarn_value *y,
                             tarn_value *indices) {
     pool_request r;
+    TRY(stack_require(0));
     TRY(expect_tensor(x, "x"));
     TRY(expect_tensor(y, "y"));
     TRY(read_request(options, &x->tensor.shape, &r));
@@ -140,10 +142,10 @@ static tarn_status *forward(const tarn_pool *options, const tarn_value *x, tarn_
     if (shape_count(&r.output) == 0)
         return NULL;
     region memory = {0};
-    int threads_before = use_threads(&r);
+    team before = use_threads(&r);
     tarn_status *status = run_engine(&memory, &r.pool, &x->tensor, y->tensor.data,
                                      indices ? indices->tensor.data : NULL);
-    parallel_set_threads(threads_before);
+    team_use(before);
     region_free(&memory);
     return status;
 }
@@ -151,6 +153,7 @@ static tarn_status *forward(const tarn_pool *options, const tarn_value *x, tarn_
 static tarn_status *backward(const tarn_pool *options, const tarn_value *dy,
                              const tarn_value *indices, tarn_value *dx) {
     pool_request r;
+    TRY(stack_require(0));
     TRY(expect_tensor(dy, "dy"));
     TRY(expect_tensor(dx, "dx"));
     TRY(read_request(options, &dx->tensor.shape, &r));
@@ -159,10 +162,10 @@ static tarn_status *backward(const tarn_pool *options, const tarn_value *dy,
     REQUIRE(indices || r.pool.kind != POOL_MAX, "a max pool's gradient needs its indices");
     TRY(expect_type(&dx->tensor, "dx", TYPES_FLOAT));
     TRY(check_pooled(&r, &dx->tensor, &dy->tensor, "dy", indices));
-    int threads_before = use_threads(&r);
+    team before = use_threads(&r);
     tarn_status *status =
         pool_gradient(&r.pool, &dy->tensor, indices ? indices->tensor.data : NULL, &dx->tensor);
-    parallel_set_threads(threads_before);
+    team_use(before);
     return status;
 }
 

@@ -1,4 +1,5 @@
 /* tarn_session_run: from the caller's bindings to a context, and back. */
+#include "base/stack.h"
 #include "runtime/session.h"
 
 #include <stdio.h>
@@ -78,6 +79,7 @@ static tarn_status *check_request(const request *r, bool *overrides) {
 static tarn_status *bind(const request *r, const instance *in, context *c) {
     size_t count = in->model.graph->inputs.count;
     memset(c->inputs, 0, count * sizeof(tarn_value *));
+    memset(c->wanted, 0, r->out.count);
     memset(c->targets, 0, r->out.count * sizeof(tarn_value *));
     for (size_t i = 0; i < r->input_count; i++) {
         tarn_value **input = &c->inputs[position(&r->in, r->inputs[i].name)];
@@ -92,9 +94,11 @@ static tarn_status *bind(const request *r, const instance *in, context *c) {
             return WRONG("input \"%s\" is missing", r->in.items[i]->name);
     }
     for (size_t i = 0; i < r->output_count; i++) {
+        size_t output = position(&r->out, r->outputs[i].name);
+        c->wanted[output] = true;
         /* Strings are copied in afterwards, so that a failed run leaves none dangling. */
         if (tarn_value_dtype(r->outputs[i].value) != TARN_STRING)
-            c->targets[position(&r->out, r->outputs[i].name)] = r->outputs[i].value;
+            c->targets[output] = r->outputs[i].value;
     }
     return NULL;
 }
@@ -166,6 +170,7 @@ tarn_status *tarn_session_run(tarn_session *s, const tarn_run_options *options,
                  .input_count = input_count,
                  .outputs = outputs,
                  .output_count = output_count};
-    caller_state caller = session_enter(s);
+    TRY(stack_require(0));
+    caller_state caller = session_enter(s, team_start(s->wanted_threads));
     return session_leave(s, caller, run(s, &r, options));
 }

@@ -1,5 +1,7 @@
 /* Which kernel runs a node. */
 #include "backends/cpu/families.h"
+#include "base/fork.h"
+#include "base/team.h"
 #include "runtime/environment.h"
 
 typedef enum stage { NATIVE, ONEDNN, NATIVE_AFTER_ONEDNN, REFERENCE, STAGES } stage;
@@ -23,6 +25,8 @@ static const kernel *next_candidate(const environment *env, const op_def *op, ca
     const char *engine = op_engine(op);
     for (; c->stage < STAGES; c->stage++, c->table = 0) {
         stage now = orders[env->kernels][c->stage];
+        if (now == ONEDNN && !team_current().deep_stacks)
+            continue;
         c->family = now == ONEDNN      ? &onednn_family
                     : now == REFERENCE ? &reference_family
                                        : env->native;
@@ -46,9 +50,16 @@ static tarn_status *try_kernel(const kernel *k, prepare_context *context, const 
         s->call.in[i].layout = k->flags & KERNEL_PICKS_LAYOUTS ? layouts[i] : LAYOUT_PLAIN;
     for (int i = 0; i < s->call.outputs; i++) {
         s->call.out[i].layout = LAYOUT_PLAIN;
-        s->call.out[i].ordered = false;
     }
-    return k->prepare ? k->prepare(context, s) : NULL;
+    if (!k->prepare)
+        return NULL;
+    /* oneDNN takes locks of its own, and asks OpenMP for the size of the team. */
+    forks_delay();
+    openmp_settings host = openmp_borrow();
+    tarn_status *status = k->prepare(context, s);
+    openmp_restore(host);
+    forks_allow();
+    return status;
 }
 
 tarn_status *select_kernel(const environment *env, region *memory, step *s, const char **family) {
@@ -67,8 +78,10 @@ tarn_status *select_kernel(const environment *env, region *memory, step *s, cons
     }
     TRY(status);
     for (int i = 0; !s->is_view && i < s->call.inputs; i++) {
-        if (!input_in(i, s->unaligned_inputs | s->call.op->shape_only_inputs))
-            TRY(weights_align(env->weights, memory, &s->call.in[i]));
+        if (input_in(i, s->packed_inputs | s->call.op->shape_only_inputs))
+            continue;
+        TRY(input_in(i, s->unaligned_inputs) ? weights_pin(env->weights, &s->call.in[i])
+                                             : weights_align(env->weights, memory, &s->call.in[i]));
     }
     return NULL;
 }

@@ -2,20 +2,18 @@
 #include "runtime/session.h"
 
 #include "backends/cpu/families.h"
-#include "base/parallel.h"
+#include "base/fork.h"
+#include "base/stack.h"
 
-#include <limits.h>
-#include <stdlib.h>
-
-caller_state session_enter(const tarn_session *s) {
-    return (caller_state){parallel_set_threads(s->threads), memory_charge_to(s->account)};
+caller_state session_enter(const tarn_session *s, team t) {
+    return (caller_state){team_use(t), memory_charge_to(s->account)};
 }
 
 tarn_status *session_leave(const tarn_session *s, caller_state caller, tarn_status *status) {
     status = memory_explain(status);
-    parallel_set_threads(caller.threads);
+    team_use(caller.team);
     memory_charge_to(caller.account);
-    return s->path && status ? status_prefix(status, "%s", s->path) : status;
+    return s->name && status ? status_prefix(status, "%s", s->name) : status;
 }
 
 tarn_status *read_options(const void *given, void *options, size_t size) {
@@ -38,30 +36,26 @@ static void instance_free(instance *in) {
         next = c->next_idle;
         context_free(c);
     }
-    if (in->env.weights)
-        weight_cache_free(&in->weights);
     region_free(&in->model.memory);
     memset(in, 0, sizeof *in);
 }
 
 static tarn_status *instance_prepare(tarn_session *s, instance *in) {
     TRY(model_check_supported(&in->model));
-    weight_cache_init(&in->weights, &in->model);
-    in->env = s->env;
-    in->env.weights = &in->weights;
     in->totals.folding_budget = MAX_FOLDED_BYTES;
-    return program_build(&in->env, in->model.graph, &in->totals, &in->program);
+    return program_build(&s->env, in->model.graph, &in->totals, &in->program);
 }
 
 static tarn_status *make_overridable(tarn_session *s, instance *in) {
     model *m = &in->model;
+    TRY(weights_pin_all(&s->weights));
     TRY(model_import(&s->source, true, m));
     TRY(instance_prepare(s, in));
     NEW(&m->memory, in->defaults, m->info.input_count);
     for (size_t i = 0; i < m->info.input_count; i++) {
         if (!m->info.inputs[i]->has_default)
             continue;
-        TRY(weights_align(&in->weights, &m->memory, &m->defaults[i]));
+        TRY(weights_align(&s->weights, &m->memory, &m->defaults[i]));
         TRY(value_borrow(&m->defaults[i], &in->defaults[i]));
         TRY(value_free_with(&m->memory, in->defaults[i]));
     }
@@ -70,22 +64,22 @@ static tarn_status *make_overridable(tarn_session *s, instance *in) {
 
 tarn_status *session_acquire(tarn_session *s, bool overridable, instance **which, context **c) {
     instance *in = *which = overridable ? &s->overridable : &s->fixed;
-    pthread_mutex_lock(&s->lock);
+    mutex_lock(&s->lock);
     tarn_status *status = overridable && !in->program ? make_overridable(s, in) : NULL;
     if (status)
         instance_free(in);
     *c = in->idle;
     if (*c)
         in->idle = (*c)->next_idle;
-    pthread_mutex_unlock(&s->lock);
-    return status || *c ? status : context_create(&in->env, &in->totals, &in->model.info, c);
+    mutex_unlock(&s->lock);
+    return status || *c ? status : context_create(&s->env, &in->totals, &in->model.info, c);
 }
 
 void session_release(tarn_session *s, instance *which, context *c) {
-    pthread_mutex_lock(&s->lock);
+    mutex_lock(&s->lock);
     c->next_idle = which->idle;
     which->idle = c;
-    pthread_mutex_unlock(&s->lock);
+    mutex_unlock(&s->lock);
 }
 
 static bool is_fixed_tensor(const tarn_port *port) {
@@ -112,7 +106,7 @@ static tarn_status *plan_ahead(context *c, const segment *first) {
         cache->inputs[i] = &inputs[i];
     }
     plan *ignored;
-    return context_plan(c, first, &ignored);
+    return context_plan(c, &(plan_request){first, cache->inputs}, &ignored);
 }
 
 static tarn_status *prepare(tarn_session *s) {
@@ -134,41 +128,6 @@ static tarn_status *index_ports(region *r, map *m, const tarn_port *const *ports
     return NULL;
 }
 
-static tarn_status *keep_text(tarn_session *s, const char *text, size_t length, const char **copy) {
-    *copy = region_text(&s->memory, text, length);
-    return *copy ? NULL : out_of_memory();
-}
-
-/* Paths are made absolute, as the model may be read again after the working folder has changed. */
-static tarn_status *find_folders(tarn_session *s, const char *chosen) {
-    char real[PATH_MAX];
-    const char **folder = &s->source.folder;
-    if (s->path && realpath(s->path, real))
-        TRY(keep_text(s, real, strlen(real), &s->source.real_path));
-    if (chosen) {
-        TRY(keep_text(s, chosen, strlen(chosen), folder));
-    } else if (s->path) {
-        const char *slash = strrchr(s->path, '/');
-        TRY(slash ? keep_text(s, s->path, (size_t)(slash + 1 - s->path), folder)
-                  : keep_text(s, ".", 1, folder));
-    }
-    return *folder && realpath(*folder, real) ? keep_text(s, real, strlen(real), folder) : NULL;
-}
-
-static tarn_status *read_source(tarn_session *s, const tarn_session_options *o) {
-    file_view *file = &s->source.file;
-    s->source.copy_files = o->storage == TARN_STORAGE_COPY;
-    if (s->path)
-        TRY(file_open_within(&s->memory, s->path, s->source.copy_files, MAX_MODEL_BYTES, file));
-    TRY(model_check_size(file->size));
-    if (!s->path && o->storage != TARN_STORAGE_BORROW && file->size) {
-        void *copy;
-        TRY(region_buffer(&s->memory, file->size, &copy));
-        file->bytes = memcpy(copy, file->bytes, file->size);
-    }
-    return find_folders(s, o->external_data_dir);
-}
-
 static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o) {
     if (o->threads < 0 || o->threads > MAX_THREADS)
         return fail(TARN_INVALID_ARGUMENT, "threads is %d; expected 0 to %d", o->threads,
@@ -176,10 +135,10 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
     if ((unsigned)o->device > TARN_DEVICE_AUTO || (unsigned)o->kernels > TARN_KERNELS_REFERENCE ||
         (unsigned)o->storage > TARN_STORAGE_BORROW)
         return fail(TARN_INVALID_ARGUMENT, "the device, kernels or storage option is out of range");
-    s->threads = o->threads ? o->threads : available_cpus();
     s->env = (environment){.kernels = o->kernels,
                            .no_winograd = o->no_winograd,
                            .device = &s->device,
+                           .weights = &s->weights,
                            .warner = {o->on_warning, o->user},
                            .warned_of_declared_shape = &s->warned_of_declared_shape};
     if (o->kernels == TARN_KERNELS_ONEDNN && !onednn_family.tables[0])
@@ -189,8 +148,17 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
     return o->describe_only ? NULL : choose_device(&s->device, o, &s->memory);
 }
 
-static tarn_status *load(tarn_session *s, const tarn_session_options *options) {
-    TRY(read_source(s, options));
+/* A path, or else bytes. */
+typedef struct origin {
+    const char *path;
+    const void *bytes;
+    size_t size;
+} origin;
+
+static tarn_status *load(tarn_session *s, origin from, const tarn_session_options *options) {
+    const char *folder = options->external_data_dir;
+    TRY(from.path ? source_read_path(&s->source, from.path, folder)
+                  : source_read_memory(&s->source, from.bytes, from.size, folder));
     TRY(model_import(&s->source, false, &s->fixed.model));
     if (options->describe_only)
         return NULL;
@@ -200,27 +168,36 @@ static tarn_status *load(tarn_session *s, const tarn_session_options *options) {
     return prepare(s);
 }
 
-static tarn_status *start(tarn_session *s, const char *path, const tarn_session_options *given) {
-    tarn_session_options options;
-    TRY(read_options(given, &options, sizeof options));
-    TRY(apply_options(s, &options));
-    if (path)
-        TRY(keep_text(s, path, strlen(path), &s->path));
-    if (options.memory_limit && !(s->account = memory_account_open(options.memory_limit)))
+static tarn_status *start(tarn_session *s, origin from, const tarn_session_options *options) {
+    TRY(stack_require(0));
+    TRY(apply_options(s, options));
+    const char *name = options->name ? options->name : from.path;
+    if (name && !(s->name = region_text(&s->memory, name, strlen(name))))
         return out_of_memory();
-    caller_state caller = session_enter(s);
-    return session_leave(s, caller, load(s, &options));
+    if (options->memory_limit && !(s->account = memory_account_open(options->memory_limit)))
+        return out_of_memory();
+    s->wanted_threads = options->threads ? options->threads : available_cpus();
+    /* The threads are not started yet, as it may be another thread that runs the session. */
+    team opening = team_find(s->wanted_threads);
+    s->granted_threads = opening.threads;
+    caller_state caller = session_enter(s, opening);
+    return session_leave(s, caller, load(s, from, options));
 }
 
-static tarn_status *open_session(const char *path, file_view memory,
-                                 const tarn_session_options *options, tarn_session **result) {
+static tarn_status *open_session(origin from, const tarn_session_options *given,
+                                 tarn_session **result) {
+    tarn_session_options options;
+    *result = NULL;
+    TRY(read_options(given, &options, sizeof options));
     tarn_session *s = memory_alloc(sizeof *s);
     if (!s)
         return out_of_memory();
-    *s = (tarn_session){.source.file = memory,
-                        .warned_of_declared_shape = ATOMIC_FLAG_INIT,
+    *s = (tarn_session){.warned_of_declared_shape = ATOMIC_FLAG_INIT,
                         .lock = PTHREAD_MUTEX_INITIALIZER};
-    tarn_status *status = start(s, path, options);
+    /* A description never looks at a weight again, so it can leave them where they are. */
+    source_init(&s->source, options.storage == TARN_STORAGE_BORROW || options.describe_only);
+    weight_cache_init(&s->weights, &s->source.constants);
+    tarn_status *status = start(s, from, &options);
     if (status)
         tarn_session_free(s);
     *result = status ? NULL : s;
@@ -231,14 +208,14 @@ tarn_status *tarn_session_open(const char *path, const tarn_session_options *opt
                                tarn_session **session) {
     if (!path || !session)
         return fail(TARN_INVALID_ARGUMENT, "the path or the result pointer is NULL");
-    return open_session(path, (file_view){0}, options, session);
+    return open_session((origin){path}, options, session);
 }
 
 tarn_status *tarn_session_open_memory(const void *bytes, size_t size,
                                       const tarn_session_options *options, tarn_session **session) {
     if ((size && !bytes) || !session)
         return fail(TARN_INVALID_ARGUMENT, "the bytes or the result pointer are NULL");
-    return open_session(NULL, (file_view){bytes, size}, options, session);
+    return open_session((origin){NULL, bytes, size}, options, session);
 }
 
 void tarn_session_free(tarn_session *s) {
@@ -246,6 +223,8 @@ void tarn_session_free(tarn_session *s) {
         return;
     instance_free(&s->overridable);
     instance_free(&s->fixed);
+    weight_cache_free(&s->weights);
+    source_free(&s->source);
     pthread_mutex_destroy(&s->lock);
     region_free(&s->memory);
     memory_account_close(s->account);
@@ -257,5 +236,5 @@ const tarn_model_info *tarn_session_info(const tarn_session *s) {
 }
 
 int32_t tarn_session_threads(const tarn_session *s) {
-    return s ? s->threads : 0;
+    return s ? s->granted_threads : 0;
 }

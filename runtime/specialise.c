@@ -1,4 +1,5 @@
 /* Shape inference for one segment. */
+#include "graph/model.h"
 #include "runtime/plan.h"
 
 /* What shapes alone determine is worth folding only while it is small: plans are many. */
@@ -45,6 +46,11 @@ static tarn_status *copy_node(specialiser *sp, const node *original, bool decide
         if (original->out[i])
             TRY(copy_edge(sp, original->out[i], &n->out[i]));
     }
+    uint32_t unread = n->op->shape_only_inputs | (can_fold(n) ? 0 : n->op->weight_inputs);
+    for (int i = 0; i < n->inputs; i++) {
+        if (n->in[i] && !input_in(i, unread))
+            TRY(weights_pin(sp->env->weights, &n->in[i]->tensor));
+    }
     call c;
     TRY(node_call(n, &sp->scratch, &c));
     TRY(node_infer(original, memory, &c));
@@ -55,7 +61,7 @@ static tarn_status *copy_node(specialiser *sp, const node *original, bool decide
         bytes += tensor_bytes(&c.out[i]);
     bool fold = can_fold(n) && (decides_shapes || bytes <= LARGEST_FOLDED_BYTES);
     if (fold) {
-        TRY(fold_call(sp->env, &c, PLAN_CONSTANT, memory));
+        TRY(fold_call(sp->env, &c, sp->graph));
         n->op = NULL;
     }
     for (int i = 0; i < n->outputs; i++) {
@@ -68,7 +74,8 @@ static tarn_status *copy_node(specialiser *sp, const node *original, bool decide
     return NULL;
 }
 
-static tarn_status *copy_segment(specialiser *sp, const segment *s, const tensor *inputs) {
+static tarn_status *copy_segment(specialiser *sp, const plan_request *r, const tensor *inputs) {
+    const segment *s = r->segment;
     graph *g = sp->graph;
     edge *e;
     for (size_t i = 0; i < s->inputs.count; i++) {
@@ -78,9 +85,12 @@ static tarn_status *copy_segment(specialiser *sp, const segment *s, const tensor
     }
     for (size_t i = s->first_node; i < s->end_node; i++) {
         const node *n = graph_node(s->program->graph, i);
-        TRY(node_error(n, copy_node(sp, n, s->program->decides_shapes[i])));
+        if (demand_runs(r->demand, i))
+            TRY(node_error(n, copy_node(sp, n, s->program->decides_shapes[i])));
     }
     for (size_t i = 0; i < s->outputs.count; i++) {
+        if (!demand_has_output(r->demand, s, i))
+            continue;
         TRY(copy_edge(sp, s->outputs.items[i], &e));
         TRY(list_append(g->memory, &g->outputs, e));
     }
@@ -88,10 +98,10 @@ static tarn_status *copy_segment(specialiser *sp, const segment *s, const tensor
     return NULL;
 }
 
-tarn_status *specialise(const environment *env, const segment *s, const tensor *inputs,
+tarn_status *specialise(const environment *env, const plan_request *r, const tensor *inputs,
                         graph *result) {
     specialiser sp = {env, result};
-    tarn_status *status = copy_segment(&sp, s, inputs);
+    tarn_status *status = copy_segment(&sp, r, inputs);
     region_free(&sp.scratch);
     return status;
 }

@@ -104,7 +104,6 @@ server *server_start(const server_config *config, problem *why) {
     s->listener = -1;
     s->config = *config;
     /* A mapped file that is overwritten would crash the version that is still serving. */
-    s->config.session.storage = TARN_STORAGE_COPY;
     s->config.session.on_warning = log_warning;
     s->config.session.user = &s->config;
     if (share_cpus(&s->config, why) && repository_open(&s->repository, &s->config, why) &&

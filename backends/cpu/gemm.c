@@ -1,20 +1,13 @@
 #include "backends/cpu/gemm.h"
 
-#include "backends/cpu/native/isa.h"
+#include "backends/cpu/routines.h"
 #include "base/parallel.h"
 
-#define DECLARE(isa) void native_gemm_##isa(const gemm *g);
-#define LIST(isa) native_gemm_##isa,
-COMPILED_ISAS(DECLARE)
-
 gemm_kernels gemm_kernels_for(tarn_kernels choice) {
-    static void (*const natives[])(const gemm *) = {COMPILED_ISAS(LIST)};
     if (choice == TARN_KERNELS_REFERENCE)
         return (gemm_kernels){0};
-    isa level;
-    /* A session has already refused a bad TARN_MAX_ISA. */
-    tarn_status_free(isa_choose(&level));
-    return (gemm_kernels){choice != TARN_KERNELS_NATIVE, natives[level]};
+    return (gemm_kernels){choice != TARN_KERNELS_NATIVE && team_current().deep_stacks,
+                          simd_routines_in_use()->gemm};
 }
 
 static bool holds_floats(const gemm_matrix *m) {
@@ -44,9 +37,12 @@ static bool run_onednn(const gemm *g) {
     blas_form c = as_blas(&g->c, g->rows, g->columns);
     if (!a.leading || !b.leading || !c.leading || c.transposed != 'N')
         return false;
-    return dnnl_sgemm(a.transposed, b.transposed, g->rows, g->columns, g->depth, 1, g->a.data,
-                      a.leading, g->b.data, b.leading, g->accumulate, g->c.data,
-                      c.leading) == dnnl_success;
+    openmp_settings host = openmp_borrow();
+    dnnl_status_t status =
+        dnnl_sgemm(a.transposed, b.transposed, g->rows, g->columns, g->depth, 1, g->a.data,
+                   a.leading, g->b.data, b.leading, g->accumulate, g->c.data, c.leading);
+    openmp_restore(host);
+    return status == dnnl_success;
 }
 #endif
 

@@ -18,7 +18,6 @@ struct gemm;
 /* What may be tried, in this order, before the plain loop. */
 typedef struct gemm_kernels {
     bool onednn;
-    /* Needs aligned float32, a depth, and contiguous rows of c. */
     void (*native)(const struct gemm *g);
 } gemm_kernels;
 

@@ -170,6 +170,10 @@ tensor attr_tensor(parser *p, const char *name, type_set types) {
     tensor t = {0};
     bool good = a && record(p, name, attribute_as_tensor(p->scope->importer, a, &t)) &&
                 record(p, name, expect_type(&t, "it", types));
+    /* Kernels read it as it is, and it may be the same external data as a weight. */
+    large_constant *large = constants_find(p->scope->graph->constants, &t);
+    if (large && !large->pinned)
+        large->pinned = true;
     return good ? t : (tensor){0};
 }
 

@@ -59,42 +59,90 @@ static tarn_status *locate(const model_source *source, const char *location, cha
     return NULL;
 }
 
-static tarn_status *open_once(tensor_reader *r, const char *location, file_view **file) {
-    char path[PATH_MAX];
-    TRY(locate(r->source, location, path));
-    *file = map_get_name(&r->open_files, path);
-    if (*file)
-        return NULL;
-    const char *key = region_text(r->memory, path, strlen(path));
-    if (!key)
-        return out_of_memory();
-    NEW(r->memory, *file, 1);
-    TRY(file_open(r->memory, path, r->source->copy_files, *file));
-    TRY(list_append(r->memory, r->files, *file));
-    return map_put_name(r->memory, &r->open_files, key, *file);
+typedef struct external_file {
+    file file; /* as it was first found */
+    file open; /* while it is the source's open_file */
+    size_t bytes_read;
+} external_file;
+
+/* A model may have more files than a process may keep open. */
+void close_external_data(model_source *source) {
+    if (source->open_file)
+        file_close(&source->open_file->open);
+    source->open_file = NULL;
 }
 
-static tarn_status *read_location(tensor_reader *r, const Onnx__TensorProto *proto,
-                                  const char *location, size_t size, const uint8_t **bytes) {
-    if (!r->source || !r->source->folder)
+static tarn_status *add_file(model_source *source, const char *path, external_file **f) {
+    char *key = region_text(&source->memory, path, strlen(path));
+    if (!key)
+        return out_of_memory();
+    NEW(&source->memory, *f, 1);
+    TRY(list_append(&source->memory, &source->paths, key));
+    return map_put_name(&source->memory, &source->files, key, *f);
+}
+
+static tarn_status *open_location(model_source *source, const char *location, external_file **f) {
+    char path[PATH_MAX];
+    TRY(locate(source, location, path));
+    *f = map_get_name(&source->files, path);
+    if (*f && (*f == source->open_file || (*f)->file.bytes))
+        return NULL;
+    bool is_new = !*f;
+    if (is_new)
+        TRY(add_file(source, path, f));
+    close_external_data(source);
+    source->open_file = *f;
+    TRY(file_open(path, &(*f)->open));
+    if (is_new && source->constants.in_place)
+        TRY(file_map(&source->memory, &(*f)->open));
+    if (is_new)
+        (*f)->file = (*f)->open;
+    return NULL;
+}
+
+static tarn_status *read_range(model_source *source, const char *location, size_t offset,
+                               size_t size, void **bytes) {
+    external_file *f;
+    TRY(open_location(source, location, &f));
+    size_t file_size = f->file.size;
+    REQUIRE(offset <= file_size && size <= file_size - offset,
+            "the file is cut short: it has %zu bytes, and %zu are needed at offset %zu", file_size,
+            size, offset);
+    f->bytes_read += size;
+    if (f->bytes_read > MAX_EXTERNAL_OVERLAP * file_size)
+        return fail(TARN_LIMIT_EXCEEDED,
+                    "its tensors overlap, past the limit of %d times the file's size",
+                    MAX_EXTERNAL_OVERLAP);
+    TRY(constants_read(&source->constants, &f->open, offset, size, bytes));
+    return file_check_unchanged(&f->open, &f->file);
+}
+
+/* Tied weights share a range. A second import finds every range here, and opens no file. */
+static tarn_status *read_location(model_source *source, const Onnx__TensorProto *proto,
+                                  const char *location, size_t size, void **bytes) {
+    if (!source->folder)
         return fail(TARN_INVALID_ARGUMENT, "no folder to look in; set external_data_dir");
     size_t offset = 0, length = size;
     TRY(size_entry(proto, "offset", &offset));
     TRY(size_entry(proto, "length", &length));
     REQUIRE(length == size, "the length is %zu bytes; the type and shape need %zu", length, size);
-    file_view *file;
-    TRY(open_once(r, location, &file));
-    REQUIRE(offset <= file->size && size <= file->size - offset,
-            "the file is cut short: it has %zu bytes, and %zu are needed at offset %zu", file->size,
-            size, offset);
-    *bytes = file->bytes + offset;
-    return NULL;
+    REQUIRE(strlen(location) < PATH_MAX, "the location is too long");
+    char key[PATH_MAX + 64];
+    int key_size = snprintf(key, sizeof key, "%zu %zu %s", offset, size, location);
+    *bytes = map_get_name(&source->ranges, key);
+    if (*bytes)
+        return NULL;
+    const char *kept_key = region_text(&source->memory, key, (size_t)key_size);
+    if (!kept_key)
+        return out_of_memory();
+    TRY(read_range(source, location, offset, size, bytes));
+    return map_put_name(&source->memory, &source->ranges, kept_key, *bytes);
 }
 
-tarn_status *read_external_data(tensor_reader *r, const Onnx__TensorProto *proto, size_t size,
-                                const uint8_t **bytes) {
+tarn_status *read_external_data(model_source *source, const Onnx__TensorProto *proto, size_t size,
+                                void **bytes) {
     const char *location = entry(proto, "location");
     REQUIRE(location && *location, "external data has no location");
-    return status_prefix(read_location(r, proto, location, size, bytes), "external data \"%s\"",
-                         location);
+    return status_prefix(read_location(source, proto, location, size, bytes),
+                         "external data \"%s\"", location);
 }

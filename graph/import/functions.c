@@ -25,11 +25,8 @@ static tarn_status *add_function(importer *im, const Onnx__FunctionProto *proto)
     f->proto = proto;
     f->encoded_size = (int64_t)protobuf_c_message_get_packed_size(&proto->base);
     for (size_t i = 0; i < proto->n_opset_import; i++) {
-        tarn_opset *opset;
-        NEW(&im->scratch, opset, 1);
-        opset->domain = import_domain(proto->opset_import[i]->domain);
-        opset->version = proto->opset_import[i]->version;
-        TRY(map_put_name(&im->scratch, &f->opsets, opset->domain, opset));
+        tarn_opset *ignored;
+        TRY(import_opset(im, &f->opsets, proto->opset_import[i], &ignored));
     }
     return map_put_name(&im->scratch, &im->functions, key, f);
 }

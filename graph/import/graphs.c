@@ -1,4 +1,5 @@
 /* GraphProto to graph: names, initializers and captures. */
+#include "base/stack.h"
 #include "graph/import/importer.h"
 
 /* Stands for NULL in a scope's map. */
@@ -35,6 +36,7 @@ tarn_status *scope_find(scope *s, const char *name, edge **result) {
     TRY(define(s, name, result));
     if (edge_is_constant(outer)) {
         (*result)->tensor = outer->tensor;
+        constants_hold(s->graph->constants, &outer->tensor);
         return NULL;
     }
     s->graph->captures++;
@@ -97,6 +99,7 @@ tarn_status *import_graph(scope *s, const Onnx__GraphProto *proto,
     region *memory = &s->importer->model->memory;
     NEW(memory, s->graph, 1);
     s->graph->memory = memory;
+    s->graph->constants = &s->importer->tensors.source->constants;
     edge *e;
     for (size_t i = 0; i < input_count; i++) {
         TRY(define(s, inputs[i]->name, &e));
@@ -126,6 +129,7 @@ tarn_status *import_descend(importer *im) {
     if (im->nesting == MAX_NESTING)
         return fail(TARN_LIMIT_EXCEEDED,
                     "subgraphs and function calls are nested past the limit of %d", MAX_NESTING);
+    TRY(stack_require(0));
     im->nesting++;
     return NULL;
 }

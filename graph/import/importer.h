@@ -51,6 +51,11 @@ TARN_MUST_USE tarn_status *import_text(importer *im, const char *text, const cha
 /* ONNX's default domain has two names; this gives "". */
 const char *import_domain(const char *domain);
 
+/* Adds to a map from domain to tarn_opset. For a domain that is there already, the higher version
+ * holds, and `*added` is NULL. */
+TARN_MUST_USE tarn_status *import_opset(importer *im, map *opsets,
+                                        const Onnx__OperatorSetIdProto *proto, tarn_opset **added);
+
 TARN_MUST_USE tarn_status *import_port(importer *im, const Onnx__ValueInfoProto *proto,
                                        tarn_port **port);
 

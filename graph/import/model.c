@@ -13,25 +13,19 @@ const char *import_domain(const char *domain) {
     return !domain || !strcmp(domain, "ai.onnx") ? "" : domain;
 }
 
-/* Names the files that people most often mistake for a model. */
-static tarn_status *check_signature(const file_view *file) {
-    static const struct {
-        const char *start;
-        const char *what;
-    } others[] = {
-        {"version https://git-lfs",
-         "a Git LFS pointer, not a model; fetch the file with `git lfs pull`"},
-        {"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint, not an ONNX model"},
-        {"\x1F\x8B", "a gzip archive, not an ONNX model; unpack it first"},
-        {"<!DOCTYPE", "a web page, not an ONNX model"},
-    };
-    REQUIRE(file->size, "the file is empty");
-    for (size_t i = 0; i < COUNT_OF(others); i++) {
-        size_t length = strlen(others[i].start);
-        REQUIRE(file->size < length || memcmp(file->bytes, others[i].start, length) != 0,
-                "this is %s", others[i].what);
+tarn_status *import_opset(importer *im, map *opsets, const Onnx__OperatorSetIdProto *proto,
+                          tarn_opset **added) {
+    const char *domain = import_domain(proto->domain);
+    tarn_opset *earlier = map_get_name(opsets, domain);
+    *added = NULL;
+    if (earlier) {
+        earlier->version = max_i64(earlier->version, proto->version);
+        return NULL;
     }
-    return NULL;
+    NEW(&im->model->memory, *added, 1);
+    (*added)->version = proto->version;
+    TRY(import_text(im, domain, &(*added)->domain));
+    return map_put_name(&im->scratch, opsets, (*added)->domain, *added);
 }
 
 static tarn_status *import_opsets(importer *im, const Onnx__ModelProto *proto) {
@@ -41,17 +35,16 @@ static tarn_status *import_opsets(importer *im, const Onnx__ModelProto *proto) {
     size_t count = implied ? 1 : proto->n_opset_import;
     const tarn_opset **opsets;
     NEW(&im->model->memory, opsets, count);
+    tarn_model_info *info = &im->model->info;
+    info->opsets = opsets;
     for (size_t i = 0; i < count; i++) {
-        tarn_opset *opset;
-        NEW(&im->model->memory, opset, 1);
-        opset->version = implied ? 1 : proto->opset_import[i]->version;
-        TRY(import_text(im, implied ? "" : import_domain(proto->opset_import[i]->domain),
-                        &opset->domain));
-        TRY(map_put_name(&im->scratch, &im->opsets, opset->domain, opset));
-        opsets[i] = opset;
+        tarn_opset *added;
+        TRY(import_opset(
+            im, &im->opsets,
+            implied ? &(Onnx__OperatorSetIdProto){.version = 1} : proto->opset_import[i], &added));
+        if (added)
+            opsets[info->opset_count++] = added;
     }
-    im->model->info.opsets = opsets;
-    im->model->info.opset_count = count;
     return NULL;
 }
 
@@ -97,20 +90,13 @@ static int compare_uses(const void *a, const void *b) {
     return order ? order : strcmp(x->name, y->name);
 }
 
-static uintptr_t start_of(const file_view *file) {
-    return (uintptr_t)file->bytes;
-}
-
-static int compare_addresses(const void *a, const void *b) {
-    uintptr_t x = start_of(*(void *const *)a), y = start_of(*(void *const *)b);
-    return (x > y) - (x < y);
-}
-
 static tarn_status *describe(importer *im, const Onnx__ModelProto *proto) {
     tarn_model_info *info = &im->model->info;
     const char *version = or_empty(proto->producer_version);
     info->ir_version = proto->ir_version;
     info->weight_bytes = im->tensors.bytes;
+    info->external_files = (const char *const *)im->tensors.source->paths.items;
+    info->external_file_count = im->tensors.source->paths.count;
     info->producer = region_printf(&im->model->memory, "%s%s%s", or_empty(proto->producer_name),
                                    *version ? " " : "", version);
     if (im->uses.count)
@@ -124,13 +110,10 @@ static tarn_status *describe(importer *im, const Onnx__ModelProto *proto) {
     return info->producer ? NULL : out_of_memory();
 }
 
-static tarn_status *import(importer *im, const model_source *source, bool overridable) {
+static tarn_status *import(importer *im, model_source *source, bool overridable) {
     model *m = im->model;
-    TRY(check_signature(&source->file));
-    TRY(list_append(&m->memory, &m->files, (void *)&source->file));
     void *message;
-    TRY(decode_message(&onnx__model_proto__descriptor, source->file.bytes, source->file.size,
-                       &im->scratch, &message));
+    TRY(decode_outline(&onnx__model_proto__descriptor, &source->outline, &im->scratch, &message));
     const Onnx__ModelProto *proto = message;
     const Onnx__GraphProto *g = proto->graph;
     REQUIRE(g, "cut short, or not an ONNX model: it has no graph");
@@ -147,17 +130,21 @@ static tarn_status *import(importer *im, const model_source *source, bool overri
     m->info.output_count = g->n_output;
     if (overridable)
         NEW(&m->memory, m->defaults, g->n_input);
+    else if (required < g->n_input)
+        source->constants.keeps_all = true;
+    else
+        outline_free(&source->outline);
 
     scope s = {.importer = im};
     TRY(import_graph(&s, g, inputs, overridable ? g->n_input : required, m->defaults));
     m->graph = s.graph;
-    qsort(m->files.items, m->files.count, sizeof *m->files.items, compare_addresses);
     return describe(im, proto);
 }
 
-tarn_status *model_import(const model_source *source, bool overridable, model *m) {
-    importer im = {.model = m, .tensors = {&m->memory, source, &m->files}};
+tarn_status *model_import(model_source *source, bool overridable, model *m) {
+    importer im = {.model = m, .tensors = {&m->memory, source}};
     tarn_status *status = import(&im, source, overridable);
+    close_external_data(source);
     region_free(&im.scratch);
     return status;
 }
@@ -183,17 +170,4 @@ tarn_status *model_check_supported(const model *m) {
                     opset, NEWEST_OPSET);
     return fail(TARN_UNSUPPORTED, "unsupported operator%s (opset %" PRId64 "): %s%s",
                 count > 1 ? "s" : "", opset, names, used < sizeof names ? "" : "...");
-}
-
-void model_release_weight(const model *m, const tensor *weight) {
-    /* Each weight may have its own file, so this is a binary search. */
-    size_t first = 0, end = m->files.count;
-    while (end - first > 1) {
-        size_t middle = first + (end - first) / 2;
-        if (start_of(m->files.items[middle]) <= (uintptr_t)weight->data)
-            first = middle;
-        else
-            end = middle;
-    }
-    file_release_pages(m->files.items[first], weight->data, tensor_bytes(weight));
 }

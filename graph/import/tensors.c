@@ -1,34 +1,28 @@
 #include "graph/import/tensors.h"
 
-/* Tensors up to this size are copied, which aligns them and leaves the file's pages untouched. */
-enum { SMALL_TENSOR_BYTES = 512 };
-
-static tarn_status *allocate(region *r, tensor *t) {
-    t->data = region_alloc(r, 1, tensor_bytes(t));
-    return t->data ? NULL : cannot_allocate(tensor_bytes(t));
+static tarn_status *allocate(tensor_reader *r, tensor *t) {
+    return constants_allocate(&r->source->constants, tensor_bytes(t), &t->data);
 }
 
 static size_t stored_bytes(const tensor *t) {
     return (size_t)ceil_div(tensor_count(t) * dtype_bits(t->type), 8);
 }
 
-static tarn_status *from_bytes(region *r, const uint8_t *bytes, tensor *t) {
+static tarn_status *from_bytes(tensor_reader *r, uint8_t *bytes, tensor *t) {
     int bits = dtype_bits(t->type);
-    int64_t count = tensor_count(t);
-    if (bits >= 8 && tensor_bytes(t) > SMALL_TENSOR_BYTES) {
-        t->data = (void *)bytes;
+    t->data = bytes;
+    if (bits >= 8)
         return NULL;
-    }
     TRY(allocate(r, t));
-    if (bits >= 8 && count)
-        memcpy(t->data, bytes, tensor_bytes(t));
-    for (int64_t i = 0; bits < 8 && i < count; i++)
+    for (int64_t i = 0, count = tensor_count(t); i < count; i++)
         ((uint8_t *)t->data)[i] = bytes[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
     return NULL;
 }
 
 tarn_status *read_strings(region *r, const ProtobufCBinaryData *strings, tensor *t) {
-    TRY(allocate(r, t));
+    t->data = region_alloc(r, 1, tensor_bytes(t));
+    if (!t->data)
+        return cannot_allocate(tensor_bytes(t));
     for (int64_t i = 0; i < tensor_count(t); i++) {
         const char *text = region_text(r, (const char *)strings[i].data, strings[i].len);
         if (!text)
@@ -65,19 +59,34 @@ static typed_field field_for(const Onnx__TensorProto *p, tarn_dtype type) {
 }
 
 /* Each value of a typed field holds, in its low bytes, what raw_data would. */
-static tarn_status *from_typed_field(region *r, const Onnx__TensorProto *proto, tensor *t) {
+static tarn_status *from_typed_field(tensor_reader *r, const Onnx__TensorProto *proto, tensor *t) {
     typed_field f = field_for(proto, t->type);
     size_t unit = (size_t)min_i64((int64_t)f.width, (int64_t)tarn_dtype_size(t->type));
     REQUIRE(f.count * unit == stored_bytes(t), "holds %zu values; %s %s needs %zu", f.count,
             tarn_dtype_name(t->type), shape_format(&t->shape).text, stored_bytes(t) / unit);
     if (t->type == TARN_STRING)
-        return read_strings(r, proto->string_data, t);
-    uint8_t *bytes;
-    NEW(r, bytes, stored_bytes(t));
+        return read_strings(r->memory, proto->string_data, t);
+    void *bytes;
+    TRY(constants_allocate(&r->source->constants, stored_bytes(t), &bytes));
     for (size_t i = 0; i < f.count; i++)
-        memcpy(bytes + i * unit, (const char *)f.values + i * f.width, unit);
-    t->data = bytes;
-    return dtype_bits(t->type) < 8 ? from_bytes(r, bytes, t) : NULL;
+        memcpy((char *)bytes + i * unit, (const char *)f.values + i * f.width, unit);
+    return from_bytes(r, bytes, t);
+}
+
+static tarn_status *read_contents(tensor_reader *r, const Onnx__TensorProto *proto, tensor *t) {
+    bool external = proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
+    ProtobufCBinaryData raw =
+        proto->has_raw_data ? decode_raw_data(proto) : (ProtobufCBinaryData){0};
+    if (!external && !raw.len)
+        return from_typed_field(r, proto, t);
+    REQUIRE(t->type != TARN_STRING, "strings cannot be stored as raw or external data");
+    void *bytes = raw.data;
+    if (external)
+        TRY(read_external_data(r->source, proto, stored_bytes(t), &bytes));
+    else
+        REQUIRE(raw.len == stored_bytes(t), "holds %zu bytes; %s %s needs %zu", raw.len,
+                tarn_dtype_name(t->type), shape_format(&t->shape).text, stored_bytes(t));
+    return from_bytes(r, bytes, t);
 }
 
 tarn_status *read_tensor(tensor_reader *r, const Onnx__TensorProto *proto, tensor *t) {
@@ -89,19 +98,9 @@ tarn_status *read_tensor(tensor_reader *r, const Onnx__TensorProto *proto, tenso
     *t = (tensor){.type = (tarn_dtype)proto->data_type, .constancy = MODEL_CONSTANT};
     TRY(shape_from(proto->dims, proto->n_dims, &t->shape));
     r->bytes += stored_bytes(t);
-    bool external = proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
-    ProtobufCBinaryData raw =
-        proto->has_raw_data ? decode_raw_data(proto) : (ProtobufCBinaryData){0};
-    if (!external && !raw.len)
-        return from_typed_field(r->memory, proto, t);
-    REQUIRE(t->type != TARN_STRING, "strings cannot be stored as raw or external data");
-    const uint8_t *bytes = raw.data;
-    if (external)
-        TRY(read_external_data(r, proto, stored_bytes(t), &bytes));
-    else
-        REQUIRE(raw.len == stored_bytes(t), "holds %zu bytes; %s %s needs %zu", raw.len,
-                tarn_dtype_name(t->type), shape_format(&t->shape).text, stored_bytes(t));
-    return from_bytes(r->memory, bytes, t);
+    TRY(read_contents(r, proto, t));
+    constants_hold(&r->source->constants, t);
+    return NULL;
 }
 
 /* Row `i` of the indices, which is one flat position or one coordinate for each axis. */
@@ -133,7 +132,9 @@ tarn_status *read_sparse_tensor(tensor_reader *r, const Onnx__SparseTensorProto 
     r->expanded_bytes += tensor_bytes(t);
     if (r->expanded_bytes > MAX_FOLDED_BYTES)
         return fail(TARN_LIMIT_EXCEEDED, "sparse tensors are past the limit of 1 GiB when dense");
-    TRY(allocate(r->memory, t));
+    TRY(allocate(r, t));
+    constants_hold(&r->source->constants, t);
+    memset(t->data, 0, tensor_bytes(t));
     for (int64_t i = 0, position; i < count; i++) {
         TRY(sparse_position(&indices, i, &t->shape, &position));
         memcpy(tensor_at(t, position), tensor_at(&values, i), tarn_dtype_size(t->type));

@@ -7,15 +7,13 @@
 #include "graph/model.h"
 
 typedef struct tensor_reader {
-    region *memory;             /* for whatever cannot stay where it is */
-    const model_source *source; /* NULL refuses external data */
-    list *files;                /* gains each file of external data */
-    map open_files;             /* by resolved path */
-    size_t bytes;               /* read so far */
-    size_t expanded_bytes;      /* of sparse tensors */
+    region *memory; /* for the text of strings */
+    model_source *source;
+    size_t bytes;          /* read so far */
+    size_t expanded_bytes; /* of sparse tensors */
 } tensor_reader;
 
-/* The result is a MODEL_CONSTANT. Raw data stays in place unless it is small or packed. */
+/* The result is a MODEL_CONSTANT. The caller holds its data, which is in the source's store. */
 TARN_MUST_USE tarn_status *read_tensor(tensor_reader *r, const Onnx__TensorProto *proto, tensor *t);
 
 /* Gives the dense form. */
@@ -26,7 +24,10 @@ TARN_MUST_USE tarn_status *read_sparse_tensor(tensor_reader *r,
 TARN_MUST_USE tarn_status *read_strings(region *r, const ProtobufCBinaryData *strings, tensor *t);
 
 /* Finds the `size` bytes of a tensor that lies in another file. */
-TARN_MUST_USE tarn_status *read_external_data(tensor_reader *r, const Onnx__TensorProto *proto,
-                                              size_t size, const uint8_t **bytes);
+TARN_MUST_USE tarn_status *read_external_data(model_source *source, const Onnx__TensorProto *proto,
+                                              size_t size, void **bytes);
+
+/* Closes the file that it read last. */
+void close_external_data(model_source *source);
 
 #endif

@@ -2,13 +2,15 @@
 #include "base/value.h"
 #include "graph/import/tensors.h"
 
-static tarn_status *from_tensor(region *r, const Onnx__TensorProto *proto, tarn_value **value) {
+static tarn_status *from_tensor(tensor_reader *r, const Onnx__TensorProto *proto,
+                                tarn_value **value) {
     tensor t;
-    TRY(status_prefix(read_tensor(&(tensor_reader){.memory = r}, proto, &t), "the tensor"));
+    TRY(status_prefix(read_tensor(r, proto, &t), "the tensor"));
     return value_copy_tensor(&t, value);
 }
 
-static tarn_status *from_sequence(region *r, const Onnx__SequenceProto *proto, tarn_value **value) {
+static tarn_status *from_sequence(tensor_reader *r, const Onnx__SequenceProto *proto,
+                                  tarn_value **value) {
     if (proto->n_sparse_tensor_values || proto->n_sequence_values || proto->n_map_values ||
         proto->n_optional_values)
         return fail(TARN_UNSUPPORTED, "only sequences of tensors are supported");
@@ -22,7 +24,8 @@ static tarn_status *from_sequence(region *r, const Onnx__SequenceProto *proto, t
     return NULL;
 }
 
-static tarn_status *from_optional(region *r, const Onnx__OptionalProto *proto, tarn_value **value) {
+static tarn_status *from_optional(tensor_reader *r, const Onnx__OptionalProto *proto,
+                                  tarn_value **value) {
     if (proto->sparse_tensor_value || proto->map_value || proto->optional_value)
         return fail(TARN_UNSUPPORTED, "only optional tensors and sequences are supported");
     bool full = proto->tensor_value || proto->sequence_value;
@@ -37,30 +40,30 @@ static tarn_status *from_optional(region *r, const Onnx__OptionalProto *proto, t
 }
 
 /* `*value` may be half built after an error. */
-static tarn_status *decode(region *r, tarn_kind kind, const uint8_t *bytes, size_t size,
-                           tarn_value **value) {
+static tarn_status *decode(model_source *source, tarn_kind kind, file f, tarn_value **value) {
+    static const ProtobufCMessageDescriptor *const types[] = {
+        [TARN_TENSOR] = &onnx__tensor_proto__descriptor,
+        [TARN_SEQUENCE] = &onnx__sequence_proto__descriptor,
+        [TARN_OPTIONAL] = &onnx__optional_proto__descriptor};
+    if ((unsigned)kind >= COUNT_OF(types))
+        return fail(TARN_INVALID_ARGUMENT, "%d is not a kind of value", (int)kind);
     void *proto;
-    switch (kind) {
-    case TARN_TENSOR:
-        TRY(decode_message(&onnx__tensor_proto__descriptor, bytes, size, r, &proto));
-        return from_tensor(r, proto, value);
-    case TARN_SEQUENCE:
-        TRY(decode_message(&onnx__sequence_proto__descriptor, bytes, size, r, &proto));
-        return from_sequence(r, proto, value);
-    case TARN_OPTIONAL:
-        TRY(decode_message(&onnx__optional_proto__descriptor, bytes, size, r, &proto));
-        return from_optional(r, proto, value);
-    }
-    return fail(TARN_INVALID_ARGUMENT, "%d is not a kind of value", (int)kind);
+    TRY(outline_read(types[kind], &f, &source->constants, &source->outline));
+    TRY(decode_outline(types[kind], &source->outline, &source->memory, &proto));
+    tensor_reader r = {&source->memory, source};
+    return kind == TARN_TENSOR     ? from_tensor(&r, proto, value)
+           : kind == TARN_SEQUENCE ? from_sequence(&r, proto, value)
+                                   : from_optional(&r, proto, value);
 }
 
 tarn_status *tarn_value_decode(tarn_kind kind, const void *bytes, size_t size, tarn_value **value) {
     if (!value || (size && !bytes))
         return fail(TARN_INVALID_ARGUMENT, "the bytes or the result pointer are NULL");
-    region r = {0};
+    model_source source;
+    source_init(&source, true);
     tarn_value *result = NULL;
-    tarn_status *status = decode(&r, kind, size ? bytes : "", size, &result);
-    region_free(&r);
+    tarn_status *status = decode(&source, kind, file_in_memory(bytes, size), &result);
+    source_free(&source);
     if (status)
         tarn_value_free(result);
     else

@@ -36,6 +36,7 @@ static tarn_status *infer_conv(call *c) {
 }
 
 const op_def conv_ops[] = {
-    {"Conv", 1, 2, 3, TYPES_FLOAT, infer_conv, PARAMS(parse_conv, conv_params), .flags = OP_FUSES},
+    {"Conv", 1, 2, 3, TYPES_FLOAT, infer_conv, PARAMS(parse_conv, conv_params),
+     .weight_inputs = INPUT(1), .flags = OP_FUSES},
     {0},
 };

@@ -90,7 +90,8 @@ static tarn_status *infer_gemm(call *c) {
 }
 
 #define TYPES (TYPES_FLOAT | TYPES_INDEX | TYPE(UINT32) | TYPE(UINT64))
-#define USING(parse) PARAMS(parse, matmul_params), .engine = "matmul", .flags = OP_FUSES
+#define USING(parse)                                                                               \
+    PARAMS(parse, matmul_params), .engine = "matmul", .weight_inputs = INPUT(1), .flags = OP_FUSES
 
 const op_def matmul_ops[] = {
     {"MatMul", 1, 2, 2, TYPES, infer_matmul, USING(parse_matmul)},

@@ -3,8 +3,6 @@
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 
-#include <string.h>
-
 /* A layer's weight as [outer, channels, inner], by output channel. */
 typedef struct layer {
     node *node;
@@ -55,12 +53,11 @@ static bool read_norm(const node *norm, int64_t channels, tensor *inputs) {
 
 static tarn_status *fold(graph *g, const layer *l, node *norm, const tensor *inputs) {
     node *n = l->node;
-    const edge *old_weight = n->in[1], *old_bias = n->in[BIAS_INPUT];
-    TRY(add_constant(g, old_weight->name, MODEL_CONSTANT, &old_weight->tensor.shape, &n->in[1]));
+    const edge *old_bias = n->in[BIAS_INPUT];
+    TRY(constants_unshare(g->constants, &n->in[1]->tensor));
     TRY(add_constant(g, norm->in[NORM_BIAS]->name, MODEL_CONSTANT, &(shape){1, {l->channels}},
                      &n->in[BIAS_INPUT]));
     float *weight = n->in[1]->tensor.data, *bias = n->in[BIAS_INPUT]->tensor.data;
-    memcpy(weight, old_weight->tensor.data, tensor_bytes(&old_weight->tensor));
     for (int64_t c = 0; c < l->channels; c++) {
         affine a = batch_norm_affine(inputs, ((batch_norm_params *)norm->params)->epsilon, c);
         double before = old_bias ? l->bias_scale * tensor_real(&old_bias->tensor, c) : 0;
@@ -81,7 +78,7 @@ static tarn_status *fold(graph *g, const layer *l, node *norm, const tensor *inp
 }
 
 tarn_status *fold_batch_norms(graph *g) {
-    /* Each fold copies the weight, so a long chain of them could take any time and memory. */
+    /* Each fold goes over the whole weight, so a long chain of them could take any time. */
     enum { MOST_FOLDS = 2 };
     uint8_t *folds; /* by the layer's position */
     NEW(g->memory, folds, g->nodes.count);

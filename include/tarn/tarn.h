@@ -171,9 +171,11 @@ typedef enum tarn_kernels {
 
 /* How a session holds the model's bytes. */
 typedef enum tarn_storage {
-    TARN_STORAGE_DEFAULT = 0, /* map files, which must not change meanwhile; copy memory */
-    TARN_STORAGE_COPY = 1,    /* copy both */
-    TARN_STORAGE_BORROW = 2   /* map files; use memory in place, which must outlive the session */
+    TARN_STORAGE_DEFAULT = 0, /* as TARN_STORAGE_COPY */
+    /* Read on opening. The session then depends on no file, and not on the caller's memory. */
+    TARN_STORAGE_COPY = 1,
+    /* Map files, and use memory in place. Neither may change while the session is open. */
+    TARN_STORAGE_BORROW = 2
 } tarn_storage;
 
 typedef struct tarn_session_options {
@@ -198,8 +200,10 @@ typedef struct tarn_session_options {
      * oneDNN's generated code do not count. Default: no limit. */
     uint64_t memory_limit;
     /* Compute every convolution directly. Winograd's method is faster for 3x3 kernels, but rounds
-     * more, and spreads an infinity or a NaN to nearby outputs. */
+     * more. */
     bool no_winograd;
+    /* What errors call the model. Default: its path; nothing for a model in memory. */
+    const char *name;
 } tarn_session_options;
 
 #define TARN_SESSION_OPTIONS_INIT                                                                  \
@@ -252,12 +256,15 @@ typedef struct tarn_model_info {
     const tarn_operator_use *const *operators; /* sorted by domain and name */
     size_t operator_count;
     size_t weight_bytes;
+    const char *const *external_files; /* the absolute path of each file of external data */
+    size_t external_file_count;
 } tarn_model_info;
 
 /* Valid until the session is freed. Its names are the file's bytes, and may hold anything. */
 TARN_API const tarn_model_info *tarn_session_info(const tarn_session *session);
 
-/* The threads that one run uses. */
+/* The threads that one run uses: those asked for, less any that OpenMP or the system would not
+ * grant the thread that opened the session. */
 TARN_API int32_t tarn_session_threads(const tarn_session *session);
 
 /* ---- Running ---- */
@@ -296,10 +303,10 @@ typedef struct tarn_run_options {
 #define TARN_RUN_OPTIONS_INIT                                                                      \
     { .struct_size = sizeof(tarn_run_options) }
 
-/* Runs the model. Inputs are only read. `outputs` names the outputs wanted. Where an output's value
- * is NULL, the run stores a new value there for the caller to free. Otherwise it must be a tensor
- * of the result's type and shape that overlaps no other binding, and the run fills it; after an
- * error its contents are unspecified. */
+/* Runs the model. Inputs are only read. `outputs` names the outputs wanted, and only what they need
+ * is computed. Where an output's value is NULL, the run stores a new value there for the caller to
+ * free. Otherwise it must be a tensor of the result's type and shape that overlaps no other
+ * binding, and the run fills it; after an error its contents are unspecified. */
 TARN_API TARN_MUST_USE tarn_status *tarn_session_run(tarn_session *session,
                                                      const tarn_run_options *options,
                                                      const tarn_binding *inputs, size_t input_count,

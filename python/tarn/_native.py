@@ -71,6 +71,7 @@ class Options(Structure):
         ("no_fallback", c_bool),
         ("memory_limit", c_uint64),
         ("no_winograd", c_bool),
+        ("name", c_char_p),
     )
 
 

@@ -27,6 +27,8 @@ class SessionOptions:
     """The most bytes that the session may allocate; 0 for no limit."""
     no_winograd: bool = False
     """Compute 3x3 convolutions directly: slower, with less rounding."""
+    map_files: bool = False
+    """Leave weights in their files, which must not change while the session is open."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str])
     if not 0 <= options.memory_limit < 2**64:
         raise Error(f"memory_limit cannot be {options.memory_limit}")
     folder = options.external_data_dir
+    # The session keeps its bytes for pickling, so the library need not copy them.
+    in_place = options.map_files or isinstance(model, bytes)
     settings = _native.Options(
         struct_size=sizeof(_native.Options),
         on_warning=_on_warning,
@@ -84,7 +88,7 @@ def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str])
         threads=options.intra_op_num_threads,
         device=_device(providers),
         kernels=_native.KERNELS.index(options.kernels),
-        storage=_native.STORAGE_BORROW,
+        storage=_native.STORAGE_BORROW if in_place else _native.STORAGE_COPY,
         memory_limit=options.memory_limit,
         no_winograd=options.no_winograd,
     )
@@ -112,7 +116,7 @@ class InferenceSession:
     ) -> None:
         model: str | bytes
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-            model = bytes(path_or_bytes)  # The library reads weights from these, in place.
+            model = bytes(path_or_bytes)
         else:
             model = os.path.join(os.getcwd(), path_or_bytes)  # A pickle may be loaded elsewhere.
         options = replace(sess_options or SessionOptions())

@@ -1,7 +1,7 @@
 /* Fails each allocation in turn while ONNX's test cases load, plan and run. Sanitizer builds also
  * see whatever that leaks. */
-#include "base/file.h"
 #include "tests/unit/allocations.h"
+#include "tests/unit/whole_file.h"
 
 #include <criterion/criterion.h>
 #include <glob.h>
@@ -40,8 +40,8 @@ static bool read_inputs(test_case *t, tarn_session *session, region *memory) {
         int folder = (int)(strrchr(t->model, '/') - t->model);
         char *path =
             region_printf(memory, "%.*s/test_data_set_0/input_%zu.pb", folder, t->model, i);
-        file_view file;
-        if (i == MOST_PORTS || code_of(file_open(memory, path, true, &file)) ||
+        file file;
+        if (i == MOST_PORTS || code_of(read_whole_file(memory, path, &file)) ||
             code_of(tarn_value_decode(info->inputs[i]->kind, file.bytes, file.size,
                                       &t->inputs[i].value)))
             return false;

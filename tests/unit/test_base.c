@@ -80,7 +80,7 @@ static void mark(void *visits, int64_t begin, int64_t end, int thread) {
 
 Test(base, parallel_for_visits_each_item_once) {
     int visits[7] = {0};
-    parallel_set_threads(3);
+    team_use(team_start(3));
     parallel_for(7, 1 << 20, mark, visits);
     cr_assert_arr_eq(visits, ((int[]){1, 1, 1, 101, 101, 201, 201}), sizeof visits);
 }

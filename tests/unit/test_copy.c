@@ -63,7 +63,7 @@ static void check_random_copy(unsigned seed) {
 
 Test(copy, random_misaligned_walks_match_a_plain_loop) {
     for (unsigned seed = 0; seed < 1500; seed++) {
-        parallel_set_threads(seed < 100 ? 3 : 1);
+        team_use(team_start(seed < 100 ? 3 : 1));
         check_random_copy(seed);
     }
 }

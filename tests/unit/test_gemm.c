@@ -1,5 +1,6 @@
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/native/isa.h"
+#include "base/team.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -32,6 +33,7 @@ Test(gemm, matches_the_definition_for_any_strides) {
     for (int trial = 0; trial < 400; trial++) {
         tarn_dtype type = types[trial % 4];
         setenv("TARN_MAX_ISA", isa_name((isa)(trial / 12 % ISA_COUNT)), 1);
+        team_use(team_start(1 + trial % 2));
         gemm g = {sizes[rand_r(&seed) % (trial % 5 ? 6 : 7)], sizes[rand_r(&seed) % 7],
                   sizes[rand_r(&seed) % 7], .accumulate = rand_r(&seed) % 2,
                   .kernels = gemm_kernels_for(choices[trial % 3])};

@@ -225,7 +225,7 @@ static void check_many(problem (*make)(void), int count, int64_t most_taps) {
         problem q = make();
         if (max_i64(taps_of(&q.pool), count_of(&q.pool, false)) > most_taps)
             continue;
-        parallel_set_threads(one_in(8) ? 3 : 1);
+        team_use(team_start(one_in(8) ? 3 : 1));
         accepted += check(&q);
         done++;
     }
@@ -354,7 +354,7 @@ Test(native_pool, indices_past_32_bits) {
 }
 
 Test(native_pool, scratch_does_not_grow_with_planes_or_height) {
-    parallel_set_threads(1);
+    team_use(team_start(1));
     for (int64_t kernel = 3; kernel <= 31; kernel += 28) {
         pool p = {POOL_MAX};
         pool_start(&p, &(shape){3, {100, 100000, 640}});
@@ -374,7 +374,7 @@ Test(native_pool, a_late_nan_is_kept_and_the_invalid_flag_is_left_alone) {
     static float x[2 * COUNT], y[COUNT];
     window_axis pairs = {.kernel = 2, .stride = 2, .dilation = 1};
     problem q = pool_of_row(POOL_MAX, TARN_FLOAT32, (shape){1, {2 * COUNT}}, pairs);
-    parallel_set_threads(1);
+    team_use(team_start(1));
     feraiseexcept(FE_INVALID);
     cr_assert(run_native(&q, x, y, NULL));
     cr_assert(fetestexcept(FE_INVALID));

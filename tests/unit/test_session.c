@@ -1,6 +1,6 @@
 /* The public API's contracts, on the bundled model. */
-#include "base/file.h"
 #include "tests/unit/allocations.h"
+#include "tests/unit/whole_file.h"
 
 #include <criterion/criterion.h>
 #include <pthread.h>
@@ -77,12 +77,12 @@ Test(session, a_warm_run_allocates_nothing_and_fills_only_its_output) {
     batch_close(&b);
 }
 
-Test(session, a_mapped_model_is_not_copied) {
+Test(session, a_borrowed_model_is_not_copied) {
     region memory = {0};
-    file_view file;
-    succeeds(file_open(&memory, DIGITS, false, &file));
+    file file;
+    succeeds(read_whole_file(&memory, DIGITS, &file));
     tarn_session_options options = TARN_SESSION_OPTIONS_INIT;
-    options.describe_only = true;
+    options.kernels = TARN_KERNELS_REFERENCE;
     int64_t bytes[3];
     for (tarn_storage storage = 0; storage <= TARN_STORAGE_BORROW; storage++) {
         tarn_session *session;
@@ -94,9 +94,8 @@ Test(session, a_mapped_model_is_not_copied) {
         bytes[storage] = allocations_bytes();
         tarn_session_free(session);
     }
-    cr_assert_lt(bytes[TARN_STORAGE_DEFAULT], (int64_t)file.size);
-    cr_assert_lt(bytes[TARN_STORAGE_BORROW], (int64_t)file.size);
-    cr_assert_gt(bytes[TARN_STORAGE_COPY], (int64_t)file.size);
+    cr_assert_eq(bytes[TARN_STORAGE_DEFAULT], bytes[TARN_STORAGE_COPY]);
+    cr_assert_lt(bytes[TARN_STORAGE_BORROW], bytes[TARN_STORAGE_COPY] - (int64_t)file.size / 2);
     region_free(&memory);
 }
 
@@ -188,8 +187,8 @@ Test(session, options_from_other_versions) {
 
 Test(session, every_truncation_and_many_corruptions_end_cleanly) {
     region memory = {0};
-    file_view file;
-    succeeds(file_open(&memory, DIGITS, true, &file));
+    file file;
+    succeeds(read_whole_file(&memory, DIGITS, &file));
     tarn_session *session;
     for (size_t size = 0; size < file.size; size += size < 2000 ? 1 : 97) {
         tarn_status *status = tarn_session_open_memory(file.bytes, size, NULL, &session);

@@ -44,9 +44,7 @@ static tarn_status *prepare_concat(prepare_context *context, step *s) {
     (void)context;
     tensor *out = &s->call.out[0];
     int64_t channels_last = 0;
-    out->ordered = true;
     for (const tensor *in = s->call.in; in < s->call.in + s->call.inputs; in++) {
-        out->ordered &= in->ordered;
         if (in->layout == LAYOUT_CHANNELS_LAST)
             channels_last += tensor_count(in);
     }
@@ -61,7 +59,6 @@ static tarn_status *prepare_split(prepare_context *context, step *s) {
     (void)context;
     for (int i = 0; i < s->call.outputs; i++) {
         s->call.out[i].layout = s->call.in[0].layout;
-        s->call.out[i].ordered = s->call.in[0].ordered;
     }
     s->unaligned_inputs = UINT32_MAX;
     s->run = run_split;

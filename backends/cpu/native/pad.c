@@ -108,7 +108,6 @@ static tarn_status *run_pad(step *s) {
 static tarn_status *prepare_pad(prepare_context *context, step *s) {
     (void)context;
     s->call.out[0].layout = s->call.in[0].layout;
-    s->call.out[0].ordered = false;
     s->unaligned_inputs = UINT32_MAX;
     s->run = run_pad;
     return NULL;

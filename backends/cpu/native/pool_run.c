@@ -194,8 +194,5 @@ void native_pool_run(const pool_plan *plan, const void *x, void *y, int64_t *ind
         ceil_div(plan->planes, pass->tile_planes) * ceil_div(pass->axis.out, pass->tile_band);
     const char *x_end = (const char *)x + inputs * (int64_t)tarn_dtype_size(plan->type);
     request r = {plan, x, x_end, y, indices, plan->op, scratch};
-    /* There is scratch for no more threads than were planned. */
-    int before = parallel_set_threads((int)min_i64(parallel_threads(), plan->threads));
     parallel_for(tiles, (inputs + outputs) / tiles, run_outer_tiles, &r);
-    parallel_set_threads(before);
 }

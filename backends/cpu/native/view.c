@@ -10,7 +10,6 @@ static tarn_status *prepare_reshape(prepare_context *context, step *s) {
     if (!shape_equal(&in->shape, &out->shape))
         in->layout = LAYOUT_PLAIN;
     out->layout = in->layout;
-    out->ordered = in->ordered;
     s->is_view = true;
     return NULL;
 }
@@ -45,7 +44,6 @@ static tarn_status *prepare_view(prepare_context *context, step *s) {
     NEW(context->memory, state, 1);
     s->state = state;
     s->run = run_view;
-    s->call.out[0].ordered = in->ordered;
     s->is_view = plan_view(s, LAYOUT_PLAIN);
     if (!s->is_view && s->call.out[0].shape.rank >= 3 && in->constancy == VARIABLE) {
         s->is_view = plan_view(s, LAYOUT_CHANNELS_LAST);

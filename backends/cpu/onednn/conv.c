@@ -8,7 +8,9 @@ static tarn_status *run_conv(step *s) {
     const layer *l = s->state;
     operands o;
     TRY(layer_start(s, l, &o));
-    return primitive_run(&l->main, o);
+    TRY(primitive_run(&l->main, o));
+    layer_finish(s, l);
+    return NULL;
 }
 
 /* oneDNN gives the groups an axis of their own. */
@@ -25,7 +27,6 @@ static shape weight_shape(const call *c) {
 
 static tarn_status *create(region *r, const call *c, const onednn_window *w, layout l,
                            primitive *p) {
-    const conv_params *params = c->params;
     shape filters = weight_shape(c);
     dnnl_memory_desc_t source, weights, bias = NULL, target;
     dnnl_primitive_attr_t attributes;
@@ -34,24 +35,13 @@ static tarn_status *create(region *r, const call *c, const onednn_window *w, lay
     TRY(onednn_format(r, TARN_FLOAT32, &filters, NULL, &weights));
     if (tensor_present(&c->in[BIAS_INPUT]))
         TRY(onednn_format(r, TARN_FLOAT32, &c->in[BIAS_INPUT].shape, (dnnl_dims_t){1}, &bias));
-    onednn_epilogue e = {1, tensor_present(&c->in[RESIDUAL_INPUT]), params->epilogue.activation};
+    onednn_epilogue e = {1, tensor_present(&c->in[RESIDUAL_INPUT])};
     TRY(onednn_attributes(r, &e, &attributes));
     return primitive_create(r, p,
                             dnnl_convolution_forward_primitive_desc_create(
                                 &p->choice, onednn_engine(), dnnl_forward_inference,
                                 dnnl_convolution_direct, source, weights, bias, target, w->strides,
                                 w->gaps, w->pads_before, w->pads_after, attributes));
-}
-
-/* In x86's generated code, Relu is a maximum that turns NaN into 0. */
-static bool clears_nan(const conv_params *params, const char *implementation) {
-#ifdef __x86_64__
-    return params->epilogue.activation.function == UNARY_Relu &&
-           (!strncmp(implementation, "brg", 3) || !strncmp(implementation, "jit", 3));
-#else
-    (void)params, (void)implementation;
-    return false;
-#endif
 }
 
 static tarn_status *prepare_conv(prepare_context *context, step *s) {
@@ -80,7 +70,6 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
     TRY(layer_prepare(context, s, l, given));
     step_use_layout(s, chosen);
     c->in[1].layout = LAYOUT_PLAIN;
-    c->out[0].ordered = clears_nan(params, l->main.name);
     s->state = l;
     s->run = run_conv;
     return NULL;

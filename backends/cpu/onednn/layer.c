@@ -1,69 +1,55 @@
 #include "backends/cpu/onednn/layer.h"
 
+#include "backends/cpu/blocked.h"
 #include "base/parallel.h"
 
 #include <string.h>
 
-/* A format as plain numbers, for the key of packed weights. */
-typedef struct format_key {
-    dnnl_dims_t dims, padded_dims, strides, blocks, block_axes;
-} format_key;
-
-static tarn_status *copy_dims(const_dnnl_memory_desc_t format, dnnl_query_t length,
-                              dnnl_query_t what, dnnl_dims_t to) {
-    int count;
-    const dnnl_dims_t *from;
-    TRY(onednn_check(dnnl_memory_desc_query(format, length, &count)));
-    TRY(onednn_check(dnnl_memory_desc_query(format, what, &from)));
-    memcpy(to, *from, (size_t)count * sizeof(dnnl_dim_t));
-    return NULL;
+static tarn_status *query(const_dnnl_memory_desc_t format, dnnl_query_t what, void *result) {
+    return onednn_check(dnnl_memory_desc_query(format, what, result));
 }
 
-static tarn_status *describe(const_dnnl_memory_desc_t f, format_key *key) {
-    TRY(copy_dims(f, dnnl_query_ndims_s32, dnnl_query_dims, key->dims));
-    TRY(copy_dims(f, dnnl_query_ndims_s32, dnnl_query_padded_dims, key->padded_dims));
-    TRY(copy_dims(f, dnnl_query_ndims_s32, dnnl_query_strides, key->strides));
-    TRY(copy_dims(f, dnnl_query_inner_nblks_s32, dnnl_query_inner_blks, key->blocks));
-    return copy_dims(f, dnnl_query_inner_nblks_s32, dnnl_query_inner_idxs, key->block_axes);
-}
-
-typedef struct conversion {
-    const_dnnl_memory_desc_t from, to;
-} conversion;
-
-static tarn_status *reorder_once(region *r, const packing *p, void *target) {
-    const conversion *c = p->context;
-    primitive reorder;
-    TRY(primitive_create_reorder(r, &reorder, c->from, c->to));
-    operands o = {.source = p->source->data, .target = target};
-    /* Generated code loads from any address. Compiled code may rely on a float's alignment. */
-    if (!tensor_aligned(p->source) && !strstr(reorder.name, "jit") &&
-        !strstr(reorder.name, "brg")) {
-        void *copy;
-        TRY(region_buffer(r, tensor_bytes(p->source), &copy));
-        o.source = memcpy(copy, p->source->data, tensor_bytes(p->source));
+/* oneDNN lists the blocks of all axes together, outermost first. */
+static tarn_status *describe_axis(const_dnnl_memory_desc_t packed, int axis, blocked_axis *a) {
+    int blocks, levels = 1;
+    const dnnl_dims_t *sizes, *axes, *strides, *padded;
+    TRY(query(packed, dnnl_query_inner_nblks_s32, &blocks));
+    TRY(query(packed, dnnl_query_inner_blks, &sizes));
+    TRY(query(packed, dnnl_query_inner_idxs, &axes));
+    TRY(query(packed, dnnl_query_strides, &strides));
+    TRY(query(packed, dnnl_query_padded_dims, &padded));
+    for (int b = 0; b < blocks; b++)
+        levels += (*axes)[b] == axis && (*sizes)[b] > 1;
+    if (levels > BLOCKED_LEVELS)
+        return declined();
+    int64_t unit = 1, stride = 1;
+    for (int b = blocks - 1; b >= 0; stride *= (*sizes)[b--]) {
+        if ((*axes)[b] == axis && (*sizes)[b] > 1) {
+            a->levels[--levels] = (struct blocked_level){unit, stride};
+            unit *= (*sizes)[b];
+        }
     }
-    TRY(region_buffer(r, reorder.scratch_bytes, &o.scratch));
-    return primitive_run(&reorder, o);
+    a->levels[0] = (struct blocked_level){unit, (*strides)[axis]};
+    return (*padded)[axis] == round_up(a->length, unit) ? NULL : declined();
 }
 
-static tarn_status *pack(const packing *p, void *target) {
-    region temporary = {0};
-    tarn_status *status = reorder_once(&temporary, p, target);
-    region_free(&temporary);
-    return status;
-}
-
-static tarn_status *pack_weights(prepare_context *context, const tensor *weights, conversion c,
-                                 void **packed) {
-    struct {
-        char packer[8];
-        format_key from, to;
-    } key = {"onednn"};
-    TRY(describe(c.from, &key.from));
-    TRY(describe(c.to, &key.to));
-    packing p = {weights, &key, sizeof key, dnnl_memory_desc_get_size(c.to), pack, &c};
-    return weights_pack(context->weights, context->memory, &p, packed);
+static tarn_status *describe(const_dnnl_memory_desc_t given, const_dnnl_memory_desc_t packed,
+                             blocked_form *form) {
+    int rank;
+    dnnl_format_kind_t kind;
+    const dnnl_dims_t *dims, *strides;
+    TRY(query(packed, dnnl_query_format_kind, &kind));
+    TRY(query(given, dnnl_query_ndims_s32, &rank));
+    TRY(query(given, dnnl_query_dims, &dims));
+    TRY(query(given, dnnl_query_strides, &strides));
+    if (kind != dnnl_blocked || rank > BLOCKED_AXES)
+        return declined();
+    *form = (blocked_form){sizeof(float), (int64_t)dnnl_memory_desc_get_size(packed), rank};
+    for (int a = 0; a < rank; a++) {
+        form->axes[a] = (blocked_axis){(*dims)[a], (*strides)[a]};
+        TRY(describe_axis(packed, a, &form->axes[a]));
+    }
+    return NULL;
 }
 
 tarn_status *layer_prepare(prepare_context *context, step *s, layer *l,
@@ -74,8 +60,10 @@ tarn_status *layer_prepare(prepare_context *context, step *s, layer *l,
     s->scratch_bytes = l->main.scratch_bytes;
     if (!dnnl_memory_desc_equal(given, wanted)) {
         if (weights->constancy != VARIABLE) {
-            TRY(pack_weights(context, weights, (conversion){given, wanted}, &l->packed));
-            s->unaligned_inputs = INPUT(1);
+            blocked_form form;
+            TRY(describe(given, wanted, &form));
+            TRY(blocked_pack_constant(context, weights, &form, &l->packed));
+            s->packed_inputs = INPUT(1);
         } else {
             TRY(primitive_create_reorder(context->memory, &l->reorder, given, wanted));
             s->scratch_bytes += l->reorder.scratch_bytes + dnnl_memory_desc_get_size(wanted);
@@ -83,6 +71,7 @@ tarn_status *layer_prepare(prepare_context *context, step *s, layer *l,
     }
     if (tensor_present(&s->call.in[RESIDUAL_INPUT]))
         s->in_place_inputs = INPUT(RESIDUAL_INPUT);
+    l->simd = simd_routines_in_use();
     s->detail = l->main.name;
     return NULL;
 }
@@ -106,4 +95,11 @@ tarn_status *layer_start(const step *s, const layer *l, operands *o) {
     operands copy = {in[1].data, .target = scratch + l->reorder.scratch_bytes, .scratch = scratch};
     o->weights = copy.target;
     return primitive_run(&l->reorder, copy);
+}
+
+void layer_finish(const step *s, const layer *l) {
+    const unary *activation = &((const epilogue *)s->call.params)->activation;
+    const tensor *out = &s->call.out[0];
+    if (activation->function != UNARY_None)
+        l->simd->unary(activation, out->data, out->data, tensor_count(out));
 }

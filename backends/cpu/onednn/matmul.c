@@ -41,6 +41,7 @@ static tarn_status *run_matmul(step *s) {
         o.target = (float *)o.target + i * p->m * p->n;
         TRY(primitive_run(&m->layer.main, o));
     }
+    layer_finish(s, &m->layer);
     return NULL;
 }
 
@@ -121,8 +122,7 @@ static tarn_status *create(prepare_context *context, step *s, batching how) {
         append_axis(&row, p->n, 1);
         TRY(onednn_format(r, TARN_FLOAT32, &row.shape, row.strides, &bias));
     }
-    onednn_epilogue e = {p->alpha, m->seeds_output || tensor_present(&c->in[RESIDUAL_INPUT]),
-                         p->epilogue.activation};
+    onednn_epilogue e = {p->alpha, m->seeds_output || tensor_present(&c->in[RESIDUAL_INPUT])};
     dnnl_primitive_attr_t attributes;
     TRY(onednn_attributes(r, &e, &attributes));
     primitive *main = &m->layer.main;

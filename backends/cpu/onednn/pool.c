@@ -30,7 +30,7 @@ static void find_unordered(void *context, int64_t begin, int64_t end, int thread
 
 /* oneDNN's maximum starts from -FLT_MAX and skips NaN. */
 static bool would_lose_values(const pool *p, const tensor *x) {
-    if (p->kind != POOL_MAX || x->type != TARN_FLOAT32 || x->ordered)
+    if (p->kind != POOL_MAX || x->type != TARN_FLOAT32)
         return false;
     scan s = {x->data};
     parallel_for(tensor_count(x), 1, find_unordered, &s);
@@ -104,7 +104,6 @@ static tarn_status *prepare_pool(prepare_context *context, step *s) {
     if (!strstr(made->name, "jit"))
         return declined();
     step_use_layout(s, LAYOUT_CHANNELS_LAST);
-    c->out[0].ordered = p->kind == POOL_MAX && c->in[0].ordered;
     s->state = made;
     s->run = run_pool;
     s->scratch_bytes = made->scratch_bytes;

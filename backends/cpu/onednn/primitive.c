@@ -1,5 +1,7 @@
 #include "backends/cpu/onednn/primitive.h"
 
+#include "base/team.h"
+
 #include <dnnl_debug.h>
 #include <string.h>
 
@@ -84,49 +86,6 @@ tarn_status *onednn_window_from(const window_axis *axes, int count, onednn_windo
     return NULL;
 }
 
-static dnnl_status_t append_activation(dnnl_post_ops_t steps, const unary *u) {
-    dnnl_alg_kind_t kind;
-    float a = u->a, b = u->b;
-    switch (u->function) {
-    case UNARY_None:
-        return dnnl_success;
-    case UNARY_Relu:
-    case UNARY_LeakyRelu:
-        kind = dnnl_eltwise_relu;
-        break;
-    case UNARY_Clip:
-        kind = dnnl_eltwise_clip;
-        break;
-    case UNARY_Sigmoid:
-        kind = dnnl_eltwise_logistic;
-        break;
-    case UNARY_HardSigmoid:
-        kind = dnnl_eltwise_hardsigmoid;
-        break;
-    case UNARY_HardSwish:
-        kind = dnnl_eltwise_hardswish, a = 1.0f / 6, b = 0.5f;
-        break;
-    case UNARY_Swish:
-        kind = dnnl_eltwise_swish;
-        break;
-    case UNARY_Tanh:
-        kind = dnnl_eltwise_tanh;
-        break;
-    case UNARY_Elu:
-        kind = dnnl_eltwise_elu;
-        break;
-    case UNARY_Gelu:
-        kind = dnnl_eltwise_gelu_erf;
-        break;
-    case UNARY_GeluTanh:
-        kind = dnnl_eltwise_gelu_tanh;
-        break;
-    default:
-        return dnnl_unimplemented;
-    }
-    return dnnl_post_ops_append_eltwise(steps, kind, a, b);
-}
-
 static dnnl_status_t set_epilogue(dnnl_primitive_attr_t attributes, const onednn_epilogue *e) {
     dnnl_post_ops_t steps = NULL;
     dnnl_status_t status = dnnl_post_ops_create(&steps);
@@ -134,8 +93,6 @@ static dnnl_status_t set_epilogue(dnnl_primitive_attr_t attributes, const onednn
         status = dnnl_post_ops_append_eltwise(steps, dnnl_eltwise_linear, e->scale, 0);
     if (!status && e->accumulates)
         status = dnnl_post_ops_append_sum(steps, 1, 0, dnnl_data_type_undef);
-    if (!status)
-        status = append_activation(steps, &e->activation);
     if (!status)
         status = dnnl_primitive_attr_set_post_ops(attributes, steps);
     dnnl_post_ops_destroy(steps);
@@ -224,10 +181,12 @@ tarn_status *primitive_run(const primitive *p, operands o) {
         status = dnnl_memory_set_data_handle(p->memories[i], (void *)data[i]);
         bound[count++] = (dnnl_exec_arg_t){arguments[i], p->memories[i]};
     }
+    openmp_settings host = openmp_borrow();
     if (!status)
         status = dnnl_primitive_execute(p->handle, p->stream, count, bound);
     if (!status)
         status = dnnl_stream_wait(p->stream);
+    openmp_restore(host);
     if (status == dnnl_out_of_memory)
         return out_of_memory();
     return status ? fail(TARN_INTERNAL_ERROR, "oneDNN's %s failed: %s", p->name,

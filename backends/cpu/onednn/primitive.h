@@ -3,7 +3,6 @@
 #define TARN_BACKENDS_CPU_ONEDNN_PRIMITIVE_H
 
 #include "backends/backend.h"
-#include "graph/ops/unary.h"
 #include "graph/window.h"
 
 #include <dnnl.h>
@@ -30,11 +29,10 @@ typedef struct onednn_window {
 /* Declines more spatial axes, or larger numbers, than oneDNN takes. */
 TARN_MUST_USE tarn_status *onednn_window_from(const window_axis *axes, int count, onednn_window *w);
 
-/* output = activation(scale * result + output), where the last term is optional. */
+/* output = scale * result + output, where the last term is optional. */
 typedef struct onednn_epilogue {
     float scale;
     bool accumulates;
-    unary activation;
 } onednn_epilogue;
 
 /* Always asks for a user scratchpad: the library's own belongs to the thread that made it. `e` may

@@ -24,7 +24,6 @@ static tarn_status *prepare_cast(prepare_context *context, step *s) {
     if (!s->is_view && (in->type == TARN_STRING || out->type == TARN_STRING))
         return declined();
     out->layout = in->layout;
-    out->ordered = s->is_view && in->ordered;
     s->unaligned_inputs = s->is_view ? 0 : INPUT(0);
     s->run = run_cast;
     return NULL;

@@ -38,7 +38,6 @@ static tarn_status *prepare_dropout(prepare_context *context, step *s) {
     s->is_view = !may_train && !tensor_present(&s->call.out[1]);
     /* Plain while training, so that a seed picks the same elements under every kernel choice. */
     step_use_layout(s, may_train ? LAYOUT_PLAIN : s->call.in[0].layout);
-    s->call.out[0].ordered = !may_train && s->call.in[0].ordered;
     s->run = run_dropout;
     return generator_new(context->memory, p->seeded, (uint64_t)p->seed, &s->state);
 }

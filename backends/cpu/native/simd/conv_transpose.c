@@ -1,5 +1,6 @@
 /* float32 ConvTranspose, channels last. One product gives what each input pixel adds through each
  * tap; each output pixel then sums the taps that reach it. */
+#include "backends/cpu/blocked.h"
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/native/simd/spans.h"
 #include "backends/cpu/scratch.h"
@@ -86,19 +87,6 @@ static tarn_status *run_conv_transpose(step *s) {
     return NULL;
 }
 
-static tarn_status *pack_weights(const packing *p, void *target) {
-    const shape *dims = &p->source->shape;
-    int64_t filters = dims->dims[1], taps = shape_span(dims, 2, dims->rank);
-    const char *from = p->source->data;
-    for (int64_t c = 0; c < dims->dims[0]; c++) {
-        for (int64_t m = 0; m < filters; m++) {
-            for (int64_t t = 0; t < taps; t++, from += sizeof(float))
-                memcpy((float *)target + (c * taps + t) * filters + m, from, sizeof(float));
-        }
-    }
-    return NULL;
-}
-
 static tarn_status *find_sources(region *r, const window_axis *a, int64_t pixel_stride,
                                  int64_t tap_stride, axis_sources *sources) {
     sources->kernel = a->kernel;
@@ -137,12 +125,15 @@ static tarn_status *prepare_conv_transpose(prepare_context *context, step *s) {
         pixel_stride *= axis.out;
         tap_stride *= axis.kernel;
     }
-    const int64_t format[] = {0x636f6e7654 /* "convT" */, w->shape.dims[0], filters, taps};
-    TRY(weights_pack(context->weights, context->memory,
-                     &(packing){w, format, sizeof format, tensor_bytes(w), pack_weights},
-                     &t->weights));
+    blocked_form form = {sizeof(float),
+                         (int64_t)tensor_bytes(w),
+                         3,
+                         {{w->shape.dims[0], filters * taps, {{1, filters * taps}}},
+                          {filters, taps, {{1, 1}}},
+                          {taps, 1, {{1, filters}}}}};
+    TRY(blocked_pack_constant(context, w, &form, &t->weights));
     s->call.out[0].layout = LAYOUT_CHANNELS_LAST;
-    s->unaligned_inputs = INPUT(1);
+    s->packed_inputs = INPUT(1);
     s->state = t;
     s->run = run_conv_transpose;
     return NULL;

@@ -48,6 +48,7 @@ INLINE vfloat operand_load(operand o, int64_t i, int64_t n) {
 
 bool SIMD(has_unary_span)(const unary *u);
 void SIMD(unary_span)(const unary *u, const float *x, float *y, int64_t count);
+void SIMD(unary_parallel)(const unary *u, const float *x, float *y, int64_t count);
 
 /* The largest and smallest keep NaN. */
 typedef enum fold { FOLD_SUM, FOLD_ABS, FOLD_SQUARE, FOLD_MAX, FOLD_MIN } fold;

@@ -108,9 +108,12 @@ static void unary_range(void *context, int64_t begin, int64_t end, int thread) {
     SIMD(unary_span)(&job->function, job->x + begin, job->y + begin, end - begin);
 }
 
+void SIMD(unary_parallel)(const unary *u, const float *x, float *y, int64_t count) {
+    parallel_for(count, cost_of(u), unary_range, &(unary_job){*u, x, y});
+}
+
 static tarn_status *apply(const call *c, unary function) {
-    unary_job job = {function, c->in[0].data, c->out[0].data};
-    parallel_for(tensor_count(c->out), cost_of(&function), unary_range, &job);
+    SIMD(unary_parallel)(&function, c->in[0].data, c->out[0].data, tensor_count(c->out));
     return NULL;
 }
 

@@ -15,9 +15,12 @@ enum { TRANSFORM_COST = 12, WEIGHT_COST = 8 };
 /* A block aims at the second-level cache, but needs enough tiles to repay reading the weights. */
 enum { BLOCK_BYTES = 256 << 10, FEWEST_GROUPS = 4, MOST_GROUPS = 10, MOST_TERMS = 8192 };
 
+_Static_assert(MOST_GROUPS *GROUP_TILES <= 64, "a block's outliers are the bits of one word");
+
 typedef struct state {
     winograd geometry;
-    void *weights;
+    void *weights;         /* the panels, and then the channels' scales */
+    int64_t energy_floats; /* at the start of the scratch */
 } state;
 
 static int64_t panel_count(const winograd *w) {
@@ -25,29 +28,46 @@ static int64_t panel_count(const winograd *w) {
 }
 
 static int64_t thread_floats(const winograd *w) {
-    return w->points * (w->input_pitch + w->product_pitch);
+    return max_i64(w->points * (w->input_pitch + w->product_pitch),
+                   round_up(winograd_direct_scratch(w), MEMORY_ALIGNMENT / sizeof(float)));
 }
 
-/* An item is one panel of one block. Threads that share a block each transform it. */
+static float *channel_scales(const winograd *w, void *weights) {
+    return (float *)weights + panel_count(w) * winograd_panel_size(w);
+}
+
+/* An item is one panel of one block. Threads that share a block each transform it; the one with its
+ * first panel also computes its outliers. */
 static void run_items(void *context, int64_t begin, int64_t end, int thread) {
     const step *s = context;
     const state *st = s->state;
     const winograd *w = &st->geometry;
-    float *input = (float *)s->scratch + thread * thread_floats(w);
+    const float *energies = s->scratch;
+    float *input = (float *)s->scratch + st->energy_floats + thread * thread_floats(w);
     float *products = input + w->points * w->input_pitch;
+    uint64_t outliers = 0;
     for (int64_t item = begin; item < end; item++) {
         int64_t panel = item % panel_count(w), first = item / panel_count(w) * w->block_tiles;
         int64_t count = min_i64(w->block_tiles, shape_count(&w->grid) - first);
-        const float *weights = (const float *)st->weights + panel * winograd_panel_size(w);
-        if (item == begin || panel == 0)
+        bool enters_block = item == begin || panel == 0;
+        if (enters_block)
+            outliers = SIMD(winograd_find_outliers)(w, energies, first, count);
+        for (uint64_t left = panel ? 0 : outliers; left; left &= left - 1)
+            SIMD(winograd_direct_tile)(w, &s->call, first + __builtin_ctzll(left), input);
+        if (__builtin_popcountll(outliers) == count)
+            continue;
+        if (enters_block)
             SIMD(winograd_input)(w, s->call.in[0].data, first, count, input);
+        const float *weights = (const float *)st->weights + panel * winograd_panel_size(w);
         SIMD(winograd_multiply)(w, input, count, weights, products);
-        SIMD(winograd_output)(w, &s->call, products, first, count, panel);
+        SIMD(winograd_output)(w, &s->call, products, first, count, outliers, panel);
     }
 }
 
 static tarn_status *run_winograd(step *s) {
-    const winograd *w = &((const state *)s->state)->geometry;
+    const state *st = s->state;
+    const winograd *w = &st->geometry;
+    SIMD(winograd_energies)(w, s->call.in[0].data, channel_scales(w, st->weights), s->scratch);
     int64_t blocks = ceil_div(shape_count(&w->grid), w->block_tiles);
     parallel_for(blocks * panel_count(w), w->points * w->terms * w->block_tiles, run_items, s);
     return NULL;
@@ -55,7 +75,7 @@ static tarn_status *run_winograd(step *s) {
 
 typedef struct weight_job {
     const winograd *geometry;
-    const void *source;
+    const float *source;
     float *target;
 } weight_job;
 
@@ -72,6 +92,7 @@ static tarn_status *pack(const packing *p, void *target) {
     const winograd *w = p->context;
     parallel_for(panel_count(w), winograd_panel_size(w), transform_panels,
                  &(weight_job){w, p->source->data, target});
+    SIMD(winograd_channel_scales)(w, p->source->data, channel_scales(w, target));
     return NULL;
 }
 
@@ -147,16 +168,21 @@ static tarn_status *prepare_winograd(prepare_context *context, step *s) {
         char packer[8];
         int64_t side, filters, channels, taps;
     } key = {"winogr.", w->side, w->filters, w->channels, w->depth.kernel};
-    size_t bytes = (size_t)(panel_count(w) * winograd_panel_size(w)) * sizeof(float);
+    size_t bytes =
+        (size_t)(panel_count(w) * winograd_panel_size(w) + winograd_filter_size(w)) * sizeof(float);
+    /* Outliers are computed from the weights as they are. */
+    TRY(weights_align(context->weights, context->memory, &c->in[1]));
     TRY(weights_pack(context->weights, context->memory,
                      &(packing){&c->in[1], &key, sizeof key, bytes, pack, w}, &st->weights));
     step_use_layout(s, LAYOUT_CHANNELS_LAST);
     c->in[1].layout = LAYOUT_PLAIN;
     s->state = st;
     s->run = run_winograd;
-    s->scratch_bytes = (size_t)(parallel_threads() * thread_floats(w)) * sizeof(float);
+    st->energy_floats =
+        round_up(tensor_count(&c->in[0]) / w->channels, MEMORY_ALIGNMENT / sizeof(float));
+    s->scratch_bytes =
+        (size_t)(st->energy_floats + parallel_threads() * thread_floats(w)) * sizeof(float);
     s->detail = w->side == 2 ? "winograd_2x2" : "winograd_4x4";
-    s->unaligned_inputs = INPUT(1);
     s->in_place_inputs = INPUT(RESIDUAL_INPUT);
     return NULL;
 }

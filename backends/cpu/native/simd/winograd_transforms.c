@@ -3,8 +3,6 @@
 
 #include "base/shape.h"
 
-enum { MAX_SIDE = 4, MAX_SPAN = MAX_SIDE + 2 };
-
 /* F(4, 3) interpolates at 0, +-P, +-Q and infinity. These are exact in binary, and amplify
  * rounding less than the usual 1 and 2. F(2, 3) uses 0, +-1 and infinity. */
 #define P 0.625f
@@ -79,7 +77,7 @@ INLINE void weight_tile(int side, float g[9][LANES], float *to, int64_t pitch) {
     }
 }
 
-void SIMD(winograd_weights)(const winograd *w, const void *weights, int64_t panel, float *to) {
+void SIMD(winograd_weights)(const winograd *w, const float *weights, int64_t panel, float *to) {
     int64_t taps = w->depth.kernel, padded_channels = w->terms / taps;
     for (int64_t term = 0; term < w->terms; term++) {
         int64_t tap = term / padded_channels, channel = term % padded_channels;
@@ -88,10 +86,9 @@ void SIMD(winograd_weights)(const winograd *w, const void *weights, int64_t pane
             int64_t lanes = channel < w->channels ? min_i64(LANES, w->filters - filter) : 0;
             float g[9][LANES] = {0};
             for (int64_t lane = 0; lane < lanes; lane++) {
-                int64_t at = (((filter + lane) * w->channels + channel) * taps + tap) * 9;
-                const char *from = (const char *)weights + at * sizeof(float);
-                _Pragma("GCC unroll 9") for (int i = 0; i < 9; i++)
-                    memcpy(&g[i][lane], from + i * sizeof(float), sizeof(float));
+                const float *from =
+                    weights + (((filter + lane) * w->channels + channel) * taps + tap) * 9;
+                _Pragma("GCC unroll 9") for (int i = 0; i < 9; i++) g[i][lane] = from[i];
             }
             if (w->side == 2)
                 weight_tile(2, g, to, w->terms * PANEL_FILTERS);
@@ -102,8 +99,6 @@ void SIMD(winograd_weights)(const winograd *w, const void *weights, int64_t pane
 }
 
 /* ---- Input ---- */
-
-enum { BATCH, DEPTH, ROW, COLUMN, GRID_RANK };
 
 INLINE void input_tile(int side, const float *x, int64_t row_pitch, int64_t column_pitch, float *to,
                        int64_t pitch) {
@@ -151,7 +146,6 @@ INLINE void input_channels(int side, const winograd *w, const float *image, int6
 
 void SIMD(winograd_input)(const winograd *w, const float *x, int64_t first, int64_t count,
                           float *to) {
-    const window_axis *depth = &w->depth;
     int64_t at[GRID_RANK], image_size = w->height.in * w->width.in * w->channels;
     int64_t tap_size = round_up(w->channels, LANES) * GROUP_TILES;
     unravel_index(first, w->grid.dims, GRID_RANK, at);
@@ -159,10 +153,9 @@ void SIMD(winograd_input)(const winograd *w, const float *x, int64_t first, int6
         int64_t top = at[ROW] * w->side - w->height.pad_begin, member = t % GROUP_TILES;
         int64_t left = at[COLUMN] * w->side - w->width.pad_begin;
         float *slot = to + (t - member) * w->terms + member * LANES;
-        for (int64_t tap = 0; tap < depth->kernel; tap++, slot += tap_size) {
-            int64_t z = at[DEPTH] * depth->stride - depth->pad_begin + tap * depth->dilation;
-            bool real = t < count && z >= 0 && z < depth->in;
-            const float *image = real ? x + (at[BATCH] * depth->in + z) * image_size : NULL;
+        for (int64_t tap = 0; tap < w->depth.kernel; tap++, slot += tap_size) {
+            int64_t plane = t < count ? winograd_plane(w, at, tap) : -1;
+            const float *image = plane < 0 ? NULL : x + plane * image_size;
             if (w->side == 2)
                 input_channels(2, w, image, top, left, slot);
             else
@@ -174,10 +167,8 @@ void SIMD(winograd_input)(const winograd *w, const float *x, int64_t first, int6
 
 /* ---- Output ---- */
 
-typedef vfloat pixel[PANEL_VECTORS];
-
-INLINE void output_tile(int side, const float *products, int64_t pitch, const pixel bias,
-                        pixel *tile) {
+INLINE void output_tile(int side, const float *products, int64_t pitch, const winograd_pixel bias,
+                        winograd_pixel *tile) {
     for (int v = 0; v < PANEL_VECTORS; v++) {
         vfloat columns[MAX_SPAN][MAX_SIDE], m[MAX_SPAN], y[MAX_SIDE];
         for (int j = 0; j < side + 2; j++) {
@@ -207,7 +198,17 @@ INLINE void copy_filters(void *to, const void *from, int64_t filters) {
         vstore((float *)to + v * LANES, vload((const float *)from + v * LANES));
 }
 
-static void finish_tile(const winograd *w, const call *c, patch p, pixel *tile) {
+static patch patch_at(const winograd *w, const int64_t *at, int64_t panel) {
+    int64_t image = at[BATCH] * w->depth.out + at[DEPTH], filter = panel * PANEL_FILTERS;
+    int64_t top = at[ROW] * w->side, left = at[COLUMN] * w->side;
+    return (patch){((image * w->height.out + top) * w->width.out + left) * w->filters + filter,
+                   min_i64(w->side, w->height.out - top), min_i64(w->side, w->width.out - left),
+                   min_i64(PANEL_FILTERS, w->filters - filter)};
+}
+
+void SIMD(winograd_write_tile)(const winograd *w, const call *c, const int64_t *at, int64_t panel,
+                               winograd_pixel *tile) {
+    patch p = patch_at(w, at, panel);
     const float *residual = c->in[RESIDUAL_INPUT].data;
     const unary *activation = &((const epilogue *)c->params)->activation;
     float *y = c->out[0].data;
@@ -229,24 +230,20 @@ static void finish_tile(const winograd *w, const call *c, patch p, pixel *tile) 
 }
 
 void SIMD(winograd_output)(const winograd *w, const call *c, const float *products, int64_t first,
-                           int64_t count, int64_t panel) {
+                           int64_t count, uint64_t skipped, int64_t panel) {
     int64_t filter = panel * PANEL_FILTERS, at[GRID_RANK];
-    patch p = {.filters = min_i64(PANEL_FILTERS, w->filters - filter)};
-    pixel bias = {0}, tile[MAX_SIDE * MAX_SIDE];
+    winograd_pixel bias = {0}, tile[MAX_SIDE * MAX_SIDE];
     if (tensor_present(&c->in[BIAS_INPUT]))
-        copy_filters(bias, (const float *)c->in[BIAS_INPUT].data + filter, p.filters);
+        copy_filters(bias, (const float *)c->in[BIAS_INPUT].data + filter,
+                     min_i64(PANEL_FILTERS, w->filters - filter));
     unravel_index(first, w->grid.dims, GRID_RANK, at);
-    for (int64_t t = 0; t < count; t++, products += PANEL_FILTERS) {
+    for (int64_t t = 0; t < count; t++, next_index(at, w->grid.dims, GRID_RANK)) {
+        if (skipped >> t & 1)
+            continue;
         if (w->side == 2)
-            output_tile(2, products, w->product_pitch, bias, tile);
+            output_tile(2, products + t * PANEL_FILTERS, w->product_pitch, bias, tile);
         else
-            output_tile(4, products, w->product_pitch, bias, tile);
-        int64_t image = at[BATCH] * w->depth.out + at[DEPTH];
-        int64_t top = at[ROW] * w->side, left = at[COLUMN] * w->side;
-        p.offset = ((image * w->height.out + top) * w->width.out + left) * w->filters + filter;
-        p.rows = min_i64(w->side, w->height.out - top);
-        p.columns = min_i64(w->side, w->width.out - left);
-        finish_tile(w, c, p, tile);
-        next_index(at, w->grid.dims, GRID_RANK);
+            output_tile(4, products + t * PANEL_FILTERS, w->product_pitch, bias, tile);
+        SIMD(winograd_write_tile)(w, c, at, panel, tile);
     }
 }

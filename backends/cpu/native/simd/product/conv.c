@@ -1,4 +1,5 @@
 /* Direct float32 convolution of any rank, channels-last. */
+#include "backends/cpu/blocked.h"
 #include "backends/cpu/native/patches.h"
 #include "backends/cpu/native/simd/product/tile.h"
 #include "base/parallel.h"
@@ -34,28 +35,15 @@ static int64_t panel_width(const convolution *c, int64_t panel) {
     return min_i64(PANEL_WIDTH, c->filters - panel % c->panels * PANEL_WIDTH);
 }
 
-static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const convolution *c = context;
-    int64_t filter_size = c->channels * c->taps;
-    for (int64_t panel = begin; panel < end; panel++) {
-        const char *filter = tensor_at(&c->step->call.in[1], first_filter(c, panel) * filter_size);
-        float *to = c->weights + panel * panel_floats(c);
-        for (int64_t tap = 0; tap < c->taps; tap++)
-            SIMD(pack_panel)
-        (filter + tap * (int64_t)sizeof(float), c->channels, c->taps, panel_width(c, panel),
-         filter_size, to + tap * c->channels * PANEL_WIDTH);
-    }
-}
-
-static void pack_into(convolution *c, void *target) {
-    c->weights = target;
-    parallel_for(c->groups * c->panels, panel_floats(c), pack_panels, c);
-}
-
-static tarn_status *pack_constant(const packing *p, void *target) {
-    pack_into(p->context, target);
-    return NULL;
+static blocked_form weight_form(const convolution *c) {
+    int64_t filter_size = c->channels * c->taps, panel = panel_floats(c);
+    return (blocked_form){sizeof(float),
+                          (int64_t)c->weight_bytes,
+                          4,
+                          {{c->groups, c->filters * filter_size, {{1, c->panels * panel}}},
+                           {c->filters, filter_size, {{PANEL_WIDTH, panel}, {1, 1}}},
+                           {c->channels, c->taps, {{1, PANEL_WIDTH}}},
+                           {c->taps, 1, {{1, c->channels * PANEL_WIDTH}}}}};
 }
 
 static void list_rows(const convolution *c, int64_t first, int64_t count, const float **rows,
@@ -101,8 +89,11 @@ static void convolve(void *context, int64_t begin, int64_t end, int thread) {
 static tarn_status *run_conv(step *s) {
     convolution *c = s->state;
     c->step = s;
-    if (c->packs_each_run)
-        pack_into(c, (char *)s->scratch + s->scratch_bytes - c->weight_bytes);
+    if (c->packs_each_run) {
+        blocked_form form = weight_form(c);
+        c->weights = (float *)((char *)s->scratch + s->scratch_bytes - c->weight_bytes);
+        blocked_pack(&form, s->call.in[1].data, c->weights);
+    }
     parallel_for(ceil_div(c->pixels, c->block) * c->groups * c->panels,
                  c->block * panel_floats(c) / 4, convolve, c);
     return NULL;
@@ -112,15 +103,14 @@ static tarn_status *prepare_weights(prepare_context *context, step *s, convoluti
     const tensor *w = &s->call.in[1];
     c->weight_bytes = (size_t)(c->groups * c->panels * panel_floats(c)) * sizeof(float);
     c->packs_each_run = w->constancy == VARIABLE;
-    s->unaligned_inputs = INPUT(1);
     if (c->packs_each_run) {
         s->scratch_bytes += c->weight_bytes;
         return NULL;
     }
-    const int64_t format[] = {'c', PANEL_WIDTH, c->groups, c->filters, c->channels, c->taps};
-    packing how = {w, format, sizeof format, c->weight_bytes, pack_constant, c};
+    blocked_form form = weight_form(c);
     void *packed;
-    TRY(weights_pack(context->weights, context->memory, &how, &packed));
+    TRY(blocked_pack_constant(context, w, &form, &packed));
+    s->packed_inputs = INPUT(1);
     c->weights = packed;
     return NULL;
 }
@@ -178,7 +168,7 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
 }
 
 /* With AVX2 this is a tenth to a third faster than oneDNN on pointwise layers and on a network's
- * first, which has few channels. oneDNN's fused Swish costs more than a depthwise layer itself. */
+ * first, which has few channels. A separate Swish costs as much as a depthwise layer itself. */
 static tarn_status *prepare_before_onednn(prepare_context *context, step *s) {
     enum { FEW_CHANNELS = 4, MANY_PIXELS = 1024 };
     const conv_params *p = s->call.params;

@@ -196,7 +196,7 @@ tarn_status *SIMD(prepare_depthwise)(prepare_context *context, step *s) {
     d->weights = packed;
     step_use_layout(s, LAYOUT_CHANNELS_LAST);
     s->call.in[1].layout = LAYOUT_PLAIN;
-    s->unaligned_inputs = INPUT(1);
+    s->packed_inputs = INPUT(1);
     s->detail = "conv:depthwise_lines";
     s->state = d;
     s->run = run_depthwise;

@@ -1,6 +1,7 @@
 /* float32 Gemm and MatMul. */
 #include "graph/ops/matmul.h"
 
+#include "backends/cpu/blocked.h"
 #include "backends/cpu/native/simd/product/tile.h"
 #include "base/parallel.h"
 
@@ -24,20 +25,6 @@ static void pack_one(const multiplication *m, int64_t matrix, int64_t panel, flo
     SIMD(pack_panel)
     (tensor_at(&m->step->call.in[1], offset), p->k, p->b.row, panel_width(m, panel), p->b.column,
      to);
-}
-
-static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const multiplication *m = context;
-    for (int64_t panel = begin; panel < end; panel++)
-        pack_one(m, 0, panel, m->packed + panel * m->sizes.k * PANEL_WIDTH);
-}
-
-static tarn_status *pack_constant(const packing *p, void *target) {
-    multiplication *m = p->context;
-    m->packed = target;
-    parallel_for(m->panels, m->sizes.k * PANEL_WIDTH, pack_panels, m);
-    return NULL;
 }
 
 /* An item is one panel of one block of rows of one matrix. */
@@ -117,11 +104,14 @@ static tarn_status *prepare_matmul(prepare_context *context, step *s) {
     m->blocks = ceil_div(m->sizes.m, m->block);
     int64_t panel_bytes = p->k * PANEL_WIDTH * (int64_t)sizeof(float);
     if (b->constancy != VARIABLE && has_one_b(p)) {
-        const int64_t format[] = {'m', PANEL_WIDTH, p->k, p->n, p->b.row, p->b.column};
-        packing how = {b, format, sizeof format, (size_t)(m->panels * panel_bytes), pack_constant,
-                       m};
+        blocked_form form = {sizeof(float),
+                             m->panels * panel_bytes,
+                             2,
+                             {{p->k, p->b.row, {{1, PANEL_WIDTH}}},
+                              {p->n, p->b.column, {{PANEL_WIDTH, p->k * PANEL_WIDTH}, {1, 1}}}}};
         void *packed;
-        TRY(weights_pack(context->weights, context->memory, &how, &packed));
+        TRY(blocked_pack_constant(context, b, &form, &packed));
+        s->packed_inputs = INPUT(1);
         m->packed = packed;
     }
     int64_t row_bytes =

@@ -61,6 +61,9 @@ void SIMD(multiply_panel)(const product *p);
 /* Column c sums element c of each run times the panel's [run][c]. `run_length` is not read. */
 void SIMD(multiply_depthwise)(const product *p);
 
+struct gemm;
+void SIMD(native_gemm)(const struct gemm *g);
+
 /* The faster kernel for the depthwise convolutions that it accepts. */
 TARN_MUST_USE tarn_status *SIMD(prepare_depthwise)(prepare_context *context, step *s);
 
