@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from modelkit import make_model, node, port, random, save
+from modelkit import field, make_model, node, port, random, save
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import TensorProto, helper, numpy_helper
 
@@ -20,8 +20,31 @@ def test_typed_and_raw_fields(tarn, dtype, raw):
     assert_array_equal(tarn.evaluate(model, {})["w"], array, strict=True)
 
 
+@pytest.mark.parametrize("pieces", [1, 2])
+def test_large_float_data(tarn, pieces):
+    """Protobuf joins a repeated field that comes in several pieces."""
+    w = random(9000)
+    weight = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=w.shape).SerializeToString()
+    weight += b"".join(field(4, piece.tobytes()) for piece in np.split(w, pieces))
+    model = make_model([], [], [port("w")])
+    graph = model.graph.SerializeToString() + field(5, weight)
+    model.ClearField("graph")
+    (tarn.folder / "m.onnx").write_bytes(model.SerializeToString() + field(7, graph))
+    assert_array_equal(tarn.outputs("m.onnx")["w"], w)
+
+
+@pytest.mark.parametrize("versions", [(17, 11), (11, 17)])
+def test_the_higher_of_two_imports_of_a_domain_holds(tarn, versions):
+    model = make_model([node("HardSwish", "x", "y")], [port("x")], [port("y")], opset=versions[0])
+    model.opset_import.add(domain="ai.onnx", version=versions[1])
+    assert_allclose(tarn.evaluate(model, {"x": X})["y"], X * np.clip(X / 6 + 0.5, 0, 1), rtol=1e-6)
+    model.graph.node[0].op_type = "Unheard"
+    tarn.fails("run", save(model, tarn.folder / "m.onnx"), saying=["opset 17", "Unheard"])
+
+
+@pytest.mark.parametrize("storage", [[], ["--map-files"]])
 @pytest.mark.parametrize("offset", range(4))
-def test_external_data_at_any_offset(tarn, offset):
+def test_external_data_at_any_offset(tarn, offset, storage):
     w, x = random(40, 40, seed=1), random(40, 40)
     (tarn.folder / "weights").write_bytes(bytes(offset) + w.tobytes())
     weight = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=w.shape)
@@ -30,7 +53,7 @@ def test_external_data_at_any_offset(tarn, offset):
     weight.external_data.add(key="offset", value=str(offset))
     nodes = [node("MatMul", "x w", "m"), node("Flatten", "w", "f"), node("Mul", "m f", "y")]
     model = make_model(nodes, [port("x")], [port("y")], {"w": weight})
-    assert_allclose(tarn.evaluate(model, {"x": x})["y"], x @ w * w, rtol=1e-4, atol=1e-4)
+    assert_allclose(tarn.evaluate(model, {"x": x}, *storage)["y"], x @ w * w, rtol=1e-4, atol=1e-4)
 
 
 def test_a_model_cache_that_links_model_and_data_to_blobs(tarn):

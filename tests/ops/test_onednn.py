@@ -57,15 +57,13 @@ def test_max_pool_keeps_what_a_convolution_made(value):
 
 @pytest.mark.parametrize("isa", ["SSE41", "AVX2", "ALL"])
 @pytest.mark.parametrize(("kernel", "group"), [(1, 1), (3, 1), (3, 16), (3, 2)])
-def test_max_pool_agrees_with_a_fused_relu_on_nan(tarn, monkeypatch, isa, kernel, group):
-    """The pool skips its scan when the convolution says that its Relu has cleared NaN."""
+def test_a_fused_relu_keeps_nan_at_every_instruction_set(onednn, monkeypatch, isa, kernel, group):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", isa)
     x, w = np.full((1, 16, 6, 6), np.nan, np.float32), random(16, 16 // group, kernel, kernel)
     case = Case([node("Conv", "x w", "c", group=group)], {"x": x}, {"w": w})
     case.then("Relu")
     case.then("MaxPool", kernel_shape=[2, 2])
-    y = tarn.evaluate(case.model(), case.feeds, "--kernels", "onednn")["y"]
-    assert (np.isnan(y) | (y == 0)).all()
+    assert np.isnan(onednn.evaluate(case.model(), case.feeds, "--kernels", "onednn")["y"]).all()
 
 
 @pytest.mark.parametrize("seed", range(CASES))

@@ -69,10 +69,54 @@ def test_rounding_in_a_wide_layer():
     case.check(convolve(case.feeds["x"], case.weights["w"], pads=[1] * 4), "native")
 
 
-def test_without_it_a_nan_stays_in_its_windows():
+OUTLIERS = [np.nan, np.inf, -np.inf, -3.4e38, 1e20, 65535]
+
+
+def check_each_pixel(case, expected, **options):
+    """Holds each pixel to the size of its own outputs, not to the largest in the image."""
+    for kernels, threads in (("auto", 1), ("native", 2)):
+        got = case.run(kernels, threads, **options)
+        finite = np.abs(expected) < 1e37
+        assert not (np.abs(got[~finite]) < 1e36).any()
+        certain = ~np.isfinite(expected)
+        np.testing.assert_array_equal(got[certain], expected[certain])
+        limit = 2e-5 * np.abs(np.where(finite, expected, 1e37)).max(1, keepdims=True)
+        assert (np.abs(got - expected) <= limit)[finite].all()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("value", OUTLIERS)
+def test_an_outlier_reaches_only_the_windows_that_read_it(value):
+    case = layer(64, 64, 56, 56)
+    case.feeds["x"][0, 3, 21, 30] = value
+    check_each_pixel(case, convolve(case.feeds["x"], case.weights["w"], pads=[1] * 4))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(CASES))
+def test_random_outliers(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setenv("TARN_MAX_ISA", ISAS[seed // 2 % len(ISAS)])
+    size = rng.integers(2, 20, 2 + seed % 2)
+    case = layer(*rng.choice([7, 16, 35], 2), *size)
+    x, w = case.feeds["x"], case.weights["w"]
+    x.flat[rng.integers(x.size, size=rng.choice([1, 3, 50]))] = rng.choice(OUTLIERS)
+    bias, residual = random(len(w), seed=2), random(1, len(w), *size, seed=3)
+    case.nodes[0].input.append(case.operand("bias", bias, True))
+    case.nodes.insert(0, node("Neg", [case.operand("negated", -residual, False)], "residual"))
+    case.then("Add", "residual")
+    check_each_pixel(case, convolve(x, w, bias, pads=[1] * 2 * len(size)) + residual)
+
+
+def test_an_outlier_beside_a_channel_of_large_values_and_small_weights():
     case = layer(64, 64, 28, 28)
-    case.feeds["x"][0, 0, 9, 9] = np.nan
-    reached = np.zeros((28, 28), bool)
-    reached[8:11, 8:11] = True
-    assert (np.isnan(case.run(no_winograd=True)) == reached).all()
-    assert np.isnan(case.run())[..., reached].all()
+    case.feeds["x"][0, 0] *= 1e5
+    case.weights["w"][:, 0] /= 1e5
+    case.feeds["x"][0, 1, 9, 9] = 1e5
+    check_each_pixel(case, convolve(case.feeds["x"], case.weights["w"], pads=[1] * 4))
+
+
+def test_windows_of_zeros_give_zero():
+    case = layer(64, 64, 28, 28)
+    case.feeds["x"][..., 10:] = 0
+    assert not case.run()[..., 11:].any()
