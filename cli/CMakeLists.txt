@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(tarn_cli ${sources})
 target_compile_definitions(tarn_cli PRIVATE _GNU_SOURCE)
 target_link_libraries(tarn_cli PRIVATE tarn tarn_server PkgConfig::JANSSON PkgConfig::STB m)

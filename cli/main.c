@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "commands.h"
-#include "json_out.h"
-#include "report.h"
-#include "table.h"
+#include "cli/commands/commands.h"
+#include "cli/support/json_out.h"
+#include "cli/support/report.h"
+#include "cli/support/table.h"
 
 enum { EXIT_USAGE = 2 };
 

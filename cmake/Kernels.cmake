@@ -1,5 +1,5 @@
 # Finds the operator and kernel tables, so that adding one is adding a file, and compiles
-# backends/cpu/native/simd once for each instruction set. Sets kernel_sources and simd_objects.
+# backends/cpu/simd once for each instruction set. Sets kernel_sources and simd_objects.
 
 # Appends "#define MACRO(X) X(first) X(second)" to `text`, for the tables that the files define.
 function(tarn_list_tables text macro type suffix)
@@ -15,11 +15,12 @@ function(tarn_list_tables text macro type suffix)
     set(${text} "${${text}}${line}\n" PARENT_SCOPE)
 endfunction()
 
-file(GLOB op_sources CONFIGURE_DEPENDS graph/ops/*.c)
-file(GLOB shared_sources CONFIGURE_DEPENDS backends/*.c backends/cpu/*.c backends/cuda/*.c)
+file(GLOB_RECURSE op_sources CONFIGURE_DEPENDS graph/ops/*.c)
+file(GLOB shared_sources CONFIGURE_DEPENDS backends/*.c backends/cpu/*.c backends/cpu/passes/*.c
+     backends/cpu/support/*.c backends/cuda/*.c)
 file(GLOB reference_sources CONFIGURE_DEPENDS backends/cpu/reference/*.c)
-file(GLOB native_sources CONFIGURE_DEPENDS backends/cpu/native/*.c)
-file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS backends/cpu/native/simd/*.c)
+file(GLOB native_sources CONFIGURE_DEPENDS backends/cpu/portable/*.c backends/cpu/pool/*.c)
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS backends/cpu/simd/*.c)
 if(TARN_ONEDNN)
     file(GLOB onednn_sources CONFIGURE_DEPENDS backends/cpu/onednn/*.c)
 endif()
@@ -30,7 +31,7 @@ tarn_list_tables(kernel_tables REFERENCE_TABLES kernel "" ${reference_sources})
 tarn_list_tables(kernel_tables NATIVE_TABLES kernel "" ${native_sources})
 tarn_list_tables(kernel_tables ONEDNN_TABLES kernel "" ${onednn_sources})
 
-# The same lists as COMPILED_ISAS in backends/cpu/native/isa.h.
+# The same lists as COMPILED_ISAS in backends/cpu/support/cpu.h.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(isas avx2 baseline avx512)
     set(avx2_flags -mavx2 -mfma -mf16c)
@@ -53,7 +54,7 @@ foreach(isa IN LISTS isas)
     if((TARN_FUZZ OR TARN_SANITIZE STREQUAL "thread")
        AND "avx2" IN_LIST isas AND NOT isa STREQUAL "avx2")
         set(isa_sources "")
-        set_property(SOURCE backends/cpu/native/pool_plan.c backends/cpu/routines.c
+        set_property(SOURCE backends/cpu/pool/plan.c backends/cpu/support/routines.c
                      APPEND PROPERTY COMPILE_DEFINITIONS
                      pool_routines_${isa}=pool_routines_avx2 routines_${isa}=routines_avx2)
     endif()

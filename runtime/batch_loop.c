@@ -1,4 +1,4 @@
-/* Plans the loop round a section of graph/passes/batches.h.
+/* Plans the loop round a section of backends/cpu/passes/batches.h.
  *
  * Two marks enclose its steps. They run nothing, but the first has the whole results as outputs,
  * and the last has those and the whole operands as inputs, so the arena keeps them all in between.

@@ -1,6 +1,6 @@
 /* From a specialised graph to steps: kernels, reorders, transfers, and the buffer behind each
  * tensor. */
-#include "backends/cpu/copy.h"
+#include "backends/cpu/support/copy.h"
 #include "base/parallel.h"
 #include "graph/passes/passes.h"
 #include "runtime/planner.h"

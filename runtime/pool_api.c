@@ -1,6 +1,6 @@
 /* <tarn/pool.h>: checks the arguments, and hands them to the engines that models use. */
-#include "backends/cpu/native/pool.h"
-#include "backends/cpu/pool_gradient.h"
+#include "backends/cpu/pool/gradient.h"
+#include "backends/cpu/pool/pool.h"
 #include "backends/cpu/reference/pool.h"
 #include "base/parallel.h"
 #include "base/stack.h"

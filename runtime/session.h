@@ -2,7 +2,7 @@
 #ifndef TARN_RUNTIME_SESSION_H
 #define TARN_RUNTIME_SESSION_H
 
-#include "graph/model.h"
+#include "graph/import/model.h"
 #include "runtime/context.h"
 
 /* One reading of the model, ready to run. */

@@ -1,5 +1,5 @@
 /* Shape inference for one segment. */
-#include "graph/model.h"
+#include "graph/import/model.h"
 #include "runtime/plan.h"
 
 /* What shapes alone determine is worth folding only while it is small: plans are many. */

@@ -1,6 +1,6 @@
 #include "backends/cpu/families.h"
 
-#include "backends/cpu/native/isa.h"
+#include "backends/cpu/support/cpu.h"
 #include "kernel_tables.h"
 
 #define DECLARE(table) extern const kernel table[];

@@ -1,6 +1,6 @@
 /* Elementwise operators, which are all one kernel, and Softmax. */
 #include "backends/cuda/kernels.h"
-#include "graph/ops/channel_norm.h"
+#include "graph/ops/nn/channel_norm.h"
 
 static void start_map(map_job *job, map_form form, const tensor *out, const tensor *in, int count) {
     job->form = form;

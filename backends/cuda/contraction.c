@@ -1,7 +1,7 @@
 /* Conv for cuDNN and matrix products for cuBLAS, each followed by our own epilogue. */
 #include "backends/cuda/kernels.h"
-#include "graph/ops/conv.h"
-#include "graph/ops/matmul.h"
+#include "graph/ops/math/matmul.h"
+#include "graph/ops/nn/conv.h"
 
 static tarn_status *check_library_limits(const step *s) {
     const call *c = &s->call;

@@ -3,9 +3,9 @@
 #define TARN_BACKENDS_CUDA_JOBS_H
 
 #include "base/walk.h"
-#include "graph/ops/broadcast.h"
-#include "graph/ops/pad.h"
-#include "graph/ops/softmax.h"
+#include "graph/ops/math/broadcast.h"
+#include "graph/ops/movement/pad.h"
+#include "graph/ops/nn/softmax.h"
 #include "graph/window.h"
 
 /* Threads in a warp, and in every block. A team is a power of two of threads, up to a warp, or a

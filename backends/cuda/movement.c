@@ -1,7 +1,7 @@
 /* Transpose and the other views, Concat, Split and Pad. */
 #include "backends/cuda/kernels.h"
 #include "graph/ops/axis.h"
-#include "graph/ops/view.h"
+#include "graph/ops/movement/view.h"
 
 /* A copy from one of a step's inputs to one of its outputs. The offsets count elements. */
 typedef struct piece {

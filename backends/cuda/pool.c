@@ -1,7 +1,7 @@
 /* Pools, the reductions that are pools, and MaxUnpool. */
-#include "graph/ops/pool.h"
+#include "graph/ops/nn/pool.h"
 #include "backends/cuda/kernels.h"
-#include "graph/ops/reduce.h"
+#include "graph/ops/math/reduce.h"
 
 static bool is_whole(const window_axis *a) {
     return a->out == 1 && a->kernel == a->in && a->dilation == 1 && a->pad_begin == 0;

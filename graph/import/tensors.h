@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "graph/import/decode.h"
-#include "graph/model.h"
+#include "graph/import/model.h"
 
 typedef struct tensor_reader {
     region *memory; /* for the text of strings */

@@ -1,6 +1,6 @@
-#include "graph/ops/unary.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
+#include "graph/unary.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
-#include "graph/ops/channel_norm.h"
-#include "graph/ops/matmul.h"
+#include "graph/ops/math/matmul.h"
+#include "graph/ops/nn/channel_norm.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 

@@ -1,5 +1,5 @@
-#include "graph/ops/conv.h"
-#include "graph/ops/pool.h"
+#include "graph/ops/nn/conv.h"
+#include "graph/ops/nn/pool.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 

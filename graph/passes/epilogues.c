@@ -1,6 +1,6 @@
-#include "graph/ops/broadcast.h"
-#include "graph/ops/channel_norm.h"
-#include "graph/ops/matmul.h"
+#include "graph/ops/math/broadcast.h"
+#include "graph/ops/math/matmul.h"
+#include "graph/ops/nn/channel_norm.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 

@@ -1,7 +1,7 @@
 /* d = x - mean(x);  y = d / sqrt(mean(d^2) + epsilon) * scale + bias, along the last axis. */
-#include "graph/ops/broadcast.h"
-#include "graph/ops/normalize.h"
-#include "graph/ops/reduce.h"
+#include "graph/ops/math/broadcast.h"
+#include "graph/ops/math/reduce.h"
+#include "graph/ops/nn/normalize.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 

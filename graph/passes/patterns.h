@@ -3,7 +3,7 @@
 #define TARN_GRAPH_PASSES_PATTERNS_H
 
 #include "graph/graph.h"
-#include "graph/ops/conv.h"
+#include "graph/ops/nn/conv.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
-#include "graph/ops/matmul.h"
-#include "graph/ops/view.h"
+#include "graph/ops/math/matmul.h"
+#include "graph/ops/movement/view.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 

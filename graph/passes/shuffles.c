@@ -1,4 +1,4 @@
-#include "graph/ops/view.h"
+#include "graph/ops/movement/view.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 

@@ -1,5 +1,5 @@
-#include "graph/ops/pool.h"
-#include "graph/ops/view.h"
+#include "graph/ops/movement/view.h"
+#include "graph/ops/nn/pool.h"
 #include "graph/passes/passes.h"
 
 static const view *view_of(const node *transpose) {

@@ -1,6 +1,6 @@
 /* Any bytes as a .npy file. */
-#include "cli/alloc.h"
-#include "cli/npy.h"
+#include "cli/formats/npy.h"
+#include "cli/support/alloc.h"
 #include "harness.h"
 
 #include <stdlib.h>

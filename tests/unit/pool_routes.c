@@ -1,6 +1,6 @@
 #include "tests/unit/pool_routes.h"
 
-#include "backends/cpu/native/isa.h"
+#include "backends/cpu/support/cpu.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "backends/cpu/copy.h"
+#include "backends/cpu/support/copy.h"
 #include "base/parallel.h"
 
 #include <criterion/criterion.h>

@@ -1,5 +1,5 @@
-#include "backends/cpu/gemm.h"
-#include "backends/cpu/native/isa.h"
+#include "backends/cpu/support/cpu.h"
+#include "backends/cpu/support/gemm.h"
 #include "base/team.h"
 
 #include <criterion/criterion.h>

@@ -1,7 +1,7 @@
 /* The native pooling engine against the reference, on each instruction set that the CPU has. */
-#include "backends/cpu/native/isa.h"
-#include "backends/cpu/native/pool_plan.h"
+#include "backends/cpu/pool/plan.h"
 #include "backends/cpu/reference/pool.h"
+#include "backends/cpu/support/cpu.h"
 #include "base/parallel.h"
 
 #include <criterion/criterion.h>

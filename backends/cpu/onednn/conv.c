@@ -1,4 +1,4 @@
-#include "graph/ops/conv.h"
+#include "graph/ops/nn/conv.h"
 
 #include "backends/cpu/onednn/layer.h"
 

@@ -1,6 +1,6 @@
 #include "backends/cpu/onednn/layer.h"
 
-#include "backends/cpu/blocked.h"
+#include "backends/cpu/support/blocked.h"
 #include "base/parallel.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "graph/ops/matmul.h"
+#include "graph/ops/math/matmul.h"
 
 #include "backends/cpu/onednn/layer.h"
 #include "base/walk.h"

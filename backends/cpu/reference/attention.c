@@ -1,9 +1,9 @@
 /* Attention and FlexAttention, a query at a time. */
-#include "backends/cpu/attention_cache.h"
+#include "backends/cpu/support/attention_cache.h"
 
 #include "backends/backend.h"
 #include "backends/cpu/reference/softmax.h"
-#include "backends/cpu/reference/value_parts.h"
+#include "backends/cpu/support/value_parts.h"
 #include "base/parallel.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "backends/backend.h"
 #include "backends/cpu/reference/unary.h"
 #include "base/parallel.h"
-#include "graph/ops/channel_norm.h"
+#include "graph/ops/nn/channel_norm.h"
 
 /* The mean of a channel's elements, or of their squared distances from `*centre`. */
 static double channel_moment(const call *c, int64_t channel, const double *centre) {

@@ -1,5 +1,5 @@
 /* Engine "broadcast". */
-#include "graph/ops/broadcast.h"
+#include "graph/ops/math/broadcast.h"
 #include "backends/backend.h"
 #include "base/parallel.h"
 #include "base/walk.h"

@@ -1,6 +1,6 @@
 #include "backends/backend.h"
 #include "base/parallel.h"
-#include "graph/ops/unary.h"
+#include "graph/unary.h"
 
 #include <math.h>
 

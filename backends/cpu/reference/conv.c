@@ -1,5 +1,5 @@
 /* Convolution over any number of axes in double precision, a piece of an output row at a time. */
-#include "graph/ops/conv.h"
+#include "graph/ops/nn/conv.h"
 
 #include "backends/backend.h"
 #include "backends/cpu/reference/epilogue.h"

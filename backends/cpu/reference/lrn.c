@@ -1,6 +1,6 @@
 #include "backends/backend.h"
 #include "base/parallel.h"
-#include "graph/ops/channel_norm.h"
+#include "graph/ops/nn/channel_norm.h"
 
 static void lrn_range(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;

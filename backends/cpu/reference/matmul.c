@@ -1,5 +1,5 @@
 /* Matrix products in double precision, or in integers that wrap, a tile of the output at a time. */
-#include "graph/ops/matmul.h"
+#include "graph/ops/math/matmul.h"
 
 #include "backends/backend.h"
 #include "backends/cpu/reference/epilogue.h"

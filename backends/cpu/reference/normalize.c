@@ -1,5 +1,5 @@
 /* Engine "normalize". */
-#include "graph/ops/normalize.h"
+#include "graph/ops/nn/normalize.h"
 #include "backends/backend.h"
 #include "base/parallel.h"
 

@@ -1,7 +1,7 @@
-#include "graph/ops/quantize.h"
+#include "graph/ops/quant/quantize.h"
 
 #include "backends/backend.h"
-#include "backends/cpu/quantization.h"
+#include "backends/cpu/support/quantization.h"
 
 static double rounded_to(tarn_dtype type, double x) {
     uint64_t storage;

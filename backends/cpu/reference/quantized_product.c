@@ -1,8 +1,8 @@
 /* Sums are kept in doubles, which hold every sum of byte products exactly. */
-#include "graph/ops/quantized_product.h"
+#include "graph/ops/quant/quantized_product.h"
 
 #include "backends/backend.h"
-#include "backends/cpu/quantization.h"
+#include "backends/cpu/support/quantization.h"
 
 static void store_sum(const product_operands *o, int64_t at, double sum, double a_scale,
                       double b_scale) {

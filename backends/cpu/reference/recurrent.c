@@ -1,5 +1,5 @@
 /* The gates of RNN, GRU and LSTM, with every option. */
-#include "backends/cpu/recurrent.h"
+#include "backends/cpu/support/recurrent.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Engine "reduce". */
-#include "graph/ops/reduce.h"
+#include "graph/ops/math/reduce.h"
 #include "backends/backend.h"
 #include "base/parallel.h"
 

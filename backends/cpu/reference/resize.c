@@ -1,7 +1,7 @@
 /* Resize, one output at a time, over all axes at once. */
 #include "backends/backend.h"
-#include "backends/cpu/reference/element.h"
-#include "backends/cpu/resize_filter.h"
+#include "backends/cpu/support/element.h"
+#include "backends/cpu/support/resize_filter.h"
 #include "base/parallel.h"
 
 #include <math.h>

@@ -1,0 +1,108 @@
+#include "graph/ops/axis.h"
+#include "graph/ops/math/broadcast.h"
+#include "graph/ops/nn/channel_norm.h"
+#include "graph/ops/nn/conv.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/patterns.h"
+
+#include <string.h>
+
+static const op_def prologue_conv_op = {"Conv", .engine = "prologue_conv", .flags = OP_FUSES};
+
+typedef struct prologue {
+    edge *x; /* what is left to make the input from */
+    edge *scale, *shift;
+    unary activation;
+    const char *label;
+} prologue;
+
+static tarn_status *take(graph *g, prologue *p, const node *n, edge *x) {
+    p->x = x;
+    p->label = region_printf(g->memory, "%s+%s", n->label, p->label);
+    return p->label ? NULL : out_of_memory();
+}
+
+static tarn_status *take_batch_norm(graph *g, prologue *p, const node *n) {
+    const batch_norm_params *params = n->params;
+    tensor in[NORM_VARIANCE + 1] = {0};
+    for (int i = NORM_SCALE; i <= NORM_VARIANCE; i++) {
+        if (!edge_is_constant(n->in[i]))
+            return NULL;
+        in[i] = n->in[i]->tensor;
+    }
+    if (params->training || params->per_element)
+        return NULL;
+    const shape channels = {1, {params->channels}};
+    TRY(add_constant(g, n->name, PLAN_CONSTANT, &channels, &p->scale));
+    TRY(add_constant(g, n->name, PLAN_CONSTANT, &channels, &p->shift));
+    for (int64_t channel = 0; channel < params->channels; channel++) {
+        affine a = batch_norm_affine(in, params->epsilon, channel);
+        ((float *)p->scale->tensor.data)[channel] = (float)a.scale;
+        ((float *)p->shift->tensor.data)[channel] = (float)a.shift;
+    }
+    p->activation = params->epilogue.activation;
+    return take(g, p, n, n->in[0]);
+}
+
+/* Squeeze-and-excitation: a factor for each channel of each sample. */
+static tarn_status *take_gate(graph *g, prologue *p, const node *n) {
+    const shape *whole = &p->x->tensor.shape;
+    for (int k = 0; k < 2 && !((const broadcast_params *)n->params)->trailing_ones; k++) {
+        const shape *gate = &n->in[k]->tensor.shape;
+        if (!edge_is_constant(n->in[k]) && shape_equal(&n->in[1 - k]->tensor.shape, whole) &&
+            gate->rank == whole->rank && shape_count(gate) == shape_span(whole, 0, 2) &&
+            shape_span(gate, 2, gate->rank) == 1) {
+            p->scale = n->in[k];
+            return take(g, p, n, n->in[1 - k]);
+        }
+    }
+    return NULL;
+}
+
+static bool joins_channels(const node *n) {
+    for (int i = 0; n && i < n->inputs; i++) {
+        if (!tensor_count(&n->in[i]->tensor))
+            return false;
+    }
+    return n && ((const axis_params *)n->params)->axis == 1;
+}
+
+static tarn_status *fuse_prologue(graph *g, node *conv) {
+    prologue p = {conv->in[0], .label = conv->label};
+    if (made_by(p.x, "BatchNormalization"))
+        TRY(take_batch_norm(g, &p, p.x->producer));
+    else if (made_by(p.x, "Mul"))
+        TRY(take_gate(g, &p, p.x->producer));
+    const node *concat = joins_channels(made_by(p.x, "Concat")) ? p.x->producer : NULL;
+    if (concat)
+        TRY(take(g, &p, concat, concat->in[0]));
+    if (p.x == conv->in[0])
+        return NULL;
+
+    int parts = concat ? concat->inputs : 1;
+    edge **in;
+    prologue_conv_params *params;
+    NEW(g->memory, in, (size_t)(PROLOGUE_PARTS + parts - 1));
+    NEW(g->memory, params, 1);
+    *params = (prologue_conv_params){*(const conv_params *)conv->params, p.activation};
+    memcpy(in, conv->in, PROLOGUE_SCALE * sizeof(edge *));
+    in[PROLOGUE_SCALE] = p.scale;
+    in[PROLOGUE_SHIFT] = p.shift;
+    for (int i = 0; i < parts; i++)
+        in[prologue_part(i)] = concat ? concat->in[i] : p.x;
+    conv->op = &prologue_conv_op;
+    conv->label = p.label;
+    conv->params = params;
+    conv->in = in;
+    conv->inputs = PROLOGUE_PARTS + parts - 1;
+    return NULL;
+}
+
+tarn_status *fuse_prologues(graph *g) {
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        if (is_pointwise_conv(graph_node(g, i)))
+            TRY(fuse_prologue(g, graph_node(g, i)));
+    }
+    graph_tidy(g);
+    return NULL;
+}

@@ -1,0 +1,248 @@
+/* Chooses a pool's passes. */
+#include "backends/cpu/pool/plan.h"
+
+#include "backends/cpu/support/cpu.h"
+#include "backends/cpu/support/nan_watch.h"
+#include "base/parallel.h"
+
+#include <string.h>
+
+#define DECLARE(isa) extern const pool_routines pool_routines_##isa;
+#define LIST(isa) &pool_routines_##isa,
+COMPILED_ISAS(DECLARE)
+static const pool_routines *const routines[] = {COMPILED_ISAS(LIST)};
+
+enum {
+    SCAN_MIN_KERNEL = 6,
+    /* A fold reads each element once for every window that holds it. */
+    FOLD_MAX_OVERLAP = 4,
+    FOLD_MIN_KERNEL = 16,
+    FOLD_MIN_WHOLE = 8,
+    /* Transposition moves every element, even those that no window reads. */
+    TRANSPOSED_MAX_SPARSITY = 8,
+    /* Whole axes above an inner one merge only this far: more rows at once defeat prefetching. */
+    MERGED_MAX_ROWS = 64,
+};
+
+static bool is_whole(const window_axis *a) {
+    return a->out == 1 && a->kernel == a->in && a->dilation == 1 && a->pad_begin == 0;
+}
+
+/* Drops axes of one element, and joins neighbours that are both unpooled or both pooled whole. */
+static pool merge_axes(const pool *p, bool with_indices) {
+    pool merged = *p;
+    merged.rank = 0;
+    bool ends_pooled = false;
+    for (int a = 0; a < p->rank; a++) {
+        if (p->axes[a].in > 1)
+            ends_pooled = !window_is_identity(&p->axes[a]);
+    }
+    for (int a = 0; a < p->rank; a++) {
+        window_axis axis = p->axes[a];
+        bool identity = window_is_identity(&axis);
+        if (identity && axis.in == 1)
+            continue;
+        int last = merged.rank - 1;
+        if (last >= 0 &&
+            (!with_indices || merged.index_strides[last] == axis.in * p->index_strides[a])) {
+            const window_axis *before = &merged.axes[last];
+            window_axis joined = window_identity(before->in * axis.in);
+            bool whole = is_whole(before) && is_whole(&axis) &&
+                         (ends_pooled || joined.in <= MERGED_MAX_ROWS);
+            if (whole) {
+                joined.kernel = joined.in;
+                joined.out = 1;
+            }
+            if (whole || (identity && window_is_identity(before))) {
+                axis = joined;
+                merged.rank--;
+            }
+        }
+        merged.axes[merged.rank] = axis;
+        merged.index_strides[merged.rank++] = p->index_strides[a];
+    }
+    return merged;
+}
+
+/* Whether no window has tap `last` before the input, or tap `first` after it. */
+static bool taps_reach_input(const window_axis *a, int64_t first, int64_t last) {
+    return last * a->dilation >= a->pad_begin &&
+           (a->out - 1) * a->stride + first * a->dilation - a->pad_begin < a->in;
+}
+
+static bool suits_stencil(const window_axis *a, bool masks_every_tap) {
+    int64_t middle = (a->kernel - 1) / 2;
+    return window_extent(a) <= POOL_STENCIL_MAX_EXTENT && (a->stride == 1 || a->dilation == 1) &&
+           (taps_reach_input(a, middle, middle) ||
+            (masks_every_tap && a->dilation <= a->in && taps_reach_input(a, 0, 1)));
+}
+
+/* Its place in POOL_STENCILS, or -1. */
+static int find_stencil(const window_axis *rows, const window_axis *columns, pool_op op) {
+#define ROW(...) {__VA_ARGS__},
+    static const int64_t stencils[][4] = {POOL_STENCILS(ROW)};
+    const int64_t wanted[] = {rows->kernel, rows->stride, columns->kernel, columns->stride};
+    if (!pool_has_stencil(op, columns->kernel, columns->stride) || !suits_stencil(rows, false) ||
+        !suits_stencil(columns, pool_masks_every_tap(columns->kernel, columns->stride)))
+        return -1;
+    for (int i = 0; i < (int)COUNT_OF(stencils); i++) {
+        if (!memcmp(stencils[i], wanted, sizeof wanted))
+            return i;
+    }
+    return -1;
+}
+
+static bool suits_scan(const window_axis *a, pool_op op) {
+    return op != POOL_OP_ARGMAX && a->stride == 1 && a->kernel >= SCAN_MIN_KERNEL &&
+           a->out >= 3 * a->dilation && window_extent(a) <= 4 * a->in &&
+           (op != POOL_OP_MEAN || a->kernel <= POOL_SCAN_MAX_SUM);
+}
+
+static bool suits_fold(const window_axis *a, pool_op op) {
+    return op != POOL_OP_ARGMAX && a->dilation == 1 &&
+           a->kernel >= (a->out == 1 ? FOLD_MIN_WHOLE : FOLD_MIN_KERNEL) &&
+           (a->out <= FOLD_MAX_OVERLAP || a->kernel <= FOLD_MAX_OVERLAP * a->stride);
+}
+
+static void choose_method(pool_pass *pass, bool innermost, int vector_bytes) {
+    const window_axis *a = &pass->axis, one_row = window_identity(1);
+    pool_method by_rows = suits_scan(a, pass->op) ? POOL_SCAN : POOL_ROWS;
+    if (!innermost) {
+        pass->method =
+            pass->inner_in * pool_op_bytes(pass->op) >= vector_bytes ? by_rows : POOL_ROWS;
+    } else if ((pass->stencil = find_stencil(&one_row, a, pass->op)) >= 0) {
+        pass->method = POOL_STENCIL;
+    } else if (suits_fold(a, pass->op)) {
+        pass->method = POOL_FOLD;
+    } else {
+        pass->method = by_rows;
+        pass->transposed = a->stride / TRANSPOSED_MAX_SPARSITY < a->kernel;
+    }
+}
+
+/* Gives the last two passes to one stencil, if there is one for them. */
+static void join_last_passes(pool_plan *plan) {
+    if (plan->pass_count < 2)
+        return;
+    pool_pass *last = &plan->passes[plan->pass_count - 1], *rows = last - 1;
+    int stencil = find_stencil(&rows->axis, &last->axis, plan->op);
+    if (last->method != POOL_STENCIL || rows->inner_planes > 1 || rows->axis.kernel == 1 ||
+        stencil < 0)
+        return;
+    /* A row narrower than a vector spills into the next, so rows must be written in order. */
+    if (rows->axis.dilation > 1 &&
+        last->axis.out * pool_op_bytes(plan->op) < plan->routines->vector_bytes)
+        return;
+    rows->method = POOL_STENCIL;
+    rows->stencil = stencil;
+    rows->two_axes = true;
+    rows->columns = last->axis;
+    rows->column_tap_offset = last->tap_offset;
+    plan->pass_count--;
+}
+
+static void make_passes(pool_plan *plan) {
+    const pool *p = &plan->pool;
+    plan->pass_count = 0;
+    plan->planes = 1;
+    int64_t *planes = &plan->planes;
+    for (int a = 0; a < p->rank; a++) {
+        if (window_is_identity(&p->axes[a])) {
+            *planes *= p->axes[a].in;
+            continue;
+        }
+        pool_pass *pass = &plan->passes[plan->pass_count++];
+        *pass = (pool_pass){plan->op,      p->count_padding, .axis = p->axes[a],
+                            .inner_in = 1, .inner_out = 1,   .inner_planes = 1};
+        if (plan->op == POOL_OP_ARGMAX && pass->axis.kernel > 1)
+            pass->tap_offset = (int32_t)(pass->axis.dilation * p->index_strides[a]);
+        for (int inner = a + 1; inner < p->rank; inner++) {
+            pass->inner_in *= p->axes[inner].in;
+            pass->inner_out *= p->axes[inner].out;
+        }
+        choose_method(pass, a == p->rank - 1, plan->routines->vector_bytes);
+        planes = &pass->inner_planes;
+    }
+    join_last_passes(plan);
+}
+
+/* Only the inner axes first keep the row-major winner. That order also lets a stencil stream the
+ * input, but repeats its work wherever tiles overlap. */
+static bool goes_inner_first(const pool_plan *plan) {
+    bool streams = plan->passes[plan->pass_count - 1].method == POOL_STENCIL;
+    for (int i = 0; i < plan->pass_count - 1; i++) {
+        const pool_pass *pass = &plan->passes[i];
+        streams &= pass->axis.kernel == pass->axis.stride && pass->axis.dilation == 1 &&
+                   pass->inner_out < pass->inner_in;
+    }
+    return streams || plan->op == POOL_OP_ARGMAX;
+}
+
+static bool has_empty_window(const window_axis *a) {
+    /* A dilation past the input's length can step over it, in any window. */
+    return window_taps(a, 0).count == 0 || window_taps(a, a->out - 1).count == 0 ||
+           (a->kernel > 1 && a->dilation > a->in);
+}
+
+/* Whether something is pooled, byte distances fit in 64 bits, and offsets in 32. */
+static bool in_range(const pool *p, bool with_indices) {
+    bool pooled = false, overflow = false;
+    int64_t inner_bytes = 1024, largest_offset = 0;
+    for (int i = p->rank - 1; i >= 0; i--) {
+        const window_axis *a = &p->axes[i];
+        if (a->in == 0 || a->out == 0 || (with_indices && has_empty_window(a)))
+            return false;
+        pooled |= !window_is_identity(a);
+        int64_t span = a->kernel * a->dilation + a->stride + a->pad_begin + a->pad_end;
+        checked_mul(span, inner_bytes, &overflow);
+        inner_bytes = checked_mul(inner_bytes, max_i64(a->in, a->out), &overflow);
+        if (with_indices) {
+            int64_t offset = checked_mul(window_extent(a) - 1, p->index_strides[i], &overflow);
+            largest_offset = checked_add(largest_offset, offset, &overflow);
+        }
+    }
+    return pooled && !overflow && largest_offset <= INT32_MAX / 2;
+}
+
+static bool passes_take_bytes(const pool_plan *plan) {
+    const pool_pass *last = &plan->passes[plan->pass_count - 1];
+    return !last->transposed && last->method != POOL_FOLD;
+}
+
+tarn_status *native_pool_plan(region *memory, const pool *p, tarn_dtype type, bool with_indices,
+                              const pool_plan **result) {
+    bool bytes = type == TARN_UINT8 || type == TARN_INT8;
+    bool floats = type == TARN_FLOAT32 || type == TARN_FLOAT16 || type == TARN_BFLOAT16;
+    bool supported =
+        p->kind == POOL_MAX ? bytes || floats : p->kind == POOL_AVERAGE && floats && !with_indices;
+    if (!supported || !in_range(p, with_indices))
+        return declined();
+    isa level;
+    TRY(isa_choose(&level));
+    pool_plan *plan;
+    NEW(memory, plan, 1);
+    plan->routines = routines[level];
+    plan->pool = merge_axes(p, with_indices);
+    plan->type = type;
+    plan->threads = parallel_threads();
+
+    if (bytes && !with_indices) {
+        plan->op = type == TARN_UINT8 ? POOL_OP_MAX_UINT8 : POOL_OP_MAX_INT8;
+        make_passes(plan);
+    }
+    if (plan->pass_count == 0 || !passes_take_bytes(plan)) {
+        plan->op = with_indices ? POOL_OP_ARGMAX : p->kind == POOL_MAX ? POOL_OP_MAX : POOL_OP_MEAN;
+        plan->widened = type != TARN_FLOAT32;
+        make_passes(plan);
+    }
+    plan->inner_first = goes_inner_first(plan);
+    plan->tries_quick_max = plan->op == POOL_OP_MAX && nan_watch_works(plan->routines->compare_nan);
+    if (!pool_plan_tiles(plan))
+        return declined();
+    *result = plan;
+    return NULL;
+}
+
+size_t native_pool_scratch_bytes(const pool_plan *plan) {
+    return (size_t)(plan->thread_bytes * plan->threads);
+}

@@ -1,0 +1,21 @@
+/* The native pooling engine: max and average over any axes of dense data. */
+#ifndef TARN_BACKENDS_CPU_POOL_POOL_H
+#define TARN_BACKENDS_CPU_POOL_POOL_H
+
+#include "base/memory.h"
+#include "graph/ops/nn/pool.h"
+
+typedef struct pool_plan pool_plan;
+
+/* Plans `p`, whose axes are in the order of memory, for the present instruction set and
+ * parallel_threads(). Declines with TARN_UNSUPPORTED what is left to the reference kernel. */
+TARN_MUST_USE tarn_status *native_pool_plan(region *memory, const pool *p, tarn_dtype type,
+                                            bool with_indices, const pool_plan **plan);
+
+size_t native_pool_scratch_bytes(const pool_plan *plan);
+
+/* `indices` is used only if it was planned. `scratch` is aligned to MEMORY_ALIGNMENT. */
+void native_pool_run(const pool_plan *plan, const void *x, void *y, int64_t *indices,
+                     void *scratch);
+
+#endif

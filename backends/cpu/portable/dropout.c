@@ -1,0 +1,48 @@
+#include "graph/ops/nn/dropout.h"
+
+#include "backends/backend.h"
+#include "backends/cpu/support/copy.h"
+#include "backends/cpu/support/random.h"
+
+static bool is_training(const tensor *mode) {
+    return tensor_present(mode) && tensor_integer(mode, 0);
+}
+
+static tarn_status *run_dropout(step *s) {
+    const tensor *in = &s->call.in[0], *out = &s->call.out[0], *mask = &s->call.out[1];
+    if (!is_training(&s->call.in[2])) {
+        copy_tensor(out, in);
+        if (tensor_present(mask)) {
+            char one[LARGEST_ELEMENT];
+            store_integer(mask->type, one, 0, 1);
+            fill_tensor(mask, one);
+        }
+        return NULL;
+    }
+    double ratio = tensor_present(&s->call.in[1]) ? tensor_real(&s->call.in[1], 0) : 0.5;
+    if (!(ratio >= 0 && ratio < 1))
+        return fail(TARN_INVALID_ARGUMENT, "ratio is %g; expected a value in [0, 1)", ratio);
+    for (int64_t i = 0, count = tensor_count(in); i < count; i++) {
+        bool kept = random_uniform(s->state) >= ratio;
+        store_real(out->type, out->data, i, tensor_real(in, i) * kept / (1 - ratio));
+        if (tensor_present(mask))
+            store_integer(mask->type, mask->data, i, kept);
+    }
+    return NULL;
+}
+
+static tarn_status *prepare_dropout(prepare_context *context, step *s) {
+    const dropout_params *p = s->call.params;
+    const tensor *mode = &s->call.in[2];
+    bool may_train = tensor_present(mode) && (mode->constancy == VARIABLE || is_training(mode));
+    s->is_view = !may_train && !tensor_present(&s->call.out[1]);
+    /* Plain while training, so that a seed picks the same elements under every kernel choice. */
+    step_use_layout(s, may_train ? LAYOUT_PLAIN : s->call.in[0].layout);
+    s->run = run_dropout;
+    return generator_new(context->memory, p->seeded, (uint64_t)p->seed, &s->state);
+}
+
+const kernel portable_dropout_kernels[] = {
+    {"Dropout", prepare_dropout, KERNEL_PICKS_LAYOUTS},
+    {0},
+};

@@ -1,0 +1,62 @@
+/* Loops over contiguous float32 that several kernels share. An output may be the input. */
+#ifndef TARN_BACKENDS_CPU_SIMD_SPANS_H
+#define TARN_BACKENDS_CPU_SIMD_SPANS_H
+
+#include "backends/cpu/simd/vector.h"
+#include "graph/unary.h"
+
+/* Runs the statement for each vector of a span, which starts at element `i` and has `n` lanes.
+ * `n` is a constant for all but the last, so vload_lanes and vstore_lanes cost nothing extra. */
+#define FOR_VECTORS(count, ...)                                                                    \
+    do {                                                                                           \
+        int64_t i = 0, vectors_end = (count);                                                      \
+        for (const int64_t n = LANES; i + n <= vectors_end; i += n) {                              \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+        if (i < vectors_end) {                                                                     \
+            const int64_t n = (vectors_end - i) & (LANES - 1);                                     \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+    } while (0)
+
+INLINE vfloat vload_lanes(const float *from, int64_t n) {
+    return n == LANES ? vload(from) : vload_part(from, n);
+}
+
+INLINE void vstore_lanes(float *to, vfloat v, int64_t n) {
+    if (n == LANES)
+        vstore(to, v);
+    else
+        vstore_part(to, v, n);
+}
+
+/* An operand whose step is 1, or 0 to repeat one element. */
+typedef struct operand {
+    const float *data;
+    int64_t step;
+} operand;
+
+/* Lets one loop serve both steps: a repeated element is read from `room`. */
+INLINE operand operand_from(const float *data, int64_t step, vfloat *room) {
+    *room = vsplat(*data);
+    return (operand){step ? data : (const float *)room, step};
+}
+
+INLINE vfloat operand_load(operand o, int64_t i, int64_t n) {
+    return vload_lanes(o.data + i * o.step, n);
+}
+
+bool SIMD(has_unary_span)(const unary *u);
+void SIMD(unary_span)(const unary *u, const float *x, float *y, int64_t count);
+void SIMD(unary_parallel)(const unary *u, const float *x, float *y, int64_t count);
+
+/* The largest and smallest keep NaN. */
+typedef enum fold { FOLD_SUM, FOLD_ABS, FOLD_SQUARE, FOLD_MAX, FOLD_MIN } fold;
+
+/* Folds x - centre. */
+double SIMD(fold_span)(fold f, const float *x, int64_t count, float centre);
+
+/* Softmax, or its logarithm, of a span that is not empty. */
+void SIMD(softmax_span)(const float *x, float *y, int64_t count, bool logarithm);
+
+#endif

@@ -1,0 +1,93 @@
+/* Winograd's F(2x2, 3x3) and F(4x4, 3x3) on channels-last float32.
+ *
+ * Each tile of the input and each filter is transformed into `points` numbers. At each point, the
+ * convolution is then a matrix product of tiles by filters, summed over "terms": the channels of
+ * every tap along the depth. A last transform turns the points into a tile of the output. */
+#ifndef TARN_BACKENDS_CPU_SIMD_WINOGRAD_WINOGRAD_H
+#define TARN_BACKENDS_CPU_SIMD_WINOGRAD_WINOGRAD_H
+
+#include "backends/cpu/simd/product/tile.h"
+#include "backends/cpu/simd/spans.h"
+#include "graph/window.h"
+
+enum { MAX_SIDE = 4, MAX_SPAN = MAX_SIDE + 2 };
+
+/* The axes of the grid of tiles. */
+enum { BATCH, DEPTH, ROW, COLUMN, GRID_RANK };
+
+/* The product keeps a group of tiles by a panel of filters in registers. */
+enum { GROUP_TILES = TILE_ROWS, PANEL_FILTERS = PANEL_WIDTH };
+
+typedef struct winograd {
+    window_axis depth, height, width; /* a 2-D image has depth 1 */
+    int64_t channels, filters;
+    int side;       /* of an output tile */
+    int64_t points; /* (side + 2)^2 */
+    int64_t terms;  /* with each tap's channels padded to whole vectors */
+    shape grid;     /* of tiles */
+
+    /* A block of tiles is transformed once, and stays in cache while the panels pass. */
+    int64_t block_tiles;
+    /* Floats from one point to the next in the transformed input, [point][group][vector of terms]
+     * [tile][lane], and in the products of one panel, [point][tile][filter]. */
+    int64_t input_pitch, product_pitch;
+} winograd;
+
+/* Floats in one panel of the transformed weights, which are [panel][point][term][filter]. */
+static inline int64_t winograd_panel_size(const winograd *w) {
+    return w->points * w->terms * PANEL_FILTERS;
+}
+
+/* One plane of the input for the tiles at `at`, as the number of an image; -1 if it is padding. */
+static inline int64_t winograd_plane(const winograd *w, const int64_t *at, int64_t tap) {
+    const window_axis *depth = &w->depth;
+    int64_t z = at[DEPTH] * depth->stride - depth->pad_begin + tap * depth->dilation;
+    return z >= 0 && z < depth->in ? at[BATCH] * depth->in + z : -1;
+}
+
+void SIMD(winograd_weights)(const winograd *w, const float *weights, int64_t panel, float *to);
+
+/* Tiles [first, first + count) of the grid. The rest of the last group becomes zeros. */
+void SIMD(winograd_input)(const winograd *w, const float *x, int64_t first, int64_t count,
+                          float *to);
+
+void SIMD(winograd_multiply)(const winograd *w, const float *input, int64_t tiles,
+                             const float *panel, float *products);
+
+/* Writes those tiles of the call's output for one panel, with bias, residual and activation, but
+ * not those whose bit is set in `skipped`. */
+void SIMD(winograd_output)(const winograd *w, const call *c, const float *products, int64_t first,
+                           int64_t count, uint64_t skipped, int64_t panel);
+
+/* The sums of one pixel for one panel. */
+typedef vfloat winograd_pixel[PANEL_VECTORS];
+
+/* The same for the tile at `at`, given its sums with their bias, row by row. It overwrites them. */
+void SIMD(winograd_write_tile)(const winograd *w, const call *c, const int64_t *at, int64_t panel,
+                               winograd_pixel *tile);
+
+/* ---- winograd_outliers.c ---- */
+
+/* How much each channel can add to an output, from 0 to 1. `scales` has room for a whole filter. */
+void SIMD(winograd_channel_scales)(const winograd *w, const float *weights, float *scales);
+
+/* For each pixel of the input, the sum of its scaled channels' squares. Threaded. */
+void SIMD(winograd_energies)(const winograd *w, const float *x, const float *scales,
+                             float *energies);
+
+/* A bit for each of those tiles, at most 64, that Winograd's method would spoil. */
+uint64_t SIMD(winograd_find_outliers)(const winograd *w, const float *energies, int64_t first,
+                                      int64_t count);
+
+/* Writes one tile of the output for all filters, by plain sums of products. */
+void SIMD(winograd_direct_tile)(const winograd *w, const call *c, int64_t tile, float *scratch);
+
+static inline int64_t winograd_filter_size(const winograd *w) {
+    return w->channels * w->depth.kernel * 9;
+}
+
+static inline int64_t winograd_direct_scratch(const winograd *w) {
+    return winograd_filter_size(w) * round_up(w->side * w->side, PANEL_WIDTH);
+}
+
+#endif

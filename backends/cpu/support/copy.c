@@ -1,0 +1,227 @@
+/* A copy is cut into two-dimensional blocks that fit the first-level cache. */
+#include "backends/cpu/support/copy.h"
+
+#include "base/parallel.h"
+
+#include <stdlib.h>
+
+enum {
+    BLOCK_ELEMENTS = 4096,
+    TRANSPOSE_SIDE = 32,
+    /* Shorter runs are cheaper to copy element by element than through a call. */
+    LONG_RUN_BYTES = 32,
+};
+
+/* Steps are in bytes. */
+typedef struct side {
+    int64_t length;
+    int64_t to_step;
+    int64_t from_step;
+} side;
+
+typedef struct block {
+    char *to;
+    const char *from;
+    side rows;
+    side columns;
+} block;
+
+static block block_part(block b, int64_t row, int64_t rows, int64_t column, int64_t columns) {
+    b.to += row * b.rows.to_step + column * b.columns.to_step;
+    b.from += row * b.rows.from_step + column * b.columns.from_step;
+    b.rows.length = rows;
+    b.columns.length = columns;
+    return b;
+}
+
+static inline __attribute__((always_inline)) void copy_each(const block *b, size_t size) {
+    bool narrow = b->columns.length < 8 && b->columns.length < b->rows.length;
+    side outer = narrow ? b->columns : b->rows, inner = narrow ? b->rows : b->columns;
+    for (int64_t i = 0; i < outer.length; i++) {
+        char *to = b->to + i * outer.to_step;
+        const char *from = b->from + i * outer.from_step;
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < inner.length; j++)
+            memcpy(to + j * inner.to_step, from + j * inner.from_step, size);
+    }
+}
+
+static void copy_elements(block b, int64_t size) {
+    switch (size) {
+    case 1:
+        copy_each(&b, 1);
+        break;
+    case 2:
+        copy_each(&b, 2);
+        break;
+    case 4:
+        copy_each(&b, 4);
+        break;
+    case 8:
+        copy_each(&b, 8);
+        break;
+    default:
+        copy_each(&b, LARGEST_ELEMENT);
+    }
+}
+
+typedef uint32_t quad __attribute__((vector_size(16), aligned(1), may_alias));
+
+static inline void transpose_4x4(char *to, int64_t to_step, const char *from, int64_t from_step) {
+    quad a = *(const quad *)from, b = *(const quad *)(from + from_step);
+    quad c = *(const quad *)(from + 2 * from_step), d = *(const quad *)(from + 3 * from_step);
+    quad ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+    quad ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    quad cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5);
+    quad cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+    *(quad *)to = __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5);
+    *(quad *)(to + to_step) = __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7);
+    *(quad *)(to + 2 * to_step) = __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5);
+    *(quad *)(to + 3 * to_step) = __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7);
+}
+
+static void transpose_words(block b) {
+    int64_t rows = b.rows.length & ~3, columns = b.columns.length & ~3;
+    for (int64_t r = 0; r < rows; r += 4) {
+        for (int64_t c = 0; c < columns; c += 4)
+            transpose_4x4(b.to + r * b.rows.to_step + c * 4, b.rows.to_step,
+                          b.from + c * b.columns.from_step + r * 4, b.columns.from_step);
+    }
+    if (columns < b.columns.length)
+        copy_elements(block_part(b, 0, rows, columns, b.columns.length - columns), 4);
+    if (rows < b.rows.length)
+        copy_elements(block_part(b, rows, b.rows.length - rows, 0, b.columns.length), 4);
+}
+
+/* Two runs into one, element by element. */
+static void interleave_words(block b) {
+    int64_t row = 0;
+    for (; row + 4 <= b.rows.length; row += 4) {
+        quad first = *(const quad *)(b.from + row * 4);
+        quad second = *(const quad *)(b.from + b.columns.from_step + row * 4);
+        *(quad *)(b.to + row * 8) = __builtin_shufflevector(first, second, 0, 4, 1, 5);
+        *(quad *)(b.to + row * 8 + 16) = __builtin_shufflevector(first, second, 2, 6, 3, 7);
+    }
+    for (; row < b.rows.length; row++) {
+        memcpy(b.to + row * 8, b.from + row * 4, 4);
+        memcpy(b.to + row * 8 + 4, b.from + b.columns.from_step + row * 4, 4);
+    }
+}
+
+static void copy_block(block b, int64_t size) {
+    bool dense_target = b.columns.to_step == size;
+    bool long_runs = dense_target && b.columns.length * size >= LONG_RUN_BYTES;
+    if (long_runs && b.columns.from_step == size) {
+        for (int64_t r = 0; r < b.rows.length; r++)
+            memcpy(b.to + r * b.rows.to_step, b.from + r * b.rows.from_step,
+                   (size_t)(b.columns.length * size));
+    } else if (long_runs && b.columns.from_step == 0) {
+        for (int64_t r = 0; r < b.rows.length; r++)
+            fill_elements(b.to + r * b.rows.to_step, b.from + r * b.rows.from_step, (size_t)size,
+                          b.columns.length);
+    } else if (dense_target && size == 4 && b.rows.from_step == 4) {
+        if (b.columns.length == 2 && b.rows.to_step == 8)
+            interleave_words(b);
+        else
+            transpose_words(b);
+    } else {
+        copy_elements(b, size);
+    }
+}
+
+/* The operands of the walk over blocks. */
+enum { TARGET, SOURCE, FIRST_ROW, FIRST_COLUMN };
+
+typedef struct block_job {
+    walk blocks;
+    block plane; /* the two axes that are cut up, whole */
+    int64_t block_rows;
+    int64_t block_columns;
+    int64_t size;
+} block_job;
+
+static void copy_blocks(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const block_job *job = context;
+    const walk *w = &job->blocks;
+    for (cursor c = cursor_start(w, begin, end); c.length; cursor_next(w, &c)) {
+        block plane = job->plane;
+        plane.to += c.offset[TARGET] * job->size;
+        plane.from += c.offset[SOURCE] * job->size;
+        int64_t row = c.offset[FIRST_ROW];
+        int64_t rows = min_i64(job->block_rows, plane.rows.length - row);
+        for (int64_t i = 0; i < c.length; i++) {
+            int64_t column = c.offset[FIRST_COLUMN] + i * job->block_columns;
+            int64_t columns = min_i64(job->block_columns, plane.columns.length - column);
+            copy_block(block_part(plane, row, rows, column, columns), job->size);
+        }
+    }
+}
+
+/* Turns `axis` into one over blocks of `length`, and returns it as it was. */
+static side cut_axis(block_job *job, int axis, int64_t length, int position_operand) {
+    walk *w = &job->blocks;
+    side whole = {w->dims[axis], w->strides[TARGET][axis] * job->size,
+                  w->strides[SOURCE][axis] * job->size};
+    w->dims[axis] = ceil_div(whole.length, length);
+    w->strides[TARGET][axis] = w->strides[SOURCE][axis] = 0;
+    w->strides[position_operand][axis] = length;
+    return whole;
+}
+
+/* The axis along which the source is densest, if it is not the target's; else -1. */
+static int transposed_axis(const walk *w) {
+    int found = -1;
+    int64_t least = llabs(walk_step(w, SOURCE));
+    for (int a = 0; a < w->rank - 1; a++) {
+        int64_t stride = llabs(w->strides[SOURCE][a]);
+        if (stride && stride < least) {
+            found = a;
+            least = stride;
+        }
+    }
+    return found;
+}
+
+void copy_strided(const walk *w, size_t element_size, void *to, const void *from) {
+    if (!walk_count(w))
+        return;
+    block_job job = {*w, {to, from, .rows = {1}}, 1, .size = (int64_t)element_size};
+    walk *blocks = &job.blocks;
+    memset(blocks->strides[FIRST_ROW], 0, sizeof blocks->strides[0]);
+    memset(blocks->strides[FIRST_COLUMN], 0, sizeof blocks->strides[0]);
+    walk_simplify(blocks);
+
+    int last = blocks->rank - 1, across = transposed_axis(blocks);
+    int64_t area = across < 0 ? BLOCK_ELEMENTS : TRANSPOSE_SIDE * TRANSPOSE_SIDE;
+    int64_t least_rows = across < 0 ? 1 : min_i64(blocks->dims[across], TRANSPOSE_SIDE);
+    job.block_columns = min_i64(blocks->dims[last], round_up(area / least_rows, 4));
+    job.plane.columns = cut_axis(&job, last, job.block_columns, FIRST_COLUMN);
+    if (last > 0) {
+        int axis = across < 0 ? last - 1 : across;
+        job.block_rows = min_i64(blocks->dims[axis], round_up(area / job.block_columns, 4));
+        job.plane.rows = cut_axis(&job, axis, job.block_rows, FIRST_ROW);
+    }
+    parallel_for(walk_count(blocks), job.block_rows * job.block_columns, copy_blocks, &job);
+}
+
+void copy_tensor(const tensor *to, const tensor *from) {
+    walk w = walk_broadcast(to, from, 1);
+    copy_strided(&w, tarn_dtype_size(to->type), to->data, from->data);
+}
+
+void fill_tensor(const tensor *to, const void *value) {
+    walk w = {.rank = 1, .dims = {tensor_count(to)}, .strides = {{1}}};
+    copy_strided(&w, tarn_dtype_size(to->type), to->data, value);
+}
+
+void fill_elements(void *to, const void *value, size_t element_size, int64_t count) {
+    char pattern[LARGEST_ELEMENT], *at = to;
+    for (size_t i = 0; i < sizeof pattern; i += element_size)
+        copy_bytes(pattern + i, value, element_size);
+    size_t left = (size_t)count * element_size;
+    for (; left >= sizeof pattern; left -= sizeof pattern, at += sizeof pattern)
+        memcpy(at, pattern, sizeof pattern);
+    for (; left; left -= element_size, at += element_size)
+        copy_bytes(at, pattern, element_size);
+}

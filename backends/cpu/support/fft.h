@@ -1,0 +1,26 @@
+/* The discrete Fourier transform of any length in O(n log n): radix 2, and Bluestein's algorithm
+ * on top of it for lengths that are no power of two. */
+#ifndef TARN_BACKENDS_CPU_SUPPORT_FFT_H
+#define TARN_BACKENDS_CPU_SUPPORT_FFT_H
+
+#include "base/memory.h"
+
+typedef struct fft_value {
+    double re;
+    double im;
+} fft_value;
+
+typedef struct fft {
+    int64_t length;
+    int64_t room; /* a power of two */
+    fft_value *roots;
+    fft_value *chirp; /* NULL if `length` is `room` */
+    fft_value *chirp_spectrum;
+} fft;
+
+TARN_MUST_USE tarn_status *fft_make(region *r, int64_t length, fft *f);
+
+/* Transforms the first `length` values in place. `data` must hold `room`. */
+void fft_forward(const fft *f, fft_value *data);
+
+#endif

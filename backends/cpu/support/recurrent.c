@@ -1,0 +1,196 @@
+#include "backends/cpu/support/recurrent.h"
+
+#include "backends/cpu/support/gemm.h"
+#include "backends/cpu/support/scratch.h"
+#include "base/parallel.h"
+
+#include <string.h>
+
+enum buffer { FROM_INPUT, FROM_HIDDEN, STATE_H, STATE_C, BIASES, PEEPHOLES, BUFFER_COUNT };
+
+typedef struct recurrence {
+    const step *step;
+    const recurrent_params *params;
+    cell_function *reset;
+    cell_function *update;
+    tarn_dtype type; /* of the buffers */
+    gemm_kernels kernels;
+    size_t offsets[BUFFER_COUNT];
+    /* Where the loop is. */
+    int way;
+    int64_t taken;
+    cell_function *phase;
+} recurrence;
+
+static void *buffer_at(const recurrence *r, enum buffer b, int64_t element) {
+    return scratch_at(r->step, r->offsets[b] + (size_t)element * tarn_dtype_size(r->type));
+}
+
+/* Zeros if `from` is not present. */
+static void load_buffer(const recurrence *r, void *to, const tensor *from, int64_t offset,
+                        int64_t count) {
+    if (tensor_present(from))
+        convert_numbers(tensor_strip(from, offset, 1), (strip){r->type, to, 0, 1}, count,
+                        (cast_rules){0});
+    else
+        memset(to, 0, (size_t)count * tarn_dtype_size(r->type));
+}
+
+static void store_state(const recurrence *r, void *from, const tensor *to, int64_t row) {
+    int64_t hidden = r->params->hidden;
+    if (to->type == r->type)
+        memcpy(tensor_at(to, row * hidden), from, (size_t)hidden * tarn_dtype_size(r->type));
+    else if (tensor_present(to))
+        convert_numbers((strip){r->type, from, 0, 1}, tensor_strip(to, row * hidden, 1), hidden,
+                        (cast_rules){0});
+}
+
+static int64_t sequence_length(const recurrence *r, int64_t b) {
+    const tensor *lengths = call_input(&r->step->call, RECURRENT_LENGTHS);
+    return tensor_present(lengths) ? ((const int32_t *)lengths->data)[b] : r->params->steps;
+}
+
+static int64_t state_row(const recurrence *r, int64_t b) {
+    const recurrent_params *p = r->params;
+    return p->batch_first ? b * p->directions + r->way : r->way * p->batch + b;
+}
+
+static void run_cells(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const recurrence *r = context;
+    const recurrent_params *p = r->params;
+    const call *c = &r->step->call;
+    int64_t width = p->gates * p->hidden;
+    for (int64_t b = begin; b < end; b++) {
+        int64_t length = sequence_length(r, b);
+        if (r->taken >= length)
+            continue;
+        int64_t time = r->way || p->direction == RUN_REVERSE ? length - 1 - r->taken : r->taken;
+        int64_t row = p->batch_first ? b * p->steps + time : time * p->batch + b;
+        cell one = {
+            .params = p,
+            .activations = p->activations[r->way],
+            .kind = (cell_kind)c->op->variant,
+            .type = r->type,
+            .from_input = buffer_at(r, FROM_INPUT, row * width),
+            .from_hidden = buffer_at(r, FROM_HIDDEN, b * width),
+            .input_bias = buffer_at(r, BIASES, 0),
+            .hidden_bias = buffer_at(r, BIASES, width),
+            .peepholes = tensor_present(call_input(c, RECURRENT_PEEPHOLES))
+                             ? buffer_at(r, PEEPHOLES, 0)
+                             : NULL,
+            .h = buffer_at(r, STATE_H, b * p->hidden),
+            .c = buffer_at(r, STATE_C, b * p->hidden),
+        };
+        r->phase(&one);
+        if (r->phase == r->update)
+            store_state(r, one.h, &c->out[0],
+                        p->batch_first ? row * p->directions + r->way
+                                       : (time * p->directions + r->way) * p->batch + b);
+    }
+}
+
+static void run_phase(recurrence *r, cell_function *phase) {
+    r->phase = phase;
+    parallel_for(r->params->batch, 8 * r->params->gates * r->params->hidden, run_cells, r);
+}
+
+/* Multiplies `state` by the part of R for gates [first, last). */
+static void project_state(const recurrence *r, enum buffer state, int first, int last) {
+    const tensor *weights = &r->step->call.in[RECURRENT_R];
+    int64_t hidden = r->params->hidden, width = r->params->gates * hidden;
+    void *part = tensor_at(weights, (r->way * width + first * hidden) * hidden);
+    gemm_run(&(gemm){r->params->batch, (last - first) * hidden, hidden,
+                     .a = {r->type, buffer_at(r, state, 0), hidden, 1},
+                     .b = {weights->type, part, 1, hidden},
+                     .c = {r->type, buffer_at(r, FROM_HIDDEN, first * hidden), width, 1},
+                     .kernels = r->kernels});
+}
+
+static void start_direction(const recurrence *r) {
+    const recurrent_params *p = r->params;
+    const call *c = &r->step->call;
+    const tensor *x = &c->in[0], *w = &c->in[RECURRENT_W];
+    int64_t hidden = p->hidden, width = p->gates * hidden, depth = x->shape.dims[2];
+    load_buffer(r, buffer_at(r, BIASES, 0), call_input(c, RECURRENT_BIAS), r->way * 2 * width,
+                2 * width);
+    load_buffer(r, buffer_at(r, PEEPHOLES, 0), call_input(c, RECURRENT_PEEPHOLES),
+                r->way * 3 * hidden, 3 * hidden);
+    for (int64_t b = 0; b < p->batch; b++) {
+        for (int k = 0; k < 2; k++)
+            load_buffer(r, buffer_at(r, STATE_H + k, b * hidden),
+                        sequence_length(r, b) ? call_input(c, RECURRENT_INITIAL_H + k)
+                                              : &(tensor){0},
+                        state_row(r, b) * hidden, hidden);
+    }
+    gemm_run(&(gemm){p->steps * p->batch, width, depth, .a = {x->type, x->data, depth, 1},
+                     .b = {w->type, tensor_at(w, r->way * width * depth), 1, depth},
+                     .c = {r->type, buffer_at(r, FROM_INPUT, 0), width, 1}, .kernels = r->kernels});
+}
+
+static void run_direction(recurrence *r, int64_t longest) {
+    const recurrent_params *p = r->params;
+    const call *c = &r->step->call;
+    bool resets_first = c->op->variant == CELL_GRU && !p->linear_before_reset;
+    start_direction(r);
+    for (r->taken = 0; r->taken < longest; r->taken++) {
+        project_state(r, STATE_H, 0, p->gates - resets_first);
+        if (resets_first) {
+            run_phase(r, r->reset);
+            project_state(r, STATE_C, 2, 3);
+        }
+        run_phase(r, r->update);
+    }
+    for (int i = 1; i < c->outputs; i++) {
+        for (int64_t b = 0; b < p->batch; b++)
+            store_state(r, buffer_at(r, STATE_H + i - 1, b * p->hidden), &c->out[i],
+                        state_row(r, b));
+    }
+}
+
+static tarn_status *run_recurrent(step *s) {
+    recurrence *r = s->state;
+    const recurrent_params *p = r->params;
+    r->step = s;
+    int64_t shortest = p->steps, longest = 0;
+    for (int64_t b = 0; b < p->batch; b++) {
+        int64_t length = sequence_length(r, b);
+        if (length < 0 || length > p->steps)
+            return fail(TARN_INVALID_ARGUMENT,
+                        "sequence_lens holds %" PRId64 "; it must be from 0 to %" PRId64, length,
+                        p->steps);
+        shortest = min_i64(shortest, length);
+        longest = max_i64(longest, length);
+    }
+    if (shortest < p->steps && tensor_present(&s->call.out[0]))
+        memset(s->call.out[0].data, 0, tensor_bytes(&s->call.out[0]));
+    for (r->way = 0; r->way < p->directions; r->way++)
+        run_direction(r, longest);
+    return NULL;
+}
+
+tarn_status *recurrent_prepare(prepare_context *context, step *s, cell_function *reset,
+                               cell_function *update) {
+    const recurrent_params *p = s->call.params;
+    recurrence *r;
+    NEW(context->memory, r, 1);
+    *r = (recurrence){s,
+                      p,
+                      reset,
+                      update,
+                      gemm_work_type(s->call.in[0].type),
+                      gemm_kernels_for(context->kernels)};
+    const int64_t rows[BUFFER_COUNT] = {
+        [FROM_INPUT] = p->steps * p->batch * p->gates,
+        [FROM_HIDDEN] = p->batch * p->gates,
+        [STATE_H] = p->batch,
+        [STATE_C] = p->batch,
+        [BIASES] = 2 * p->gates,
+        [PEEPHOLES] = 3,
+    };
+    for (int b = 0; b < BUFFER_COUNT; b++)
+        TRY(scratch_reserve(s, rows[b], p->hidden, tarn_dtype_size(r->type), &r->offsets[b]));
+    s->state = r;
+    s->run = run_recurrent;
+    return NULL;
+}

@@ -1,0 +1,113 @@
+#include "cli/commands/output_dir.h"
+
+#include <ctype.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/formats/npy.h"
+#include "cli/support/report.h"
+#include "cli/support/text.h"
+#include "cli/support/values.h"
+
+enum { MAX_STEM = 200 }; /* leaves room for suffixes in a 255-byte file name */
+
+static bool is_safe(uint32_t code, bool first) {
+    if (code >= 0x80)
+        return !is_control(code);
+    return isalnum((int)code) || code == '_' || (!first && (code == '.' || code == '-'));
+}
+
+static char *safe_stem(const char *name) {
+    char *stem = allocate(MAX_STEM + 4, 1), *end = stem;
+    for (size_t at = 0, size = strlen(name); at < size && end - stem < MAX_STEM;) {
+        uint32_t code;
+        size_t length = utf8_decode(name + at, size - at, &code);
+        if (length && is_safe(code, at == 0))
+            end = mempcpy(end, name + at, length);
+        else
+            *end++ = '_';
+        at += length ? length : 1;
+    }
+    if (end == stem)
+        *end = '_';
+    return stem;
+}
+
+/* Returns `stem`, or else the first free one of stem_2, stem_3 and so on. `taken` is a hash table
+ * from each stem in use to the last number tried after it. */
+static char *claim(json_t *taken, const char *stem) {
+    char *unique = format("%s", stem);
+    json_t *number = json_object_get(taken, stem);
+    while (json_object_get(taken, unique)) {
+        json_integer_set(number, json_integer_value(number) + 1);
+        free(unique);
+        unique = format("%s_%" JSON_INTEGER_FORMAT, stem, json_integer_value(number));
+    }
+    json_object_set_new(taken, unique, json_integer(1));
+    return unique;
+}
+
+static bool save_tensor(const char *folder, const char *stem, const tarn_value *tensor) {
+    char *path = format("%s/%s.npy", folder, stem);
+    tarn_dtype type = tarn_value_dtype(tensor);
+    bool ok = npy_write(path, tensor);
+    if (ok && npy_stored_type(type) != type)
+        report("note: %s: NumPy has no %s; saved as %s", path, tarn_dtype_name(type),
+               tarn_dtype_name(npy_stored_type(type)));
+    free(path);
+    return ok;
+}
+
+static bool save_items(const char *folder, const char *stem, const tarn_value *container,
+                       json_t *taken) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < tarn_value_item_count(container); i++) {
+        char *wanted = format("%s.%zu", stem, i), *item_stem = claim(taken, wanted);
+        ok = save_tensor(folder, item_stem, tarn_value_item(container, i));
+        free(item_stem);
+        free(wanted);
+    }
+    return ok;
+}
+
+/* A stem for each output. Those whose names need no change choose first, and so keep them. */
+static char **choose_stems(const model *m, json_t *taken) {
+    char **stems = allocate(m->info->output_count, sizeof *stems);
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < m->info->output_count; i++) {
+            char *stem = safe_stem(m->outputs[i].name);
+            if (!stems[i] && (pass == 1 || strcmp(stem, m->outputs[i].name) == 0))
+                stems[i] = claim(taken, stem);
+            free(stem);
+        }
+    }
+    return stems;
+}
+
+static bool save_output(const char *folder, const char *stem, tarn_binding output, json_t *taken) {
+    const tarn_value *value = unwrap_optional(output.value);
+    bool tensor = tarn_value_kind(value) == TARN_TENSOR;
+    if (!tensor && tarn_value_item_count(value) == 0) {
+        report("note: output \"%s\" is empty, and has no file", output.name);
+        return true;
+    }
+    if (!(tensor ? save_tensor(folder, stem, value) : save_items(folder, stem, value, taken)))
+        return false;
+    if (strcmp(stem, output.name) != 0)
+        report("note: output \"%s\" is saved as %s%s.npy", output.name, stem, tensor ? "" : ".*");
+    return true;
+}
+
+bool save_outputs(const model *m, const char *folder) {
+    json_t *taken = json_object();
+    char **stems = choose_stems(m, taken);
+    bool ok = make_folders(folder);
+    for (size_t i = 0; i < m->info->output_count; i++) {
+        ok = ok && save_output(folder, stems[i], m->outputs[i], taken);
+        free(stems[i]);
+    }
+    free(stems);
+    json_decref(taken);
+    return ok;
+}

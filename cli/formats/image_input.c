@@ -1,0 +1,122 @@
+#include "cli/formats/image_input.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "cli/formats/picture.h"
+#include "cli/support/report.h"
+#include "cli/support/values.h"
+
+enum { MAX_TARGET_PIXELS = 1 << 28 };
+
+/* The tensor to make. */
+typedef struct target {
+    tarn_dtype type;
+    size_t rank; /* 3 without a batch axis */
+    int64_t channels, height, width;
+    bool channels_last;
+} target;
+
+static bool is_channel_count(int64_t size) {
+    return size == 1 || size == 3;
+}
+
+/* Reads the layout off the declared shape. Sizes that it leaves open stay negative. */
+static bool read_port(const tarn_port *port, target *t) {
+    *t = (target){.type = port->type, .rank = 4, .channels = -1, .height = -1, .width = -1};
+    if (port->type != TARN_UINT8 && !is_floating(port->type))
+        return fail("a picture needs a floating-point or uint8 input");
+    if (port->rank < 0)
+        return true;
+    if (port->rank != 3 && port->rank != 4)
+        return fail("a picture needs an input of 3 or 4 dimensions");
+    if (port->rank == 4 && port->dims[0] >= 0 && port->dims[0] != 1)
+        return fail("a picture needs a batch size of 1");
+    const int64_t *dims = port->dims + port->rank - 3;
+    t->rank = (size_t)port->rank;
+    t->channels_last = !is_channel_count(dims[0]) && is_channel_count(dims[2]);
+    t->channels = dims[t->channels_last ? 2 : 0];
+    t->height = dims[t->channels_last ? 0 : 1];
+    t->width = dims[t->channels_last ? 1 : 2];
+    if (t->channels >= 0 && !is_channel_count(t->channels))
+        return fail("a picture needs 1 or 3 channels, first or last");
+    return true;
+}
+
+static bool settle_size(int64_t *size, int64_t own, const shape *asked, size_t axis) {
+    if (asked->rank > 0 && *size >= 0 && *size != asked->dims[axis])
+        return fail("--size differs from the input's fixed size");
+    if (*size < 0)
+        *size = asked->rank > 0 ? asked->dims[axis] : own;
+    return true;
+}
+
+static bool choose_target(const tarn_port *port, const picture *p, const image_settings *image,
+                          target *t) {
+    if (!read_port(port, t) || !settle_size(&t->height, p->height, &image->size, 0) ||
+        !settle_size(&t->width, p->width, &image->size, 1))
+        return false;
+    if (t->channels < 0)
+        t->channels = p->grey ? 1 : 3;
+    if (t->height == 0 || t->width == 0 || t->height > MAX_TARGET_PIXELS / t->width)
+        return fail("cannot resize to %" PRId64 "x%" PRId64 "; the limit is 1 to %d pixels",
+                    t->height, t->width, MAX_TARGET_PIXELS);
+    if (t->type == TARN_UINT8 && (image->mean.count || image->std.count))
+        return fail("--mean and --std need a floating-point input");
+    if (t->channels == 1 && (image->mean.count > 1 || image->std.count > 1))
+        return fail("--mean and --std take one number for one channel");
+    return true;
+}
+
+static float for_channel(const channel_values *given, int64_t channel, float otherwise) {
+    return given->count ? given->values[given->count == 1 ? 0 : channel] : otherwise;
+}
+
+static void arrange(const float *rgb, const target *t, const image_settings *image, float *values) {
+    int64_t pixels = t->height * t->width;
+    for (int64_t c = 0; c < t->channels; c++) {
+        float mean = for_channel(&image->mean, c, 0), std = for_channel(&image->std, c, 1);
+        for (int64_t i = 0; i < pixels; i++) {
+            const float *pixel = rgb + 3 * i;
+            float level = t->channels == 3
+                              ? pixel[c]
+                              : (float)(0.299 * pixel[0] + 0.587 * pixel[1] + 0.114 * pixel[2]);
+            values[t->channels_last ? i * t->channels + c : c * pixels + i] =
+                t->type == TARN_UINT8 ? roundf(level) : (level / 255 - mean) / std;
+        }
+    }
+}
+
+static bool make_tensor(const picture *p, const target *t, const image_settings *image,
+                        tarn_value **tensor) {
+    const int64_t first[] = {1, t->channels, t->height, t->width};
+    const int64_t last[] = {1, t->height, t->width, t->channels};
+    const int64_t *dims = (t->channels_last ? last : first) + 4 - t->rank;
+    if (!check(tarn_tensor_create(t->type, dims, t->rank, NULL, tensor)))
+        return false;
+    size_t count = tarn_tensor_count(*tensor);
+    float *rgb = picture_resize(p, t->height, t->width);
+    float *values = allocate(count, sizeof *values);
+    arrange(rgb, t, image, values);
+    bool ok = check(tarn_convert(TARN_FLOAT32, values, t->type, tarn_tensor_data(*tensor), count));
+    free(values);
+    free(rgb);
+    return ok;
+}
+
+bool image_decode(file_bytes file, const tarn_port *port, const image_settings *image,
+                  tarn_value **tensor) {
+    picture p;
+    if (!picture_decode(file, &p))
+        return false;
+    target t;
+    bool ok = choose_target(port, &p, image, &t) && make_tensor(&p, &t, image, tensor);
+    picture_free(&p);
+    if (!ok) {
+        char *declared = port_text(port);
+        prefix_failure("input \"%s\" is %s", port->name, declared);
+        free(declared);
+    }
+    return ok;
+}

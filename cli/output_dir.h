@@ -1,9 +1,0 @@
-/* Saving a model's outputs as .npy files, under names that stay inside one folder. */
-#ifndef TARN_CLI_OUTPUT_DIR_H
-#define TARN_CLI_OUTPUT_DIR_H
-
-#include "model.h"
-
-bool save_outputs(const model *m, const char *folder);
-
-#endif

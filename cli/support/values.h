@@ -1,0 +1,30 @@
+/* Looking into values, and describing them to people. Each string is the caller's to free. */
+#ifndef TARN_CLI_SUPPORT_VALUES_H
+#define TARN_CLI_SUPPORT_VALUES_H
+
+#include <tarn/tarn.h>
+
+bool is_floating(tarn_dtype type); /* real ones only */
+bool is_complex(tarn_dtype type);
+
+/* Converts `count` elements of a tensor of real numbers or bools, starting at `first`. */
+bool read_numbers(const tarn_value *tensor, size_t first, size_t count, double *numbers);
+
+/* What an optional holds; any other value, and an empty optional, as it is. */
+const tarn_value *unwrap_optional(const tarn_value *value);
+
+const char *kind_name(tarn_kind kind);
+
+/* "[1, 3, 224, 224]" */
+char *dims_text(const int64_t *dims, size_t rank);
+
+/* "float32 [1, 10]", "sequence of 3 tensors" or "empty optional" */
+char *value_text(const tarn_value *value);
+
+/* "float32 [batch, 3, ?, ?]" */
+char *port_text(const tarn_port *port);
+
+/* One element, with floating-point numbers to `digits` significant digits. */
+char *element_text(const tarn_value *tensor, size_t index, int digits);
+
+#endif

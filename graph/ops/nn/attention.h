@@ -1,0 +1,49 @@
+/* Attention and FlexAttention: softmax(scale * Q K' + bias) V. */
+#ifndef TARN_GRAPH_OPS_NN_ATTENTION_H
+#define TARN_GRAPH_OPS_NN_ATTENTION_H
+
+#include "graph/ops/nn/heads.h"
+
+enum { ATTENTION_MASK = 3, ATTENTION_PAST_KEY, ATTENTION_PAST_VALUE, ATTENTION_KEY_COUNTS };
+enum { ATTENTION_SCORES_OUTPUT = 3 };
+
+/* The inputs that hold the new keys and values, and the outputs that hold all of them. */
+typedef enum attention_operand { ATTENTION_KEY = 1, ATTENTION_VALUE } attention_operand;
+
+/* What the scores output shows. */
+typedef enum score_stage { SCORES_RAW, SCORES_CAPPED, SCORES_BIASED, SCORES_SOFTMAX } score_stage;
+
+typedef struct attention_params {
+    bool causal;
+    double scale;
+    float softcap; /* 0 for none */
+    score_stage stage;
+    tarn_dtype softmax_type;
+    heads q, k, v, y;
+    int64_t past, total; /* keys from earlier steps, and with the new ones */
+    /* Keys past `mask_length` are hidden. The strides are for [batch, heads, queries, keys]. */
+    int64_t mask_length;
+    int64_t mask_strides[4];
+
+    /* Attributes; kernels read the fields above. */
+    int64_t q_heads, kv_heads;
+    bool has_scale, pads_mask;
+    bool has_score_mod, has_prob_mod; /* FlexAttention's subgraphs, in that order */
+} attention_params;
+
+/* Checks Q, K and V, fills the geometry for no past and no mask, and gives the output's shape. */
+TARN_MUST_USE tarn_status *resolve_attention(attention_params *p, const tensor *in, shape *out);
+
+/* The key or value at `position` of the whole sequence, for query head `head`. */
+strip attention_row(const call *c, attention_operand operand, int64_t batch, int64_t head,
+                    int64_t position);
+
+/* How many keys, from the first on, a query may see if the mask lets it. */
+int64_t attention_visible(const call *c, int64_t batch, int64_t query);
+
+static inline int64_t attention_mask_offset(const attention_params *p, int64_t batch, int64_t head,
+                                            int64_t query) {
+    return batch * p->mask_strides[0] + head * p->mask_strides[1] + query * p->mask_strides[2];
+}
+
+#endif

@@ -1,0 +1,100 @@
+#include "graph/ops/quant/quantized_product.h"
+
+enum variant { INTEGER, QLINEAR };
+
+#define TYPES_EIGHT_BITS (TYPES_BYTE | (TYPES_SMALL_FLOAT & ~(TYPE(FLOAT8E8M0) | TYPE(FLOAT4E2M1))))
+
+product_operands product_operands_of(const call *c) {
+    static const tensor none;
+    tensor *in = c->in;
+    if (c->op->variant == INTEGER)
+        return (product_operands){
+            {in, &none, in + 2}, {in + 1, &none, in + 3}, {c->out, &none, &none}, &none};
+    return (product_operands){
+        {in, in + 1, in + 2}, {in + 3, in + 4, in + 5}, {c->out, in + 6, in + 7}, call_input(c, 8)};
+}
+
+static tarn_status *infer_types(const call *c, const product_operands *o, type_set scales) {
+    TRY(expect_type(o->b.data, "the second operand", c->op->types));
+    TRY(expect_same_type(o->a.zero, "the first zero point", o->a.data));
+    TRY(expect_same_type(o->b.zero, "the second zero point", o->b.data));
+    TRY(expect_type(o->y.zero, "the output's zero point", c->op->types));
+    TRY(expect_type(o->a.scale, "the first scale", scales));
+    TRY(expect_type(o->b.scale, "the second scale", scales));
+    TRY(expect_type(o->y.scale, "the output's scale", scales));
+    TRY(expect_scalar(o->y.scale, "the output's scale"));
+    TRY(expect_scalar(o->y.zero, "the output's zero point"));
+    o->y.data->type = tensor_present(o->y.zero) ? o->y.zero->type : TARN_INT32;
+    return NULL;
+}
+
+static tarn_status *expect_per_filter(const tensor *t, const char *what, int64_t filters) {
+    return tensor_count(t) == 1 ? NULL : expect_vector(t, what, filters);
+}
+
+static tarn_status *infer_conv(call *c) {
+    product_operands o = product_operands_of(c);
+    TRY(infer_types(c, &o, TYPE(FLOAT32)));
+    TRY(resolve_conv(c->params, o.a.data, o.b.data, &c->out[0].shape));
+    int64_t filters = c->out[0].shape.dims[1];
+    TRY(expect_scalar(o.a.scale, "the input's scale"));
+    TRY(expect_scalar(o.a.zero, "the input's zero point"));
+    TRY(expect_per_filter(o.b.scale, "the weight's scale", filters));
+    TRY(expect_per_filter(o.b.zero, "the weight's zero point", filters));
+    TRY(expect_type(o.bias, "the bias", TYPE(INT32)));
+    return expect_vector(o.bias, "the bias", filters);
+}
+
+/* The batch of matrices that has one value for each row of A, or for each column of B. */
+static shape fullest_shape(const matmul_params *p, bool of_a) {
+    shape s = p->batch;
+    s.dims[s.rank++] = of_a ? p->m : 1;
+    s.dims[s.rank++] = of_a ? 1 : p->n;
+    return s;
+}
+
+/* A vector for A runs down its rows. */
+static shape as_matrices(const tensor *t, bool of_a) {
+    if (tensor_count(t) == 1)
+        return (shape){0};
+    return of_a && t->shape.rank == 1 ? (shape){2, {t->shape.dims[0], 1}} : t->shape;
+}
+
+matrix_strides quantization_strides(const matmul_params *p, const tensor *t, bool of_a) {
+    shape fullest = fullest_shape(p, of_a);
+    matrix_strides s = {0};
+    tensor_broadcast_strides(&(tensor){.shape = as_matrices(t, of_a)}, &fullest, s.batch);
+    s.row = of_a ? s.batch[p->batch.rank] : 0;
+    s.column = of_a ? 0 : s.batch[p->batch.rank + 1];
+    return s;
+}
+
+static tarn_status *expect_per_line(const matmul_params *p, const tensor *t, const char *what,
+                                    bool of_a) {
+    shape own = as_matrices(t, of_a), fullest = fullest_shape(p, of_a);
+    REQUIRE(shape_broadcasts_to(&own, &fullest),
+            "%s has shape %s; expected one value, or one for each %s", what,
+            shape_format(&t->shape).text, of_a ? "row" : "column");
+    return NULL;
+}
+
+static tarn_status *infer_matmul(call *c) {
+    product_operands o = product_operands_of(c);
+    TRY(infer_types(c, &o, TYPES_FLOAT & ~TYPE(FLOAT64)));
+    TRY(resolve_matmul(c->params, o.a.data, o.b.data, &c->out[0].shape));
+    TRY(expect_per_line(c->params, o.a.scale, "A's scale", true));
+    TRY(expect_per_line(c->params, o.a.zero, "A's zero point", true));
+    TRY(expect_per_line(c->params, o.b.scale, "B's scale", false));
+    return expect_per_line(c->params, o.b.zero, "B's zero point", false);
+}
+
+#define CONV infer_conv, PARAMS(parse_conv, conv_params), .engine = "quantized_conv"
+#define MATMUL infer_matmul, PARAMS(NULL, matmul_params), .engine = "quantized_matmul"
+
+const op_def quantized_product_ops[] = {
+    {"ConvInteger", 10, 2, 4, TYPES_BYTE, CONV, .variant = INTEGER},
+    {"QLinearConv", 10, 8, 9, TYPES_BYTE, CONV, .variant = QLINEAR},
+    {"MatMulInteger", 10, 2, 4, TYPES_BYTE, MATMUL, .variant = INTEGER},
+    {"QLinearMatMul", 10, 8, 8, TYPES_EIGHT_BITS, MATMUL, .variant = QLINEAR},
+    {0},
+};
