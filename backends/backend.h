@@ -43,6 +43,7 @@ struct step {
 typedef struct prepare_context {
     region *memory; /* lives as long as the step; region_defer releases handles */
     weight_cache *weights;
+    const struct cpu_description *cpu;
     tarn_kernels kernels; /* the user's choice */
     bool no_winograd;
 } prepare_context;
@@ -65,17 +66,26 @@ enum kernel_flags {
     /* `prepare` sees each input's present layout, changes those that it needs otherwise, and sets
      * the outputs'. Without this flag everything is plain. */
     KERNEL_PICKS_LAYOUTS = 1,
-    /* A native kernel that oneDNN is tried before, unless native kernels were asked for. */
-    KERNEL_AFTER_ONEDNN = 2,
 };
 
+typedef enum kernel_priority {
+    PRIORITY_GENERAL,
+    PRIORITY_SPECIAL, /* wherever it accepts, it beats the general ones */
+} kernel_priority;
+
 /* Any file in a family's folder that defines `const kernel NAME[]`, ending in {0}, joins the
- * family. Kernels of one engine are tried in the order of their table. */
+ * family. Of an engine's kernels, the highest priority is tried first, and among equals the lowest
+ * cost. Those of equal priority must all have a `cost`, so that no order of files or rows matters.
+ */
 typedef struct kernel {
     const char *engine;
     /* Accepts, or declines with TARN_UNSUPPORTED; any other error stops the run. */
     tarn_status *(*prepare)(prepare_context *context, step *s);
     unsigned flags;
+    kernel_priority priority;
+    /* An estimate in multiply-adds, for the layouts that it likes. It may be anything for a call
+     * that `prepare` declines. */
+    double (*cost)(const prepare_context *context, const call *c);
     /* For a kernel with nothing to prepare, in place of `prepare`. */
     tarn_status *(*run)(step *s);
     tarn_status *(*evaluate)(evaluation *e);

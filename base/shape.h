@@ -69,4 +69,9 @@ typedef struct shape_text {
 /* Such as "[1,3,224,224]", for messages: shape_format(&s).text */
 shape_text shape_format(const shape *s);
 
+/* Whether a shape that broadcasts to `rank` axes is the same all along the first of them. */
+static inline bool shape_repeats_on_first_axis(const shape *s, int rank) {
+    return s->rank < rank || s->dims[0] == 1;
+}
+
 #endif

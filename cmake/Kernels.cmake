@@ -54,9 +54,8 @@ foreach(isa IN LISTS isas)
     if((TARN_FUZZ OR TARN_SANITIZE STREQUAL "thread")
        AND "avx2" IN_LIST isas AND NOT isa STREQUAL "avx2")
         set(isa_sources "")
-        set_property(SOURCE backends/cpu/pool/plan.c backends/cpu/support/routines.c
-                     APPEND PROPERTY COMPILE_DEFINITIONS
-                     pool_routines_${isa}=pool_routines_avx2 routines_${isa}=routines_avx2)
+        set_property(SOURCE backends/cpu/support/cpu.c APPEND PROPERTY COMPILE_DEFINITIONS
+                     routines_${isa}=routines_avx2)
     endif()
     tarn_list_tables(kernel_tables SIMD_TABLES_${isa} kernel _${isa} ${isa_sources})
     if(isa_sources)

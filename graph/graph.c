@@ -2,12 +2,44 @@
 
 #include <string.h>
 
-bool node_is(const node *n, const char *op_name) {
-    return n && n->op && !strcmp(n->op->name, op_name);
+bool node_is_of(const node *n, const char *domain, const char *op_name) {
+    return n && n->op && !strcmp(n->op->name, op_name) && !strcmp(op_domain(n->op), domain);
 }
 
 bool node_has_engine(const node *n, const char *engine) {
     return n && n->op && op_has_engine(n->op, engine);
+}
+
+edge *node_bias(const node *n) {
+    int index = n->fused.bias ? n->fused.bias : n->op->bias_input;
+    return index ? n->in[index] : NULL;
+}
+
+edge *node_residual(const node *n) {
+    return n->fused.residual ? n->in[n->fused.residual] : NULL;
+}
+
+bool node_has_one_operand(const node *n) {
+    for (int i = 1; i < n->inputs; i++) {
+        if (n->in[i] && edge_varies(n->in[i]) != (i == n->fused.residual))
+            return false;
+    }
+    return edge_varies(n->in[0]);
+}
+
+bool samples_of_one_operand(const node *n, int64_t batch, int64_t samples) {
+    (void)batch, (void)samples;
+    return node_has_one_operand(n);
+}
+
+tarn_status *node_add_input(graph *g, node *n, edge *e, int *index) {
+    edge **in;
+    NEW(g->memory, in, (size_t)n->inputs + 1);
+    memcpy(in, n->in, (size_t)n->inputs * sizeof(edge *));
+    *index = n->inputs++;
+    in[*index] = e;
+    n->in = in;
+    return NULL;
 }
 
 tarn_status *graph_add_edge(graph *g, const char *name, edge **result) {
@@ -145,7 +177,11 @@ tarn_status *node_error(const node *n, tarn_status *status) {
 }
 
 tarn_status *node_call(const node *n, region *r, call *c) {
-    *c = (call){.op = n->op, .params = n->params, .inputs = n->inputs, .outputs = n->outputs};
+    *c = (call){.op = n->op,
+                .params = n->params,
+                .inputs = n->inputs,
+                .outputs = n->outputs,
+                .fused = n->fused};
     NEW(r, c->in, (size_t)(n->inputs + n->outputs));
     c->out = c->in + n->inputs;
     for (int i = 0; i < n->inputs + n->outputs; i++) {

@@ -6,7 +6,6 @@
 #include "graph/constants.h"
 #include "graph/op.h"
 
-typedef struct node node;
 typedef struct graph graph;
 
 typedef struct edge {
@@ -33,6 +32,7 @@ struct node {
     /* The outer values that its subgraphs read are its last inputs: those of subgraph 0 first. */
     int captures;
     list subgraphs;
+    fusion fused;
     size_t position; /* in the graph's nodes; kept by graph_tidy */
 };
 
@@ -54,14 +54,32 @@ static inline bool edge_is_constant(const edge *e) {
     return e && e->tensor.constancy != VARIABLE;
 }
 
+static inline bool edge_varies(const edge *e) {
+    return e && !edge_is_constant(e);
+}
+
 /* The node that reads `e`, if nothing else uses it; else NULL. */
 static inline node *edge_only_reader(const edge *e) {
     return e->uses == 1 ? e->last_reader : NULL;
 }
 
-/* Takes NULL, and nodes that a pass has removed. */
-bool node_is(const node *n, const char *op_name);
+/* These take NULL, and nodes that a pass has removed. node_is means the default domain. */
+bool node_is_of(const node *n, const char *domain, const char *op_name);
 bool node_has_engine(const node *n, const char *engine);
+
+static inline bool node_is(const node *n, const char *op_name) {
+    return node_is_of(n, "", op_name);
+}
+
+/* As call_bias and call_residual, with NULL for none. */
+edge *node_bias(const node *n);
+edge *node_residual(const node *n);
+
+/* Whether input 0 varies from run to run, and beside it only a fused residual. */
+bool node_has_one_operand(const node *n);
+
+/* Gives a node one more input, and says which it is. */
+TARN_MUST_USE tarn_status *node_add_input(graph *g, node *n, edge *e, int *index);
 
 TARN_MUST_USE tarn_status *graph_add_edge(graph *g, const char *name, edge **result);
 

@@ -16,8 +16,8 @@ static int64_t newest_opset(const char *domain) {
 const op_def *op_find(const char *domain, const char *name, int64_t opset) {
     for (size_t t = 0; t < COUNT_OF(tables); t++) {
         for (const op_def *op = tables[t]; op->name; op++) {
-            if (!strcmp(op->name, name) && !strcmp(op->domain ? op->domain : "", domain) &&
-                opset >= op->since && opset <= (op->until ? op->until : newest_opset(domain)))
+            if (!strcmp(op->name, name) && !strcmp(op_domain(op), domain) && opset >= op->since &&
+                opset <= (op->until ? op->until : newest_opset(domain)))
                 return op;
         }
     }
@@ -47,6 +47,15 @@ const tensor *call_input(const call *c, int index) {
 
 const tensor *call_output(const call *c, int index) {
     return index < c->outputs ? &c->out[index] : &left_out;
+}
+
+const tensor *call_bias(const call *c) {
+    int index = c->fused.bias ? c->fused.bias : c->op->bias_input;
+    return index ? &c->in[index] : &left_out;
+}
+
+const tensor *call_residual(const call *c) {
+    return c->fused.residual ? &c->in[c->fused.residual] : &left_out;
 }
 
 bool call_writes_nothing(const call *c) {

@@ -1,14 +1,12 @@
 /* The operator table. A row says how to read an operator and what it produces; kernels are
- * elsewhere. Any file in graph/ops that defines `const op_def NAME[]` joins the table. */
+ * elsewhere. Any file under graph/ops that defines `const op_def NAME[]` joins the table. */
 #ifndef TARN_GRAPH_OP_H
 #define TARN_GRAPH_OP_H
 
 #include "base/tensor.h"
+#include "graph/unary.h"
 
 enum { NEWEST_OPSET = 27, VARIADIC = -1 };
-
-/* Where operators with OP_FUSES take the operands that passes add. */
-enum { BIAS_INPUT = 2, RESIDUAL_INPUT = 3 };
 
 #define INPUT(index) ((uint32_t)1 << (index))
 
@@ -18,13 +16,24 @@ enum op_flags {
     OP_DYNAMIC = 1,
     /* Equal inputs may give different outputs, so it is never folded. */
     OP_RANDOM = 2,
-    /* Its params start with an `epilogue`, and it has BIAS_INPUT and RESIDUAL_INPUT. */
-    OP_FUSES = 4,
-    OP_OPTIONAL_OUTPUTS = 8, /* even the first output may be left out */
+    OP_OPTIONAL_OUTPUTS = 4, /* even the first output may be left out */
+    /* What passes may fuse into it, and all its engine's kernels therefore apply. */
+    OP_FUSES_ACTIVATION = 8,
+    OP_FUSES_SUMS = 16,
+    OP_FUSES = OP_FUSES_ACTIVATION | OP_FUSES_SUMS,
 };
 
 typedef struct op_def op_def;
 typedef struct parser parser;
+typedef struct node node;
+
+/* What passes have moved into a node: output = activation(result + bias + residual). The two
+ * operands are inputs that follow the operator's own. These are their places, or 0 for none. */
+typedef struct fusion {
+    int bias;
+    int residual;
+    unary activation;
+} fusion;
 
 /* One use of an operator on concrete tensors. Unless the operator is variadic, the arrays have its
  * full length, and what the node leaves out is not tensor_present. */
@@ -35,11 +44,28 @@ typedef struct call {
     tensor *out;
     int inputs;
     int outputs;
+    fusion fused;
 } call;
 
 /* For an operand that only some of an engine's operators have. Past the end, it is not present. */
 const tensor *call_input(const call *c, int index);
 const tensor *call_output(const call *c, int index);
+
+/* The operator's own bias, or the one that was fused. Like the residual, it may be not present. */
+const tensor *call_bias(const call *c);
+const tensor *call_residual(const call *c);
+
+/* The residual as a set of inputs, which may be empty. */
+static inline uint32_t call_residual_input(const call *c) {
+    return c->fused.residual ? INPUT(c->fused.residual) : 0;
+}
+
+/* Says whether a node treats each sample on its own, given that every variable input and every
+ * output has the `batch` as its axis 0. If so, it also sets the params for `samples` of them. */
+typedef bool sample_rule(const node *n, int64_t batch, int64_t samples);
+
+/* The rule of an operator whose params do not mention the batch, and that has one operand. */
+sample_rule samples_of_one_operand;
 
 /* Whether every output is empty or left out, so that no kernel need run. */
 bool call_writes_nothing(const call *c);
@@ -64,6 +90,8 @@ struct op_def {
     uint32_t shape_only_inputs; /* those whose data nothing reads */
     /* Those that nothing reads while planning, except to pack them. They may be gone afterwards. */
     uint32_t weight_inputs;
+    int bias_input;            /* of a layer that has one */
+    sample_rule *take_samples; /* default: it needs the whole batch */
     unsigned flags;
     int until;          /* the last opset of this row; default: no end */
     const char *domain; /* default "" */
@@ -71,6 +99,11 @@ struct op_def {
 
 /* For a row: the parse function and its params type. */
 #define PARAMS(function, type) .parse = (function), .params_size = sizeof(type)
+
+/* "" for the default domain. */
+static inline const char *op_domain(const op_def *op) {
+    return op->domain ? op->domain : "";
+}
 
 /* NULL if unsupported. */
 const op_def *op_find(const char *domain, const char *name, int64_t opset);

@@ -6,8 +6,7 @@
 #ifndef TARN_GRAPH_PARSER_H
 #define TARN_GRAPH_PARSER_H
 
-#include "base/memory.h"
-#include "graph/op.h"
+#include "graph/graph.h"
 
 const op_def *parser_op(const parser *p);
 int parser_opset(const parser *p);

@@ -2,7 +2,7 @@
 #ifndef TARN_GRAPH_UNARY_H
 #define TARN_GRAPH_UNARY_H
 
-#include "graph/op.h"
+#include <stdbool.h>
 
 /* X(name, first opset, types, first attribute, its default, second attribute, its default, value).
  * The value is in terms of the element x and the attributes a and b. */
@@ -73,12 +73,18 @@ typedef struct unary {
     float b;
 } unary;
 
-/* What an operator with OP_FUSES applies after its bias and residual. */
-typedef struct epilogue {
-    unary activation;
-} epilogue;
+/* Those that may be fused into the node before. Every kernel that fuses must be able to apply them.
+ */
+/* clang-format off */
+#define FUSED_ACTIVATIONS(X) \
+    X(Relu) X(LeakyRelu) X(Clip) X(Sigmoid) X(HardSigmoid) X(HardSwish) \
+    X(Swish) X(Tanh) X(Elu) X(Gelu) X(GeluTanh)
+/* clang-format on */
 
-/* The operator of a node that a pass gives a `unary` of its own. */
-extern const op_def any_unary_op;
+static inline bool unary_fuses(const unary *u) {
+#define IS(name) u->function == UNARY_##name ||
+    return FUSED_ACTIVATIONS(IS) false;
+#undef IS
+}
 
 #endif

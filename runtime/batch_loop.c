@@ -1,4 +1,4 @@
-/* Plans the loop round a section of backends/cpu/passes/batches.h.
+/* Plans the loop round a section of backends/cpu/passes/batch_sections.h.
  *
  * Two marks enclose its steps. They run nothing, but the first has the whole results as outputs,
  * and the last has those and the whole operands as inputs, so the arena keeps them all in between.
@@ -16,7 +16,7 @@ static void make_slice(buffer *b, buffer *whole, const batch_loop *loop, const e
         (buffer){BUFFER_SLICE, .whole = whole, .loop = loop, .bytes = tensor_bytes(&slice->tensor)};
 }
 
-/* The same data as `like`, in layout and guarantees, for another number of samples. */
+/* The same data as `like`, in its layout, for another number of samples. */
 static tarn_status *place_like(planner *pl, const edge *e, const placed *like, buffer *b) {
     tensor t = like->tensor;
     t.shape = e->tensor.shape;

@@ -2,12 +2,13 @@
 #ifndef TARN_RUNTIME_ENVIRONMENT_H
 #define TARN_RUNTIME_ENVIRONMENT_H
 
+#include "backends/cpu/support/cpu.h"
 #include "runtime/device.h"
 
 typedef struct environment {
     tarn_kernels kernels;
     bool no_winograd;
-    const kernel_family *native;
+    cpu_description cpu;
     device_choice *device;
     warner warner;
     weight_cache *weights;

@@ -1,7 +1,6 @@
 /* From a specialised graph to steps: kernels, reorders, transfers, and the buffer behind each
  * tensor. */
 #include "backends/cpu/support/copy.h"
-#include "base/parallel.h"
 #include "graph/passes/passes.h"
 #include "runtime/planner.h"
 
@@ -291,7 +290,7 @@ static tarn_status *build(planner *pl, const plan_request *r) {
     if (!p->lane && (kernels == TARN_KERNELS_AUTO || kernels == TARN_KERNELS_NATIVE))
         TRY(fuse_prologues(&g));
     if (!p->lane && kernels != TARN_KERNELS_REFERENCE)
-        TRY(slice_batches(&g, parallel_threads(), &pl->scratch, &sections));
+        TRY(slice_batches(&g, &pl->env->cpu, &pl->scratch, &sections));
     NEW(&pl->scratch, pl->edges, (size_t)g.edge_count);
     NEW(&p->memory, p->outputs, s->outputs.count);
     TRY(plan_inputs(pl, &g));

@@ -2,7 +2,7 @@
 #ifndef TARN_RUNTIME_PLANNER_H
 #define TARN_RUNTIME_PLANNER_H
 
-#include "backends/cpu/passes/batches.h"
+#include "backends/cpu/passes/passes.h"
 #include "runtime/plan.h"
 
 /* An edge's data in one layout, on one device. */

@@ -117,7 +117,9 @@ static tarn_status *output_shape(const tarn_pool *options, const int64_t *dims, 
 static tarn_status *run_engine(region *memory, const pool *p, const tensor *x, void *y,
                                int64_t *indices) {
     const pool_plan *native;
-    tarn_status *status = native_pool_plan(memory, p, x->type, indices, &native);
+    cpu_description cpu;
+    TRY(cpu_describe(&cpu));
+    tarn_status *status = native_pool_plan(memory, &cpu, p, x->type, indices, &native);
     if (tarn_status_code(status) == TARN_UNSUPPORTED) {
         tarn_status_free(status);
         reference_pool(p, x->type, x->data, y, indices);

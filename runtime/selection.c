@@ -4,42 +4,61 @@
 #include "base/team.h"
 #include "runtime/environment.h"
 
-typedef enum stage { NATIVE, ONEDNN, NATIVE_AFTER_ONEDNN, REFERENCE, STAGES } stage;
-
-static const stage orders[][STAGES] = {
-    [TARN_KERNELS_AUTO] = {NATIVE, ONEDNN, NATIVE_AFTER_ONEDNN, REFERENCE},
-    [TARN_KERNELS_ONEDNN] = {ONEDNN, NATIVE, NATIVE_AFTER_ONEDNN, REFERENCE},
-    [TARN_KERNELS_NATIVE] = {NATIVE, NATIVE_AFTER_ONEDNN, ONEDNN, REFERENCE},
-    [TARN_KERNELS_REFERENCE] = {REFERENCE, NATIVE, NATIVE_AFTER_ONEDNN, ONEDNN},
-};
+typedef struct candidate {
+    const kernel *kernel;
+    const kernel_family *family;
+    int standing; /* of the family: higher is earlier */
+    double cost;
+} candidate;
 
 typedef struct candidates {
-    int stage;
-    size_t table;
-    size_t row;
-    const kernel_family *family;
+    candidate items[MOST_KERNELS_OF_AN_ENGINE];
+    int count;
 } candidates;
 
-/* The next kernel of the operator's engine, or NULL. Start from a zeroed `c`. */
-static const kernel *next_candidate(const environment *env, const op_def *op, candidates *c) {
-    const char *engine = op_engine(op);
-    for (; c->stage < STAGES; c->stage++, c->table = 0) {
-        stage now = orders[env->kernels][c->stage];
-        if (now == ONEDNN && !team_current().deep_stacks)
-            continue;
-        c->family = now == ONEDNN      ? &onednn_family
-                    : now == REFERENCE ? &reference_family
-                                       : env->native;
-        for (; c->family->tables[c->table]; c->table++, c->row = 0) {
-            for (const kernel *k; (k = &c->family->tables[c->table][c->row++])->engine;) {
-                bool late = k->flags & KERNEL_AFTER_ONEDNN;
-                if (late == (now == NATIVE_AFTER_ONEDNN) && k->engine[0] == engine[0] &&
-                    !strcmp(k->engine, engine))
-                    return k;
-            }
+static bool goes_before(const candidate *a, const candidate *b) {
+    if (a->standing != b->standing)
+        return a->standing > b->standing;
+    if (a->kernel->priority != b->kernel->priority)
+        return a->kernel->priority > b->kernel->priority;
+    return a->cost < b->cost;
+}
+
+/* `c` is NULL for a dynamic node. */
+static void add_family(candidates *list, const kernel_family *family, int standing,
+                       const char *engine, const prepare_context *context, const call *c) {
+    for (const kernel *const *table = family->tables; *table; table++) {
+        for (const kernel *k = *table; k->engine; k++) {
+            if (k->engine[0] != engine[0] || strcmp(k->engine, engine) != 0 ||
+                list->count == MOST_KERNELS_OF_AN_ENGINE)
+                continue;
+            candidate added = {k, family, standing, k->cost && c ? k->cost(context, c) : 0};
+            int at = list->count++;
+            for (; at && goes_before(&added, &list->items[at - 1]); at--)
+                list->items[at] = list->items[at - 1];
+            list->items[at] = added;
         }
     }
-    return NULL;
+}
+
+/* The family that the user asked for comes first. Otherwise ours and oneDNN's compete as equals. */
+static void list_candidates(const op_def *op, const prepare_context *context, const call *c,
+                            candidates *list) {
+    enum { LAST, EQUAL, ASKED_FOR };
+    tarn_kernels choice = context->kernels;
+    const char *engine = op_engine(op);
+    list->count = 0;
+    add_family(list, native_family(context->cpu->isa),
+               choice == TARN_KERNELS_NATIVE ? ASKED_FOR : EQUAL, engine, context, c);
+    if (team_current().deep_stacks)
+        add_family(list, &onednn_family, choice == TARN_KERNELS_ONEDNN ? ASKED_FOR : EQUAL, engine,
+                   context, c);
+    add_family(list, &reference_family, choice == TARN_KERNELS_REFERENCE ? ASKED_FOR : LAST, engine,
+               context, c);
+}
+
+static prepare_context context_for(const environment *env, region *memory) {
+    return (prepare_context){memory, env->weights, &env->cpu, env->kernels, env->no_winograd};
 }
 
 /* A kernel that declines may have changed the step, so each gets a fresh one. */
@@ -67,14 +86,14 @@ tarn_status *select_kernel(const environment *env, region *memory, step *s, cons
     NEW(memory, layouts, (size_t)s->call.inputs);
     for (int i = 0; i < s->call.inputs; i++)
         layouts[i] = s->call.in[i].layout;
-    prepare_context context = {memory, env->weights, env->kernels, env->no_winograd};
+    prepare_context context = context_for(env, memory);
+    candidates list;
+    list_candidates(s->call.op, &context, &s->call, &list);
     tarn_status *status = declined();
-    candidates c = {0};
-    for (const kernel *k; tarn_status_code(status) == TARN_UNSUPPORTED &&
-                          (k = next_candidate(env, s->call.op, &c));) {
+    for (int i = 0; i < list.count && tarn_status_code(status) == TARN_UNSUPPORTED; i++) {
         tarn_status_free(status);
-        status = try_kernel(k, &context, layouts, s);
-        *family = c.family->name;
+        status = try_kernel(list.items[i].kernel, &context, layouts, s);
+        *family = list.items[i].family->name;
     }
     TRY(status);
     for (int i = 0; !s->is_view && i < s->call.inputs; i++) {
@@ -88,8 +107,12 @@ tarn_status *select_kernel(const environment *env, region *memory, step *s, cons
 
 tarn_status *select_evaluator(const environment *env, const op_def *op, const kernel **result,
                               const char **family) {
-    candidates c = {0};
-    *result = next_candidate(env, op, &c);
-    *family = c.family->name;
-    return *result ? NULL : declined();
+    prepare_context context = context_for(env, NULL);
+    candidates list;
+    list_candidates(op, &context, NULL, &list);
+    if (!list.count)
+        return declined();
+    *result = list.items[0].kernel;
+    *family = list.items[0].family->name;
+    return NULL;
 }

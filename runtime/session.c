@@ -143,8 +143,7 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
                            .warned_of_declared_shape = &s->warned_of_declared_shape};
     if (o->kernels == TARN_KERNELS_ONEDNN && !onednn_family.tables[0])
         report_warning(&s->env.warner, "this build has no oneDNN; other kernels are used");
-    const char *isa;
-    TRY(native_family(&s->env.native, &isa));
+    TRY(cpu_describe(&s->env.cpu));
     return o->describe_only ? NULL : choose_device(&s->device, o, &s->memory);
 }
 

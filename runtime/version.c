@@ -2,14 +2,17 @@
 
 #include <stdio.h>
 
-static char description[128];
+static char description[512];
 
 static void describe(void) {
-    const kernel_family *family;
-    const char *isa = "none: TARN_MAX_ISA is wrong";
-    tarn_status_free(native_family(&family, &isa));
-    snprintf(description, sizeof description, "%s oneDNN; instruction set %s",
-             onednn_family.tables[0] ? "with" : "without", isa);
+    cpu_description cpu;
+    char text[448] = "instruction set none: TARN_MAX_ISA is wrong";
+    tarn_status *status = cpu_describe(&cpu);
+    if (!status)
+        cpu_format(&cpu, text, sizeof text);
+    tarn_status_free(status);
+    snprintf(description, sizeof description, "%s oneDNN; %s",
+             onednn_family.tables[0] ? "with" : "without", text);
 }
 
 const char *tarn_version(void) {

@@ -1,6 +1,5 @@
 #include "backends/cpu/families.h"
 
-#include "backends/cpu/support/cpu.h"
 #include "kernel_tables.h"
 
 #define DECLARE(table) extern const kernel table[];
@@ -16,18 +15,14 @@ static const kernel *const onednn_tables[] = {ONEDNN_TABLES(LIST) NULL};
 const kernel_family reference_family = {"reference", reference_tables};
 const kernel_family onednn_family = {"onednn", onednn_tables};
 
-#define NATIVE_FOR(isa)                                                                            \
+#define NATIVE_FOR(isa, ...)                                                                       \
     SIMD_TABLES_##isa(DECLARE) static const kernel *const tables_##isa[] = {                       \
         SIMD_TABLES_##isa(LIST) NATIVE_TABLES(LIST) NULL};
 COMPILED_ISAS(NATIVE_FOR)
 
-#define FAMILY(isa) [ISA_##isa] = {"native", tables_##isa},
+#define FAMILY(isa, ...) [ISA_##isa] = {"native", tables_##isa},
 static const kernel_family native_families[] = {COMPILED_ISAS(FAMILY)};
 
-tarn_status *native_family(const kernel_family **family, const char **name) {
-    isa chosen;
-    TRY(isa_choose(&chosen));
-    *family = &native_families[chosen];
-    *name = isa_name(chosen);
-    return NULL;
+const kernel_family *native_family(isa level) {
+    return &native_families[level];
 }

@@ -3,15 +3,19 @@
 #define TARN_BACKENDS_CPU_FAMILIES_H
 
 #include "backends/backend.h"
+#include "backends/cpu/support/cpu.h"
 
-/* Plain and obviously right. */
+/* Over all the families. A test checks it. */
+enum { MOST_KERNELS_OF_AN_ENGINE = 16 };
+
+/* Plain and obviously right: the oracles of faster kernels, and what runs the types that those
+ * lack. */
 extern const kernel_family reference_family;
 
 /* No tables in a build without oneDNN. */
 extern const kernel_family onednn_family;
 
-/* Our own fast kernels, at the best instruction set that the CPU and TARN_MAX_ISA allow. The
- * variable is read at each call; an unknown value is an error. */
-TARN_MUST_USE tarn_status *native_family(const kernel_family **family, const char **isa_name);
+/* Our own: those of portable/ and pool/, and simd/ as compiled for this instruction set. */
+const kernel_family *native_family(isa level);
 
 #endif

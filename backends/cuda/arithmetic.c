@@ -110,23 +110,23 @@ tarn_status *cuda_prepare_batch_norm(region *memory, step *s) {
     const tensor in[] = {{.shape = {3, {p->outer, p->channels, p->inner}}}, channels, channels};
     job->positions = walk_broadcast(&in[0], in, 3);
     job->factor = p->epsilon;
-    job->activation = p->epilogue.activation;
+    job->activation = s->call.fused.activation;
     return NULL;
 }
 
 void prepare_epilogue(const call *c, const shape *bias_shape, double beta, map_job *job) {
-    const tensor in[] = {c->out[0], {.shape = *bias_shape}, *call_input(c, RESIDUAL_INPUT)};
+    const tensor in[] = {c->out[0], {.shape = *bias_shape}, *call_residual(c)};
     start_map(job, MAP_EPILOGUE, &c->out[0], in, 3);
     job->factor = beta;
-    job->activation = ((const epilogue *)c->params)->activation;
+    job->activation = c->fused.activation;
 }
 
 tarn_status *run_epilogue(step *s, map_job *job) {
     job->out = job->in[0] = map_operand_of(&s->call.out[0]);
     /* As in BLAS, a bias that is scaled by 0 is not read. */
     if (job->factor != 0)
-        job->in[1] = map_operand_of(call_input(&s->call, BIAS_INPUT));
-    job->in[2] = map_operand_of(call_input(&s->call, RESIDUAL_INPUT));
+        job->in[1] = map_operand_of(call_bias(&s->call));
+    job->in[2] = map_operand_of(call_residual(&s->call));
     bool idle = !job->in[1].data && !job->in[2].data && job->activation.function == UNARY_None;
     return idle ? NULL : ON_LANE(s->lane, map, job);
 }

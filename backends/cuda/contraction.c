@@ -173,7 +173,7 @@ tarn_status *cuda_prepare_matmul(region *memory, step *s) {
                    .batch = (int)p->batch.dims[p->batch.rank - 1],
                    .alpha = params->alpha,
                    .tf32 = s->lane->device->tf32};
-    prepare_epilogue(c, &call_input(c, BIAS_INPUT)->shape, params->beta, &p->epilogue);
+    prepare_epilogue(c, &call_bias(c)->shape, params->beta, &p->epilogue);
     s->detail = "cublas";
     s->state = p;
     s->run = run_matmul;

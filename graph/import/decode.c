@@ -2,7 +2,7 @@
 
 #include "base/stack.h"
 
-/* What protobuf-c takes for each message that it is inside, with room to spare. */
+/* Most of what protobuf-c takes for each message that it is inside. STACK_RESERVE has the rest. */
 enum { STACK_PER_MESSAGE = 768 };
 
 typedef struct budget {

@@ -145,8 +145,6 @@ static tarn_status *add_node(scope *s, const Onnx__NodeProto *proto, const char 
                                                    : 1;
     REQUIRE(inputs <= in_slots, "it has %d inputs; at most %d are allowed", inputs, in_slots);
     REQUIRE(outputs <= out_slots, "it has %d outputs; at most %d are allowed", outputs, out_slots);
-    if (e->op->flags & OP_FUSES)
-        in_slots = RESIDUAL_INPUT + 1;
 
     parser p = {.scope = s, .proto = proto, .opset = e->opset};
     name = s->call ? region_printf(s->graph->memory, "%s/%s", s->call->name, name)

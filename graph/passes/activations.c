@@ -1,3 +1,4 @@
+#include "graph/ops/math/unary.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 #include "graph/unary.h"

@@ -30,7 +30,7 @@ static bool describe_layer(node *n, layer *l) {
     int axis = gemm && !gemm->transpose_b;
     *l = (layer){n, shape_span(w, 0, axis), w->dims[axis], shape_span(w, axis + 1, w->rank),
                  gemm ? gemm->beta : 1};
-    return !n->in[BIAS_INPUT] || is_vector(n->in[BIAS_INPUT], l->channels);
+    return !node_bias(n) || is_vector(node_bias(n), l->channels);
 }
 
 /* Fills `inputs` for batch_norm_affine. An infinite scale would turn zero weights into NaN. */
@@ -53,11 +53,11 @@ static bool read_norm(const node *norm, int64_t channels, tensor *inputs) {
 
 static tarn_status *fold(graph *g, const layer *l, node *norm, const tensor *inputs) {
     node *n = l->node;
-    const edge *old_bias = n->in[BIAS_INPUT];
+    const edge *old_bias = node_bias(n);
     TRY(constants_unshare(g->constants, &n->in[1]->tensor));
     TRY(add_constant(g, norm->in[NORM_BIAS]->name, MODEL_CONSTANT, &(shape){1, {l->channels}},
-                     &n->in[BIAS_INPUT]));
-    float *weight = n->in[1]->tensor.data, *bias = n->in[BIAS_INPUT]->tensor.data;
+                     &n->in[n->op->bias_input]));
+    float *weight = n->in[1]->tensor.data, *bias = node_bias(n)->tensor.data;
     for (int64_t c = 0; c < l->channels; c++) {
         affine a = batch_norm_affine(inputs, ((batch_norm_params *)norm->params)->epsilon, c);
         double before = old_bias ? l->bias_scale * tensor_real(&old_bias->tensor, c) : 0;

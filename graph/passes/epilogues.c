@@ -4,26 +4,8 @@
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 
-/* Those that fast convolutions can apply. Fusing another would cost the fast kernel. */
 static bool is_activation(const node *n) {
-    if (!node_has_engine(n, "unary"))
-        return false;
-    switch (((const unary *)n->params)->function) {
-    case UNARY_Relu:
-    case UNARY_LeakyRelu:
-    case UNARY_Clip:
-    case UNARY_Sigmoid:
-    case UNARY_HardSigmoid:
-    case UNARY_HardSwish:
-    case UNARY_Swish:
-    case UNARY_Tanh:
-    case UNARY_Elu:
-    case UNARY_Gelu:
-    case UNARY_GeluTanh:
-        return true;
-    default:
-        return false;
-    }
+    return node_has_engine(n, "unary") && unary_fuses(n->params);
 }
 
 static bool is_addition(const node *n) {
@@ -32,24 +14,22 @@ static bool is_addition(const node *n) {
 }
 
 /* The node that makes input `k` of `reader`, if it could make the reader's output instead. */
-static node *open_producer(const node *reader, int k) {
+static node *open_producer(const node *reader, int k, unsigned flag) {
     const edge *e = reader->in[k];
     node *n = e->producer;
     if (!n || e->uses != 1 || e->tensor.type != TARN_FLOAT32 ||
         !shape_equal(&e->tensor.shape, &reader->out[0]->tensor.shape))
         return NULL;
-    bool has_epilogue = node_is(n, "BatchNormalization")
-                            ? !((const batch_norm_params *)n->params)->training
-                            : n->op->flags & OP_FUSES;
-    return has_epilogue && ((const epilogue *)n->params)->activation.function == UNARY_None ? n
-                                                                                            : NULL;
+    bool trains =
+        node_is(n, "BatchNormalization") && ((const batch_norm_params *)n->params)->training;
+    return n->op->flags & flag && !trains && n->fused.activation.function == UNARY_None ? n : NULL;
 }
 
 /* Whether `e` is a constant with one value for each of `n`'s output channels or columns. */
 static bool is_bias_for(const node *n, const edge *e) {
     const shape *out = &n->out[0]->tensor.shape, *s = &e->tensor.shape;
     bool matmul = node_has_engine(n, "matmul");
-    if (!edge_is_constant(e) || n->in[BIAS_INPUT] || (matmul && n->in[1]->tensor.shape.rank < 2))
+    if (!edge_is_constant(e) || node_bias(n) || (matmul && n->in[1]->tensor.shape.rank < 2))
         return false;
     int axis = matmul ? out->rank - 1 : 1, own_axis = axis - (out->rank - s->rank);
     return own_axis >= 0 && s->dims[own_axis] == out->dims[axis] &&
@@ -57,9 +37,11 @@ static bool is_bias_for(const node *n, const edge *e) {
 }
 
 static tarn_status *fuse_bias(graph *g, node *n, node *add, const edge *bias) {
-    TRY(graph_add_edge(g, bias->name, &n->in[BIAS_INPUT]));
-    n->in[BIAS_INPUT]->tensor = bias->tensor;
-    n->in[BIAS_INPUT]->tensor.shape = (shape){1, {tensor_count(&bias->tensor)}};
+    edge *vector;
+    TRY(graph_add_edge(g, bias->name, &vector));
+    vector->tensor = bias->tensor;
+    vector->tensor.shape = (shape){1, {tensor_count(&bias->tensor)}};
+    TRY(node_add_input(g, n, vector, &n->fused.bias));
     if (node_has_engine(n, "matmul"))
         ((matmul_params *)n->params)->beta = 1;
     return absorb(g, n, add);
@@ -67,7 +49,7 @@ static tarn_status *fuse_bias(graph *g, node *n, node *add, const edge *bias) {
 
 /* The residual may be made after `n`, so `n` takes the addition's place in the order. */
 static tarn_status *fuse_residual(graph *g, node *n, node *add, edge *residual) {
-    n->in[RESIDUAL_INPUT] = residual;
+    TRY(node_add_input(g, n, residual, &n->fused.residual));
     swap_places(g, n, add);
     return absorb(g, n, add);
 }
@@ -78,13 +60,13 @@ static tarn_status *fuse_addition(graph *g, node *add) {
     int later = a && b && b->position > a->position;
     for (int attempt = 0; attempt < 2; attempt++) {
         int k = later ^ attempt;
-        node *n = open_producer(add, k);
+        node *n = open_producer(add, k, OP_FUSES_SUMS);
         edge *other = add->in[1 - k];
-        if (!n || !(n->op->flags & OP_FUSES))
+        if (!n)
             continue;
         if (is_bias_for(n, other))
             return fuse_bias(g, n, add, other);
-        if (!n->in[RESIDUAL_INPUT] && !edge_is_constant(other) &&
+        if (!n->fused.residual && !edge_is_constant(other) &&
             shape_equal(&other->tensor.shape, &add->out[0]->tensor.shape))
             return fuse_residual(g, n, add, other);
     }
@@ -94,9 +76,9 @@ static tarn_status *fuse_addition(graph *g, node *add) {
 tarn_status *fuse_epilogues(graph *g) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         node *reader = graph_node(g, i);
-        node *n = is_activation(reader) ? open_producer(reader, 0) : NULL;
+        node *n = is_activation(reader) ? open_producer(reader, 0, OP_FUSES_ACTIVATION) : NULL;
         if (n) {
-            ((epilogue *)n->params)->activation = *(const unary *)reader->params;
+            n->fused.activation = *(const unary *)reader->params;
             TRY(absorb(g, n, reader));
         } else if (is_addition(reader)) {
             TRY(fuse_addition(g, reader));

@@ -42,10 +42,4 @@ TARN_MUST_USE tarn_status *fuse_epilogues(graph *g);
  */
 TARN_MUST_USE tarn_status *fuse_shuffles(graph *g);
 
-/* ---- After those, for a plan on the CPU alone; backends/cpu/passes/batches.h has the last. ----
- */
-
-/* Moves a Concat, and a BatchNormalization or a gate, into the pointwise Conv that they feed. */
-TARN_MUST_USE tarn_status *fuse_prologues(graph *g);
-
 #endif

@@ -26,7 +26,7 @@ extern "C" {
 /* The version, such as "0.1.0". */
 TARN_API const char *tarn_version(void);
 
-/* What this build holds and which instruction set it chose, as one line for people. */
+/* What this build holds and the CPU as it sees it, as one line for people. */
 TARN_API const char *tarn_build_info(void);
 
 /* ---- Status ---- */

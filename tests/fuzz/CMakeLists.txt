@@ -10,8 +10,8 @@ endfunction()
 set_property(SOURCE ${kernel_sources} ${simd_sources} DIRECTORY ${PROJECT_SOURCE_DIR} APPEND
              PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp,indirect-calls)
 
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/backends/cpu/passes/batches.c DIRECTORY ${PROJECT_SOURCE_DIR}
-             APPEND PROPERTY COMPILE_DEFINITIONS SLICE_BYTES=512)
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/backends/cpu/passes/batch_sections.c DIRECTORY ${PROJECT_SOURCE_DIR}
+             APPEND PROPERTY COMPILE_DEFINITIONS SLICE_DIVISOR=4096)
 
 set(npy_sources formats/npy_header.c formats/npy_read.c support/alloc.c support/files.c
     support/progress.c support/report.c support/text.c support/timing.c)

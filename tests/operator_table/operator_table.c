@@ -70,7 +70,7 @@ static const char *domain_of(const op_def *op) {
 
 static int last_opset(const op_def *op) {
     int opset = op->since;
-    while (op_find(op->domain ? op->domain : "", op->name, opset + 1) == op)
+    while (op_find(op_domain(op), op->name, opset + 1) == op)
         opset++;
     return opset;
 }
@@ -112,14 +112,7 @@ static const op_def *next_row(const op_def *previous) {
 }
 
 int main(void) {
-    const kernel_family *native;
-    const char *isa;
-    tarn_status *status = native_family(&native, &isa);
-    if (status) {
-        fprintf(stderr, "%s\n", tarn_status_message(status));
-        tarn_status_free(status);
-        return EXIT_FAILURE;
-    }
+    const kernel_family *native = native_family(ISA_COUNT - 1);
     printf("%s\n| Group | Types |\n|---|---|\n", introduction);
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         printf("| *%s* | ", groups[i].name);

@@ -1,6 +1,6 @@
 #include "tests/unit/pool_routes.h"
 
-#include "backends/cpu/support/cpu.h"
+#include "tests/unit/this_cpu.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
@@ -28,10 +28,10 @@ pool_route *pool_routes(void) {
     if (routes[0].isa)
         return routes;
     pool_route *next = routes;
-    const char *best = isa_name(isa_detect());
+    const char *best = isa_name((isa)(usable_isas() - 1));
     bool gpu = has_gpu();
     for (pool_entry entry = ENTRY_MODEL; entry <= ENTRY_DIRECT; entry++) {
-        for (isa level = 0; level <= isa_detect(); level++)
+        for (isa level = 0; (int)level < usable_isas(); level++)
             *next++ = (pool_route){entry, TARN_KERNELS_NATIVE, .isa = isa_name(level)};
         if (entry == ENTRY_DIRECT)
             break;

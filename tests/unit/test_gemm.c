@@ -1,6 +1,6 @@
-#include "backends/cpu/support/cpu.h"
 #include "backends/cpu/support/gemm.h"
 #include "base/team.h"
+#include "tests/unit/this_cpu.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -32,11 +32,13 @@ Test(gemm, matches_the_definition_for_any_strides) {
     unsigned seed = 1;
     for (int trial = 0; trial < 400; trial++) {
         tarn_dtype type = types[trial % 4];
-        setenv("TARN_MAX_ISA", isa_name((isa)(trial / 12 % ISA_COUNT)), 1);
+        setenv("TARN_MAX_ISA", isa_name((isa)(trial / 12 % usable_isas())), 1);
         team_use(team_start(1 + trial % 2));
+        cpu_description cpu = this_cpu();
+        prepare_context context = {.cpu = &cpu, .kernels = choices[trial % 3]};
         gemm g = {sizes[rand_r(&seed) % (trial % 5 ? 6 : 7)], sizes[rand_r(&seed) % 7],
                   sizes[rand_r(&seed) % 7], .accumulate = rand_r(&seed) % 2,
-                  .kernels = gemm_kernels_for(choices[trial % 3])};
+                  .kernels = gemm_kernels_for(&context)};
         g.a = random_matrix(type, g.rows, g.depth, &seed);
         g.b = random_matrix(type, g.depth, g.columns, &seed);
         unsigned same_seed = seed;

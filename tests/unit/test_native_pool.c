@@ -1,8 +1,8 @@
 /* The native pooling engine against the reference, on each instruction set that the CPU has. */
 #include "backends/cpu/pool/plan.h"
 #include "backends/cpu/reference/pool.h"
-#include "backends/cpu/support/cpu.h"
 #include "base/parallel.h"
+#include "tests/unit/this_cpu.h"
 
 #include <criterion/criterion.h>
 #include <fenv.h>
@@ -115,7 +115,9 @@ static unsigned methods_seen;
 static bool run_native(const problem *q, const void *x, void *y, int64_t *indices) {
     region memory = {0};
     const pool_plan *plan;
-    tarn_status *status = native_pool_plan(&memory, &q->pool, q->type, q->with_indices, &plan);
+    cpu_description cpu = this_cpu();
+    tarn_status *status =
+        native_pool_plan(&memory, &cpu, &q->pool, q->type, q->with_indices, &plan);
     if (status) {
         cr_assert_eq(tarn_status_code(status), TARN_UNSUPPORTED);
         tarn_status_free(status);
@@ -144,7 +146,7 @@ static bool check(const problem *q) {
     double magnitude = q->pool.kind == POOL_MAX ? 0 : largest_finite(q->type, x.data, inputs);
 
     bool accepted = true;
-    for (isa level = 0; accepted && level <= isa_detect(); level++) {
+    for (isa level = 0; accepted && (int)level < usable_isas(); level++) {
         setenv("TARN_MAX_ISA", isa_name(level), 1);
         memset(y.data, 0x55, outputs * size);
         memset(indices.data, 0x55, outputs * sizeof(int64_t));
@@ -319,7 +321,7 @@ Test(native_pool, every_16_bit_float_survives) {
     static uint16_t x[2 * COUNT], y[COUNT];
     for (int i = 0; i < 2 * COUNT; i++)
         x[i] = (uint16_t)(i / 2);
-    for (int run = 0; run < 2 * ((int)isa_detect() + 1); run++) {
+    for (int run = 0; run < 2 * usable_isas(); run++) {
         tarn_dtype type = run % 2 ? TARN_FLOAT16 : TARN_BFLOAT16;
         window_axis pairs = {.kernel = 2, .stride = 2, .dilation = 1};
         problem q = pool_of_row(POOL_MAX, type, (shape){1, {2 * COUNT}}, pairs);
@@ -362,7 +364,8 @@ Test(native_pool, scratch_does_not_grow_with_planes_or_height) {
             apply(&p, a, (window_axis){.kernel = kernel, .stride = 1, .dilation = 1});
         region memory = {0};
         const pool_plan *plan;
-        cr_assert_null(native_pool_plan(&memory, &p, TARN_FLOAT32, false, &plan));
+        cpu_description cpu = this_cpu();
+        cr_assert_null(native_pool_plan(&memory, &cpu, &p, TARN_FLOAT32, false, &plan));
         cr_assert_lt(native_pool_scratch_bytes(plan), 256 << 10);
         region_free(&memory);
     }

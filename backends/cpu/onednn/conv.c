@@ -1,6 +1,7 @@
 #include "graph/ops/nn/conv.h"
 
 #include "backends/cpu/onednn/layer.h"
+#include "backends/cpu/support/work.h"
 
 #include <string.h>
 
@@ -33,9 +34,9 @@ static tarn_status *create(region *r, const call *c, const onednn_window *w, lay
     TRY(onednn_image_format(r, &c->in[0], l, &source));
     TRY(onednn_image_format(r, &c->out[0], l, &target));
     TRY(onednn_format(r, TARN_FLOAT32, &filters, NULL, &weights));
-    if (tensor_present(&c->in[BIAS_INPUT]))
-        TRY(onednn_format(r, TARN_FLOAT32, &c->in[BIAS_INPUT].shape, (dnnl_dims_t){1}, &bias));
-    onednn_epilogue e = {1, tensor_present(&c->in[RESIDUAL_INPUT])};
+    if (tensor_present(call_bias(c)))
+        TRY(onednn_format(r, TARN_FLOAT32, &call_bias(c)->shape, (dnnl_dims_t){1}, &bias));
+    onednn_epilogue e = {1, tensor_present(call_residual(c))};
     TRY(onednn_attributes(r, &e, &attributes));
     return primitive_create(r, p,
                             dnnl_convolution_forward_primitive_desc_create(
@@ -76,6 +77,6 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
 }
 
 const kernel onednn_conv_kernels[] = {
-    {"Conv", prepare_conv, KERNEL_PICKS_LAYOUTS},
+    {"Conv", prepare_conv, KERNEL_PICKS_LAYOUTS, .cost = conv_work},
     {0},
 };

@@ -69,9 +69,8 @@ tarn_status *layer_prepare(prepare_context *context, step *s, layer *l,
             s->scratch_bytes += l->reorder.scratch_bytes + dnnl_memory_desc_get_size(wanted);
         }
     }
-    if (tensor_present(&s->call.in[RESIDUAL_INPUT]))
-        s->in_place_inputs = INPUT(RESIDUAL_INPUT);
-    l->simd = simd_routines_in_use();
+    s->in_place_inputs = call_residual_input(&s->call);
+    l->simd = context->cpu->simd;
     s->detail = l->main.name;
     return NULL;
 }
@@ -79,15 +78,15 @@ tarn_status *layer_prepare(prepare_context *context, step *s, layer *l,
 static void copy_residual(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const call *c = context;
-    memcpy(tensor_at(&c->out[0], begin), tensor_at(&c->in[RESIDUAL_INPUT], begin),
+    memcpy(tensor_at(&c->out[0], begin), tensor_at(call_residual(c), begin),
            (size_t)(end - begin) * sizeof(float));
 }
 
 tarn_status *layer_start(const step *s, const layer *l, operands *o) {
-    const tensor *in = s->call.in, *out = &s->call.out[0];
-    *o = (operands){in[0].data, l->packed ? l->packed : in[1].data, in[BIAS_INPUT].data, out->data,
-                    s->scratch};
-    if (tensor_present(&in[RESIDUAL_INPUT]) && in[RESIDUAL_INPUT].data != out->data)
+    const tensor *in = s->call.in, *out = &s->call.out[0], *residual = call_residual(&s->call);
+    *o = (operands){in[0].data, l->packed ? l->packed : in[1].data, call_bias(&s->call)->data,
+                    out->data, s->scratch};
+    if (tensor_present(residual) && residual->data != out->data)
         parallel_for(tensor_count(out), 1, copy_residual, (void *)&s->call);
     if (!l->reorder.handle)
         return NULL;
@@ -98,7 +97,7 @@ tarn_status *layer_start(const step *s, const layer *l, operands *o) {
 }
 
 void layer_finish(const step *s, const layer *l) {
-    const unary *activation = &((const epilogue *)s->call.params)->activation;
+    const unary *activation = &s->call.fused.activation;
     const tensor *out = &s->call.out[0];
     if (activation->function != UNARY_None)
         l->simd->unary(activation, out->data, out->data, tensor_count(out));

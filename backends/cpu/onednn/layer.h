@@ -3,7 +3,7 @@
 #define TARN_BACKENDS_CPU_ONEDNN_LAYER_H
 
 #include "backends/cpu/onednn/primitive.h"
-#include "backends/cpu/support/routines.h"
+#include "backends/cpu/support/cpu.h"
 
 typedef struct layer {
     primitive main;

@@ -1,6 +1,7 @@
 #include "graph/ops/math/matmul.h"
 
 #include "backends/cpu/onednn/layer.h"
+#include "backends/cpu/support/work.h"
 #include "base/walk.h"
 
 typedef struct matmul {
@@ -15,9 +16,9 @@ typedef struct matmul {
 typedef enum batching { AS_ROWS, AS_BATCH, ONE_BY_ONE } batching;
 
 static void seed_output(const call *c) {
-    const tensor *bias = &c->in[BIAS_INPUT], *out = &c->out[0];
+    const tensor *bias = call_bias(c), *out = &c->out[0];
     float beta = ((const matmul_params *)c->params)->beta;
-    bool has_residual = tensor_present(&c->in[RESIDUAL_INPUT]);
+    bool has_residual = tensor_present(call_residual(c));
     walk w = walk_broadcast(out, bias, 1);
     for (cursor at = cursor_start(&w, 0, walk_count(&w)); at.length; cursor_next(&w, &at)) {
         float *to = (float *)out->data + at.offset[0];
@@ -89,13 +90,6 @@ static stack stack_of(const matmul_params *p, batching how, const matrix_strides
     return s;
 }
 
-static bool bias_is_row(const call *c) {
-    const matmul_params *p = c->params;
-    const shape *s = &c->in[BIAS_INPUT].shape;
-    return p->alpha == 1 && p->beta == 1 && shape_count(s) == p->n &&
-           (p->n == 1 || s->dims[s->rank - 1] == p->n);
-}
-
 static tarn_status *create(prepare_context *context, step *s, batching how) {
     const call *c = &s->call;
     const matmul_params *p = c->params;
@@ -113,8 +107,8 @@ static tarn_status *create(prepare_context *context, step *s, batching how) {
     if (how == AS_ROWS && c->in[1].constancy != VARIABLE)
         TRY(onednn_format(r, TARN_FLOAT32, &b.shape, NULL, &weights));
 
-    bool has_bias = tensor_present(&c->in[BIAS_INPUT]) && p->beta != 0;
-    m->seeds_output = has_bias && !bias_is_row(c);
+    bool has_bias = tensor_present(call_bias(c)) && p->beta != 0;
+    m->seeds_output = has_bias && (p->alpha != 1 || !matmul_bias_is_a_row(c));
     if (has_bias && !m->seeds_output) {
         stack row = {0};
         while (row.shape.rank < y.shape.rank - 1)
@@ -122,7 +116,7 @@ static tarn_status *create(prepare_context *context, step *s, batching how) {
         append_axis(&row, p->n, 1);
         TRY(onednn_format(r, TARN_FLOAT32, &row.shape, row.strides, &bias));
     }
-    onednn_epilogue e = {p->alpha, m->seeds_output || tensor_present(&c->in[RESIDUAL_INPUT])};
+    onednn_epilogue e = {p->alpha, m->seeds_output || tensor_present(call_residual(c))};
     dnnl_primitive_attr_t attributes;
     TRY(onednn_attributes(r, &e, &attributes));
     primitive *main = &m->layer.main;
@@ -150,6 +144,6 @@ static tarn_status *prepare_matmul(prepare_context *context, step *s) {
 }
 
 const kernel onednn_matmul_kernels[] = {
-    {"matmul", prepare_matmul},
+    {"matmul", prepare_matmul, .cost = matmul_work},
     {0},
 };

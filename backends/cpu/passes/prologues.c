@@ -1,13 +1,26 @@
+#include "backends/cpu/passes/passes.h"
+#include "backends/cpu/support/prologue.h"
 #include "graph/ops/axis.h"
 #include "graph/ops/math/broadcast.h"
 #include "graph/ops/nn/channel_norm.h"
-#include "graph/ops/nn/conv.h"
-#include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 
 #include <string.h>
 
-static const op_def prologue_conv_op = {"Conv", .engine = "prologue_conv", .flags = OP_FUSES};
+/* A scale that varies has a row for each sample. */
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    (void)batch, (void)samples;
+    const prologue_conv_params *p = n->params;
+    for (int i = 0; i < n->inputs; i++) {
+        bool batched = i == 0 || i == n->fused.residual || i >= p->second_part;
+        if (n->in[i] && i != p->scale && edge_varies(n->in[i]) != batched)
+            return false;
+    }
+    return true;
+}
+
+static const op_def prologue_conv_op = {"Conv", .engine = "prologue_conv", .bias_input = 2,
+                                        .take_samples = take_samples, .flags = OP_FUSES};
 
 typedef struct prologue {
     edge *x; /* what is left to make the input from */
@@ -40,7 +53,7 @@ static tarn_status *take_batch_norm(graph *g, prologue *p, const node *n) {
         ((float *)p->scale->tensor.data)[channel] = (float)a.scale;
         ((float *)p->shift->tensor.data)[channel] = (float)a.shift;
     }
-    p->activation = params->epilogue.activation;
+    p->activation = n->fused.activation;
     return take(g, p, n, n->in[0]);
 }
 
@@ -82,19 +95,21 @@ static tarn_status *fuse_prologue(graph *g, node *conv) {
     int parts = concat ? concat->inputs : 1;
     edge **in;
     prologue_conv_params *params;
-    NEW(g->memory, in, (size_t)(PROLOGUE_PARTS + parts - 1));
     NEW(g->memory, params, 1);
-    *params = (prologue_conv_params){*(const conv_params *)conv->params, p.activation};
-    memcpy(in, conv->in, PROLOGUE_SCALE * sizeof(edge *));
-    in[PROLOGUE_SCALE] = p.scale;
-    in[PROLOGUE_SHIFT] = p.shift;
+    *params = (prologue_conv_params){*(const conv_params *)conv->params, p.activation, conv->inputs,
+                                     conv->inputs + 1, conv->inputs + 2};
+    int inputs = params->second_part + parts - 1;
+    NEW(g->memory, in, (size_t)inputs);
+    memcpy(in, conv->in, (size_t)conv->inputs * sizeof(edge *));
+    in[params->scale] = p.scale;
+    in[params->shift] = p.shift;
     for (int i = 0; i < parts; i++)
-        in[prologue_part(i)] = concat ? concat->in[i] : p.x;
+        in[prologue_part(params, i)] = concat ? concat->in[i] : p.x;
     conv->op = &prologue_conv_op;
     conv->label = p.label;
     conv->params = params;
     conv->in = in;
-    conv->inputs = PROLOGUE_PARTS + parts - 1;
+    conv->inputs = inputs;
     return NULL;
 }
 

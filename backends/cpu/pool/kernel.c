@@ -17,7 +17,8 @@ static tarn_status *prepare(prepare_context *context, step *s) {
     const tensor *x = &s->call.in[0];
     pool p = pool_in_layout(&((const pool_params *)s->call.params)->pool, x->layout);
     const pool_plan *plan;
-    TRY(native_pool_plan(context->memory, &p, x->type, wants_indices(&s->call), &plan));
+    TRY(native_pool_plan(context->memory, context->cpu, &p, x->type, wants_indices(&s->call),
+                         &plan));
     step_use_layout(s, x->layout);
     s->state = (void *)plan;
     s->scratch_bytes = native_pool_scratch_bytes(plan);
@@ -26,6 +27,6 @@ static tarn_status *prepare(prepare_context *context, step *s) {
 }
 
 const kernel native_pool_kernels[] = {
-    {"pool", prepare, KERNEL_PICKS_LAYOUTS},
+    {"pool", prepare, KERNEL_PICKS_LAYOUTS, PRIORITY_SPECIAL},
     {0},
 };

@@ -1,16 +1,10 @@
 /* Chooses a pool's passes. */
 #include "backends/cpu/pool/plan.h"
 
-#include "backends/cpu/support/cpu.h"
 #include "backends/cpu/support/nan_watch.h"
 #include "base/parallel.h"
 
 #include <string.h>
-
-#define DECLARE(isa) extern const pool_routines pool_routines_##isa;
-#define LIST(isa) &pool_routines_##isa,
-COMPILED_ISAS(DECLARE)
-static const pool_routines *const routines[] = {COMPILED_ISAS(LIST)};
 
 enum {
     SCAN_MIN_KERNEL = 6,
@@ -209,19 +203,18 @@ static bool passes_take_bytes(const pool_plan *plan) {
     return !last->transposed && last->method != POOL_FOLD;
 }
 
-tarn_status *native_pool_plan(region *memory, const pool *p, tarn_dtype type, bool with_indices,
-                              const pool_plan **result) {
+tarn_status *native_pool_plan(region *memory, const cpu_description *cpu, const pool *p,
+                              tarn_dtype type, bool with_indices, const pool_plan **result) {
     bool bytes = type == TARN_UINT8 || type == TARN_INT8;
     bool floats = type == TARN_FLOAT32 || type == TARN_FLOAT16 || type == TARN_BFLOAT16;
     bool supported =
         p->kind == POOL_MAX ? bytes || floats : p->kind == POOL_AVERAGE && floats && !with_indices;
     if (!supported || !in_range(p, with_indices))
         return declined();
-    isa level;
-    TRY(isa_choose(&level));
     pool_plan *plan;
     NEW(memory, plan, 1);
-    plan->routines = routines[level];
+    plan->routines = cpu->simd->pool;
+    plan->l1_bytes = cpu->l1;
     plan->pool = merge_axes(p, with_indices);
     plan->type = type;
     plan->threads = parallel_threads();
@@ -237,7 +230,8 @@ tarn_status *native_pool_plan(region *memory, const pool *p, tarn_dtype type, bo
     }
     plan->inner_first = goes_inner_first(plan);
     plan->tries_quick_max = plan->op == POOL_OP_MAX && nan_watch_works(plan->routines->compare_nan);
-    if (!pool_plan_tiles(plan))
+    pool_choose_tiles(plan);
+    if (!pool_lay_out_scratch(plan))
         return declined();
     *result = plan;
     return NULL;

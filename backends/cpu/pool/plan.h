@@ -118,6 +118,7 @@ typedef struct pool_routines {
 
 struct pool_plan {
     const pool_routines *routines;
+    int64_t l1_bytes;
     pool pool; /* with neighbouring axes merged where they can be */
     tarn_dtype type;
     pool_op op;
@@ -134,8 +135,23 @@ struct pool_plan {
     int64_t wide_in_at, wide_out_at, offsets_at, work_at[3], suffixes_at;
 };
 
-/* Sets the tiles and the scratch of a plan that has its passes. False if it needs too much. */
-bool pool_plan_tiles(pool_plan *plan);
+/* For a plan that has its passes, in this order. The second is false if it needs too much. */
+void pool_choose_tiles(pool_plan *plan);
+bool pool_lay_out_scratch(pool_plan *plan);
+
+/* The most input positions in a band of `outputs`: the last one also takes what is left over. */
+static inline int64_t pool_band_inputs(const window_axis *a, int64_t outputs) {
+    return min_i64(a->in, outputs * a->stride + window_extent(a));
+}
+
+/* Positions of the pass's axis, over all the planes of a tile. */
+static inline int64_t pool_tile_inputs(const pool_pass *pass) {
+    return pass->tile_planes * pool_band_inputs(&pass->axis, pass->tile_band);
+}
+
+static inline int64_t pool_tile_outputs(const pool_pass *pass) {
+    return pass->tile_planes * pass->tile_band;
+}
 
 typedef struct pool_range {
     int64_t begin, end;

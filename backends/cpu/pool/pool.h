@@ -2,15 +2,17 @@
 #ifndef TARN_BACKENDS_CPU_POOL_POOL_H
 #define TARN_BACKENDS_CPU_POOL_POOL_H
 
+#include "backends/cpu/support/cpu.h"
 #include "base/memory.h"
 #include "graph/ops/nn/pool.h"
 
 typedef struct pool_plan pool_plan;
 
-/* Plans `p`, whose axes are in the order of memory, for the present instruction set and
+/* Plans `p`, whose axes are in the order of memory, for this CPU and
  * parallel_threads(). Declines with TARN_UNSUPPORTED what is left to the reference kernel. */
-TARN_MUST_USE tarn_status *native_pool_plan(region *memory, const pool *p, tarn_dtype type,
-                                            bool with_indices, const pool_plan **plan);
+TARN_MUST_USE tarn_status *native_pool_plan(region *memory, const cpu_description *cpu,
+                                            const pool *p, tarn_dtype type, bool with_indices,
+                                            const pool_plan **plan);
 
 size_t native_pool_scratch_bytes(const pool_plan *plan);
 

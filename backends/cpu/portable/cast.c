@@ -36,7 +36,7 @@ static tarn_status *run_bit_cast(step *s) {
 }
 
 const kernel portable_cast_kernels[] = {
-    {"cast", prepare_cast, KERNEL_PICKS_LAYOUTS},
+    {"cast", prepare_cast, KERNEL_PICKS_LAYOUTS, PRIORITY_SPECIAL},
     {"BitCast", .run = run_bit_cast},
     {0},
 };

@@ -21,7 +21,7 @@ static void convolve_rows(void *context, int64_t begin, int64_t end, int thread)
     for (int64_t row = begin; row < end; row++) {
         int64_t channel = row % c->in[0].shape.dims[1];
         for (int64_t t = 0; t < length; t++) {
-            double sum = element_or_zero(&c->in[BIAS_INPUT], channel);
+            double sum = element_or_zero(call_bias(c), channel);
             for (int64_t k = 0; k < taps; k++)
                 sum += element_get(&c->in[1], channel * taps + k) * sample_at(c, row, t - past + k);
             element_put(&c->out[0], row * length + t, silu ? sum / (1 + exp(-sum)) : sum);

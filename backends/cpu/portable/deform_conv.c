@@ -86,7 +86,7 @@ static tarn_status *prepare_deform(prepare_context *context, step *s) {
     deformer *d;
     NEW(context->memory, d, 1);
     *d = (deformer){s, window_tap_count(w), shape_span(&s->call.out[0].shape, 2, x->shape.rank),
-                    gemm_kernels_for(context->kernels), .columns = {gemm_work_type(x->type)}};
+                    gemm_kernels_for(context), .columns = {gemm_work_type(x->type)}};
     s->state = d;
     s->run = run_deform;
     TRY(scratch_reserve(s, parallel_threads(), 1 << w->rank, sizeof(stencil_tap), &d->stencils_at));

@@ -195,7 +195,7 @@ static tarn_status *contract(chain *ch, operand *a, operand b, label_set kept,
                              const operand *output) {
     label_set batch = a->labels & b.labels & kept, summed = (a->labels | b.labels) & ~kept;
     label_set rows = a->labels & kept & ~batch, columns = b.labels & kept & ~batch;
-    gemm g = {.kernels = gemm_kernels_for(ch->context->kernels)};
+    gemm g = {.kernels = gemm_kernels_for(ch->context)};
     TRY(make_matrix(ch, a, (label_set[]){batch, rows, summed}, &g.rows, &g.depth, &g.a));
     TRY(make_matrix(ch, &b, (label_set[]){batch, summed, columns}, &g.depth, &g.columns, &g.b));
     const label_set groups[] = {batch, rows, columns};

@@ -46,7 +46,7 @@ static void batch_norm_range(void *context, int64_t begin, int64_t end, int thre
                 int64_t n = min_i64(NUMBER_BLOCK, p->inner - at);
                 load_reals(tensor_strip(c->in, start + at, 1), x, n);
                 for (int64_t i = 0; i < n; i++)
-                    x[i] = reference_unary(&p->epilogue.activation, x[i] * a.scale + a.shift);
+                    x[i] = reference_unary(&c->fused.activation, x[i] * a.scale + a.shift);
                 store_reals(tensor_strip(c->out, start + at, 1), x, n);
             }
         }

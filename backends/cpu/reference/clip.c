@@ -1,6 +1,6 @@
 #include "backends/backend.h"
 #include "base/parallel.h"
-#include "graph/unary.h"
+#include "graph/op.h"
 
 #include <math.h>
 

@@ -62,7 +62,7 @@ static void add_window(const convolution *c, const double *x, const double *w, c
 static void convolve_rows(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const convolution *c = context;
-    const tensor *in = c->call->in, *bias = &in[BIAS_INPUT];
+    const tensor *in = c->call->in, *bias = call_bias(c->call);
     const shape *y = &c->call->out[0].shape;
     int64_t width = y->dims[y->rank - 1], channels = in[1].shape.dims[1], index[MAX_RANK] = {0};
     for (int64_t row = begin; row < end; row++) {

@@ -13,7 +13,7 @@ typedef struct transposer {
 static tarn_status *run_conv_transpose(step *s) {
     transposer *t = s->state;
     folder *f = &t->folder;
-    const tensor *x = &s->call.in[0], *w = &s->call.in[1], *bias = &s->call.in[BIAS_INPUT];
+    const tensor *x = &s->call.in[0], *w = &s->call.in[1], *bias = call_bias(&s->call);
     int64_t groups = ((const fold_params *)s->call.params)->conv.groups;
     int64_t channels = x->shape.dims[1] / groups, filters = w->shape.dims[1];
     int64_t rows = filters * f->taps;
@@ -38,7 +38,7 @@ static tarn_status *prepare_conv_transpose(prepare_context *context, step *s) {
     folder *f = &t->folder;
     TRY(folder_prepare(s, f));
     f->columns.type = gemm_work_type(s->call.in[0].type);
-    t->kernels = gemm_kernels_for(context->kernels);
+    t->kernels = gemm_kernels_for(context);
     s->state = t;
     s->run = run_conv_transpose;
     return scratch_reserve(s, s->call.in[1].shape.dims[1] * f->taps, f->blocks,

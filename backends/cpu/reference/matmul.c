@@ -67,7 +67,7 @@ static bool is_whole(float x) {
 
 static void store_row(const call *c, tile *t, int64_t i) {
     const matmul_params *p = c->params;
-    const tensor *y = &c->out[0], *bias = &c->in[BIAS_INPUT];
+    const tensor *y = &c->out[0], *bias = call_bias(c);
     int64_t offset = (t->matrix * p->m + t->row + i) * p->n + t->column;
     bool integer = !dtype_is_float(y->type);
     bool exact = integer && is_whole(p->alpha) && is_whole(p->beta);

@@ -2,7 +2,7 @@
 #ifndef TARN_BACKENDS_CPU_REFERENCE_UNARY_H
 #define TARN_BACKENDS_CPU_REFERENCE_UNARY_H
 
-#include "graph/unary.h"
+#include "graph/op.h"
 
 double reference_unary(const unary *u, double x);
 

@@ -1,6 +1,4 @@
-#include "backends/cpu/support/routines.h"
+#include "backends/cpu/simd/routines.h"
 
-#include "backends/cpu/simd/product/tile.h"
-#include "backends/cpu/simd/spans.h"
-
-const simd_routines SIMD(routines) = {SIMD(native_gemm), SIMD(unary_parallel)};
+const simd_routines SIMD(routines) = {VECTOR_BYTES, VECTOR_REGISTERS, SIMD(native_gemm),
+                                      SIMD(unary_parallel), &SIMD(pool_routines)};

@@ -3,7 +3,7 @@
 #define TARN_BACKENDS_CPU_SIMD_SPANS_H
 
 #include "backends/cpu/simd/vector.h"
-#include "graph/unary.h"
+#include "graph/op.h"
 
 /* Runs the statement for each vector of a span, which starts at element `i` and has `n` lanes.
  * `n` is a constant for all but the last, so vload_lanes and vstore_lanes cost nothing extra. */
@@ -48,7 +48,6 @@ INLINE vfloat operand_load(operand o, int64_t i, int64_t n) {
 
 bool SIMD(has_unary_span)(const unary *u);
 void SIMD(unary_span)(const unary *u, const float *x, float *y, int64_t count);
-void SIMD(unary_parallel)(const unary *u, const float *x, float *y, int64_t count);
 
 /* The largest and smallest keep NaN. */
 typedef enum fold { FOLD_SUM, FOLD_ABS, FOLD_SQUARE, FOLD_MAX, FOLD_MIN } fold;

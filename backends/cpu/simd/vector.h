@@ -20,6 +20,9 @@
 /* For a generic body that constant arguments specialise. */
 #define INLINE static inline __attribute__((always_inline))
 
+/* Before a loop of constant length, so that its arrays can live in registers. */
+#define UNROLLED _Pragma("GCC unroll 32")
+
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
 #define X86(name) _mm512_##name
@@ -31,6 +34,12 @@
 #define X86(name) _mm_##name
 #else
 #define VECTOR_BYTES 16
+#endif
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define VECTOR_REGISTERS 32
+#else
+#define VECTOR_REGISTERS 16
 #endif
 
 #define LANES (VECTOR_BYTES / 4)

@@ -1,40 +1,91 @@
 #include "backends/cpu/support/cpu.h"
 
+#include "base/arithmetic.h"
+
+#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#define NAME(name) #name,
-#define SPACED(name) " " #name
+typedef struct instruction_set {
+    const char *name;
+    cpu_features needs, leaves;
+    const simd_routines *routines;
+} instruction_set;
+
+#define DECLARE(name, ...) extern const simd_routines routines_##name;
+#define ROW(name, needs, leaves) {#name, needs, leaves, &routines_##name},
+#define SPACED(name, ...) " " #name
+COMPILED_ISAS(DECLARE)
+static const instruction_set sets[] = {COMPILED_ISAS(ROW)};
+
+static cpu_description found;
+
+static void ask_once(void) {
+    cpu_ask_hardware(&found);
+}
+
+static const cpu_description *hardware(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, ask_once);
+    return &found;
+}
 
 const char *isa_name(isa level) {
-    static const char *const names[] = {COMPILED_ISAS(NAME)};
-    return names[level];
+    return sets[level].name;
 }
 
-isa isa_detect(void) {
-#if defined(__x86_64__)
-    __builtin_cpu_init();
-    /* Every CPU with AVX2 and FMA has F16C too. */
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
-        return ISA_baseline;
-    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-        !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
-        return ISA_avx2;
-#endif
-    return ISA_COUNT - 1;
+bool isa_runs_here(isa level) {
+    return !(sets[level].needs & ~hardware()->features);
 }
 
-tarn_status *isa_choose(isa *level) {
+static tarn_status *hide_features(cpu_features *features) {
     const char *cap = getenv("TARN_MAX_ISA");
-    *level = isa_detect();
     if (!cap || !*cap)
         return NULL;
     for (isa i = 0; i < ISA_COUNT; i++) {
-        if (!strcasecmp(cap, i ? isa_name(i) : "baseline") || !strcasecmp(cap, isa_name(i))) {
-            *level = i < *level ? i : *level;
+        if (!strcasecmp(cap, sets[i].name)) {
+            *features &= sets[i].leaves;
             return NULL;
         }
     }
+    *features = 0;
+    if (!strcasecmp(cap, "baseline"))
+        return NULL;
     return fail(TARN_INVALID_ARGUMENT, "TARN_MAX_ISA is \"%s\"; expected one of:%s", cap,
                 COMPILED_ISAS(SPACED));
+}
+
+tarn_status *cpu_describe(cpu_description *cpu) {
+    *cpu = *hardware();
+    TRY(hide_features(&cpu->features));
+    for (isa i = 0; i < ISA_COUNT; i++) {
+        if (!(sets[i].needs & ~cpu->features))
+            cpu->isa = i;
+    }
+    cpu->simd = sets[cpu->isa].routines;
+    return NULL;
+}
+
+/* A virtual machine sees all of L3, but not the neighbours that it shares it with. Large CPUs have
+ * about this much for each core. */
+enum { MOST_L3_PER_CORE = 2 << 20, USUAL_SHARERS = 4 };
+
+int64_t cpu_cache_share(const cpu_description *cpu) {
+    return max_i64(cpu->l2, min_i64(cpu->l3 / USUAL_SHARERS, MOST_L3_PER_CORE));
+}
+
+void cpu_format(const cpu_description *cpu, char *text, size_t size) {
+#define SHOWN(name, shown) " " shown,
+    static const char *const names[] = {CPU_FEATURES(SHOWN)};
+    char features[256] = " none";
+    for (int i = 0, used = 0; i < CPU_FEATURE_COUNT; i++) {
+        if (cpu->features >> i & 1)
+            used += sprintf(features + used, "%s", names[i]);
+    }
+    snprintf(text, size,
+             "instruction set %s (of%s), with %d registers of %d bytes; features:%s; "
+             "caches: %" PRId64 ", %" PRId64 " and %" PRId64 " KiB",
+             isa_name(cpu->isa), COMPILED_ISAS(SPACED), cpu->simd->vector_registers,
+             cpu->simd->vector_bytes, features, cpu->l1 >> 10, cpu->l2 >> 10, cpu->l3 >> 10);
 }

@@ -1,13 +1,13 @@
 #include "backends/cpu/support/gemm.h"
 
-#include "backends/cpu/support/routines.h"
 #include "base/parallel.h"
 
-gemm_kernels gemm_kernels_for(tarn_kernels choice) {
+gemm_kernels gemm_kernels_for(const prepare_context *context) {
+    tarn_kernels choice = context->kernels;
     if (choice == TARN_KERNELS_REFERENCE)
         return (gemm_kernels){0};
     return (gemm_kernels){choice != TARN_KERNELS_NATIVE && team_current().deep_stacks,
-                          simd_routines_in_use()->gemm};
+                          context->cpu->simd->gemm};
 }
 
 static bool holds_floats(const gemm_matrix *m) {

@@ -4,6 +4,7 @@
 #define TARN_BACKENDS_CPU_SUPPORT_GEMM_H
 
 #include "backends/backend.h"
+#include "backends/cpu/support/cpu.h"
 
 /* Strides count elements. Swapping them transposes the matrix. */
 typedef struct gemm_matrix {
@@ -36,7 +37,7 @@ typedef struct gemm {
 /* Uses the threads, unless it is called from within parallel_for. It cannot fail. */
 void gemm_run(const gemm *g);
 
-gemm_kernels gemm_kernels_for(tarn_kernels choice);
+gemm_kernels gemm_kernels_for(const prepare_context *context);
 
 /* The type to keep a product of `type` in while more is done to it. */
 static inline tarn_dtype gemm_work_type(tarn_dtype type) {

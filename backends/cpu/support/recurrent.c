@@ -174,12 +174,8 @@ tarn_status *recurrent_prepare(prepare_context *context, step *s, cell_function 
     const recurrent_params *p = s->call.params;
     recurrence *r;
     NEW(context->memory, r, 1);
-    *r = (recurrence){s,
-                      p,
-                      reset,
-                      update,
-                      gemm_work_type(s->call.in[0].type),
-                      gemm_kernels_for(context->kernels)};
+    *r = (recurrence){
+        s, p, reset, update, gemm_work_type(s->call.in[0].type), gemm_kernels_for(context)};
     const int64_t rows[BUFFER_COUNT] = {
         [FROM_INPUT] = p->steps * p->batch * p->gates,
         [FROM_HIDDEN] = p->batch * p->gates,

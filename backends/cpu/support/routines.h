@@ -2,18 +2,18 @@
 #ifndef TARN_BACKENDS_CPU_SUPPORT_ROUTINES_H
 #define TARN_BACKENDS_CPU_SUPPORT_ROUTINES_H
 
-#include "graph/unary.h"
+#include "graph/op.h"
 
 struct gemm;
 
-/* Each is threaded. */
 typedef struct simd_routines {
-    /* Needs aligned float32, a depth, and contiguous rows of c. */
+    int vector_bytes;
+    int vector_registers;
+    /* Threaded. Needs aligned float32, a depth, and contiguous rows of c. */
     void (*gemm)(const struct gemm *g);
-    /* Takes any activation that is fused. `y` may be `x`. */
+    /* Threaded. Takes any activation that is fused. `y` may be `x`. */
     void (*unary)(const unary *u, const float *x, float *y, int64_t count);
+    const struct pool_routines *pool;
 } simd_routines;
-
-const simd_routines *simd_routines_in_use(void);
 
 #endif

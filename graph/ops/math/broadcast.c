@@ -107,8 +107,20 @@ static tarn_status *infer_clip(call *c) {
     return NULL;
 }
 
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    (void)batch, (void)samples;
+    int rank = n->out[0]->tensor.shape.rank;
+    for (int i = 0; i < n->inputs; i++) {
+        const shape *s = &n->in[i]->tensor.shape;
+        if (edge_varies(n->in[i]) ? s->rank != rank : !shape_repeats_on_first_axis(s, rank))
+            return false;
+    }
+    return !((const broadcast_params *)n->params)->trailing_ones;
+}
+
 #define USING(parse, name)                                                                         \
-    PARAMS(parse, broadcast_params), .engine = "broadcast", .variant = BINARY_##name
+    PARAMS(parse, broadcast_params), .engine = "broadcast", .variant = BINARY_##name,              \
+                                     .take_samples = take_samples
 #define AS(name) USING(parse_binary, name)
 
 const op_def broadcast_ops[] = {

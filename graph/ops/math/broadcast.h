@@ -2,7 +2,7 @@
 #ifndef TARN_GRAPH_OPS_MATH_BROADCAST_H
 #define TARN_GRAPH_OPS_MATH_BROADCAST_H
 
-#include "graph/unary.h"
+#include "graph/op.h"
 
 /* X(name, value for floats x and y, value for integers). Integers are int64_t x and y, or uint64_t
  * u and v for arithmetic that wraps; `less` and `more` compare them by their real type. The

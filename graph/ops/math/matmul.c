@@ -81,7 +81,7 @@ static tarn_status *parse_gemm(parser *p, void *params) {
 }
 
 static tarn_status *infer_gemm(call *c) {
-    const tensor *bias = &c->in[BIAS_INPUT];
+    const tensor *bias = call_bias(c);
     TRY(expect_rank(&c->in[0], "A", 2, 2));
     TRY(expect_rank(&c->in[1], "B", 2, 2));
     TRY(expect_same_type(bias, "C", &c->in[0]));
@@ -89,12 +89,34 @@ static tarn_status *infer_gemm(call *c) {
     return expect_broadcast(bias, "C", &c->out[0].shape);
 }
 
+static bool follows_batch(const edge *operand, const matrix_strides *s, int64_t batch) {
+    return s->batch[0] == (edge_varies(operand) ? tensor_count(&operand->tensor) / batch : 0);
+}
+
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    matmul_params *p = n->params;
+    const edge *bias = node_bias(n);
+    if (!p->batch.rank || p->batch.dims[0] != batch || !follows_batch(n->in[0], &p->a, batch) ||
+        !follows_batch(n->in[1], &p->b, batch) || (bias && bias->tensor.shape.rank > 1) ||
+        edge_is_constant(node_residual(n)))
+        return false;
+    p->batch.dims[0] = samples;
+    return true;
+}
+
+bool matmul_bias_is_a_row(const call *c) {
+    const matmul_params *p = c->params;
+    const shape *s = &call_bias(c)->shape;
+    return p->beta == 1 && shape_count(s) == p->n && (p->n == 1 || s->dims[s->rank - 1] == p->n);
+}
+
 #define TYPES (TYPES_FLOAT | TYPES_INDEX | TYPE(UINT32) | TYPE(UINT64))
 #define USING(parse)                                                                               \
-    PARAMS(parse, matmul_params), .engine = "matmul", .weight_inputs = INPUT(1), .flags = OP_FUSES
+    PARAMS(parse, matmul_params), .engine = "matmul", .weight_inputs = INPUT(1),                   \
+                                  .take_samples = take_samples, .flags = OP_FUSES
 
 const op_def matmul_ops[] = {
     {"MatMul", 1, 2, 2, TYPES, infer_matmul, USING(parse_matmul)},
-    {"Gemm", 1, 2, 3, TYPES, infer_gemm, USING(parse_gemm)},
+    {"Gemm", 1, 2, 3, TYPES, infer_gemm, USING(parse_gemm), .bias_input = 2},
     {0},
 };

@@ -3,7 +3,7 @@
 #ifndef TARN_GRAPH_OPS_MATH_MATMUL_H
 #define TARN_GRAPH_OPS_MATH_MATMUL_H
 
-#include "graph/unary.h"
+#include "graph/op.h"
 
 /* Where the elements of a stack of matrices lie. A batch stride is 0 where it broadcasts. */
 typedef struct matrix_strides {
@@ -13,7 +13,6 @@ typedef struct matrix_strides {
 } matrix_strides;
 
 typedef struct matmul_params {
-    epilogue epilogue;
     float alpha;
     float beta;
     bool transpose_a; /* attributes; kernels read the strides */
@@ -28,6 +27,9 @@ typedef struct matmul_params {
 /* Fills the geometry by MatMul's rules, and gives the output's shape. */
 TARN_MUST_USE tarn_status *resolve_matmul(matmul_params *p, const tensor *a, const tensor *b,
                                           shape *out);
+
+/* Whether the bias, which is present, is one row that is added as it is. */
+bool matmul_bias_is_a_row(const call *c);
 
 /* The offset of matrix `index` of the batch. */
 int64_t matrix_offset(const matmul_params *p, const matrix_strides *s, int64_t index);

@@ -44,9 +44,15 @@ static tarn_status *infer_reduce(call *c) {
     return NULL;
 }
 
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    (void)batch, (void)samples;
+    return node_has_one_operand(n) && !(((const reduce_params *)n->params)->axes & 1);
+}
+
 #define AS(kind)                                                                                   \
     infer_reduce, PARAMS(parse_reduce, reduce_params),                                             \
-        .engine = "reduce", .variant = REDUCE_##kind, .value_inputs = INPUT(1)
+        .engine = "reduce", .variant = REDUCE_##kind, .value_inputs = INPUT(1),                    \
+        .take_samples = take_samples
 
 const op_def reduce_ops[] = {
     {"ReduceSum", 1, 1, 2, TYPES_NUMBER, AS(SUM)},

@@ -1,4 +1,4 @@
-#include "graph/unary.h"
+#include "graph/ops/math/unary.h"
 
 #include "graph/parser.h"
 
@@ -40,7 +40,9 @@ static tarn_status *infer_test(call *c) {
     return NULL;
 }
 
-#define USING(parse, name) PARAMS(parse, unary), .engine = "unary", .variant = UNARY_##name
+#define USING(parse, name)                                                                         \
+    PARAMS(parse, unary), .engine = "unary", .variant = UNARY_##name,                              \
+                          .take_samples = samples_of_one_operand
 #define ROW(name, since, types, ...)                                                               \
     {#name, since, 1, 1, types, infer_same, USING(parse_unary, name)},
 

@@ -64,10 +64,20 @@ static tarn_status *infer_split(call *c) {
     return NULL;
 }
 
+/* Along another axis, the parts all have the batch; so would a constant, which is not sliced. */
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    (void)batch, (void)samples;
+    for (int i = 0; i < n->inputs; i++) {
+        if (!edge_varies(n->in[i]))
+            return false;
+    }
+    return true;
+}
+
 const op_def concat_ops[] = {
     {"Concat", 1, 1, VARIADIC, TYPES_ALL, infer_concat, PARAMS(parse_concat, axis_params),
-     .variant = 1},
+     .variant = 1, .take_samples = take_samples},
     {"Split", 1, 1, 2, TYPES_ALL, infer_split, PARAMS(parse_split, split_params),
-     .max_outputs = VARIADIC, .value_inputs = INPUT(1)},
+     .max_outputs = VARIADIC, .value_inputs = INPUT(1), .take_samples = samples_of_one_operand},
     {0},
 };

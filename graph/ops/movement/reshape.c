@@ -83,12 +83,13 @@ static tarn_status *infer_unsqueeze(call *c) {
     return NULL;
 }
 
-#define RESHAPES .engine = "reshape", .value_inputs = INPUT(1)
+#define ENGINE .engine = "reshape", .take_samples = samples_of_one_operand
+#define RESHAPES ENGINE, .value_inputs = INPUT(1)
 
 const op_def reshape_ops[] = {
-    {"Identity", 1, 1, 1, TYPES_ALL, infer_same, .engine = "reshape"},
+    {"Identity", 1, 1, 1, TYPES_ALL, infer_same, ENGINE},
     {"Reshape", 1, 2, 2, TYPES_ALL, infer_reshape, PARAMS(parse_reshape, bool), RESHAPES},
-    {"Flatten", 1, 1, 1, TYPES_ALL, infer_flatten, DEFAULT_AXIS(1), .engine = "reshape"},
+    {"Flatten", 1, 1, 1, TYPES_ALL, infer_flatten, DEFAULT_AXIS(1), ENGINE},
     {"Squeeze", 1, 1, 2, TYPES_ALL, infer_squeeze, parse_axes, RESHAPES},
     {"Unsqueeze", 1, 2, 2, TYPES_ALL, infer_unsqueeze, parse_axes, RESHAPES},
     {0},

@@ -203,8 +203,17 @@ static tarn_status *infer_space_to_depth(call *c) {
     return NULL;
 }
 
-#define VIEW(parse) PARAMS(parse, view_params), .engine = "view"
-#define BLOCKS PARAMS(parse_blocks, block_params), .engine = "view"
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    view *v = &((view_params *)n->params)->view;
+    if (!node_has_one_operand(n) || !v->rank || v->starts[0] || v->axes->length != batch ||
+        v->axes->source || v->axes->step != 1)
+        return false;
+    v->axes->length = samples;
+    return true;
+}
+
+#define VIEW(parse) PARAMS(parse, view_params), .engine = "view", .take_samples = take_samples
+#define BLOCKS PARAMS(parse_blocks, block_params), .engine = "view", .take_samples = take_samples
 
 const op_def view_ops[] = {
     {"Transpose", 1, 1, 1, TYPES_ALL, infer_transpose, VIEW(parse_transpose)},

@@ -51,9 +51,19 @@ static tarn_status *infer_lrn(call *c) {
     return expect_rank(&c->in[0], "the input", 2, MAX_RANK);
 }
 
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    (void)batch;
+    batch_norm_params *p = n->params;
+    if (!node_has_one_operand(n) || p->training)
+        return false;
+    p->outer = samples;
+    return true;
+}
+
 const op_def channel_norm_ops[] = {
     {"BatchNormalization", 1, 5, 5, TYPES_FLOAT, infer_batch_norm,
-     PARAMS(parse_batch_norm, batch_norm_params), .max_outputs = 5},
+     PARAMS(parse_batch_norm, batch_norm_params), .max_outputs = 5, .take_samples = take_samples,
+     .flags = OP_FUSES_ACTIVATION},
     {"LRN", 1, 1, 1, TYPES_FLOAT, infer_lrn, PARAMS(parse_lrn, lrn_params)},
     {0},
 };

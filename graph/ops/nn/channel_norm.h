@@ -2,14 +2,13 @@
 #ifndef TARN_GRAPH_OPS_NN_CHANNEL_NORM_H
 #define TARN_GRAPH_OPS_NN_CHANNEL_NORM_H
 
-#include "graph/unary.h"
+#include "graph/op.h"
 
 #include <math.h>
 
 enum { NORM_SCALE = 1, NORM_BIAS, NORM_MEAN, NORM_VARIANCE };
 
 typedef struct batch_norm_params {
-    epilogue epilogue;
     float epsilon;
     float momentum;
     bool training;

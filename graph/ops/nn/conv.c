@@ -30,13 +30,14 @@ tarn_status *resolve_conv(conv_params *p, const tensor *x, const tensor *w, shap
 
 static tarn_status *infer_conv(call *c) {
     TRY(expect_same_type(&c->in[1], "the weight", &c->in[0]));
-    TRY(expect_same_type(&c->in[BIAS_INPUT], "the bias", &c->in[0]));
+    TRY(expect_same_type(call_bias(c), "the bias", &c->in[0]));
     TRY(resolve_conv(c->params, &c->in[0], &c->in[1], &c->out[0].shape));
-    return expect_vector(&c->in[BIAS_INPUT], "the bias", c->out[0].shape.dims[1]);
+    return expect_vector(call_bias(c), "the bias", c->out[0].shape.dims[1]);
 }
 
 const op_def conv_ops[] = {
     {"Conv", 1, 2, 3, TYPES_FLOAT, infer_conv, PARAMS(parse_conv, conv_params),
-     .weight_inputs = INPUT(1), .flags = OP_FUSES},
+     .weight_inputs = INPUT(1), .bias_input = 2, .take_samples = samples_of_one_operand,
+     .flags = OP_FUSES},
     {0},
 };

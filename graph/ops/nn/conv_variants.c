@@ -41,7 +41,7 @@ static tarn_status *infer_conv_transpose(call *c) {
     window *win = &p->conv.window;
     const tensor *x = &c->in[0], *w = &c->in[1];
     TRY(expect_same_type(w, "the weight", x));
-    TRY(expect_same_type(&c->in[BIAS_INPUT], "the bias", x));
+    TRY(expect_same_type(call_bias(c), "the bias", x));
     TRY(window_match_input(win, x));
     TRY(expect_rank(w, "the weight", x->shape.rank, x->shape.rank));
     bool overflow = false;
@@ -65,7 +65,7 @@ static tarn_status *infer_conv_transpose(call *c) {
         TRY(resolve_transposed_axis(p, a));
         c->out[0].shape.dims[a + 2] = axis->in;
     }
-    return expect_vector(&c->in[BIAS_INPUT], "the bias", filters);
+    return expect_vector(call_bias(c), "the bias", filters);
 }
 
 static tarn_status *parse_col2im(parser *p, void *params) {
@@ -146,18 +146,19 @@ static tarn_status *infer_causal(call *c) {
     TRY(expect_rank(&c->in[1], "the weight", 3, 3));
     int64_t channels = c->in[0].shape.dims[1], length = max_i64(c->in[1].shape.dims[2], 1);
     TRY(expect_shape(&c->in[1], "the weight", &(shape){3, {channels, 1, length}}));
-    TRY(expect_vector(&c->in[BIAS_INPUT], "the bias", channels));
+    TRY(expect_vector(call_bias(c), "the bias", channels));
     c->out[1].shape = (shape){3, {c->in[0].shape.dims[0], channels, length - 1}};
     return expect_shape(&c->in[CAUSAL_PAST], "past_state", &c->out[1].shape);
 }
 
 const op_def conv_variant_ops[] = {
     {"ConvTranspose", 1, 2, 3, TYPES_FLOAT, infer_conv_transpose,
-     PARAMS(parse_conv_transpose, fold_params), .weight_inputs = INPUT(1)},
+     PARAMS(parse_conv_transpose, fold_params), .weight_inputs = INPUT(1), .bias_input = 2,
+     .take_samples = samples_of_one_operand},
     {"Col2Im", 18, 3, 3, TYPES_NUMBER | TYPE(BOOL), infer_col2im, PARAMS(parse_col2im, fold_params),
      .value_inputs = INPUT(1) | INPUT(2)},
     {"DeformConv", 19, 3, 5, TYPES_FLOAT, infer_deform, PARAMS(parse_deform, deform_params)},
     {"CausalConvWithState", 27, 2, 4, TYPES_FLOAT, infer_causal,
-     PARAMS(parse_causal, causal_conv_params), .max_outputs = 2},
+     PARAMS(parse_causal, causal_conv_params), .max_outputs = 2, .bias_input = 2},
     {0},
 };

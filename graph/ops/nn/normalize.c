@@ -127,8 +127,19 @@ static tarn_status *infer_listed_axes(call *c) {
     return NULL;
 }
 
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    normalize_params *p = n->params;
+    if (!node_has_one_operand(n) || p->axes & 1 || p->view.dims[0] != batch ||
+        !shape_repeats_on_first_axis(&p->scale, p->view.rank) ||
+        !shape_repeats_on_first_axis(&p->bias, p->view.rank))
+        return false;
+    p->view.dims[0] = samples;
+    return true;
+}
+
 #define USING(infer, parse)                                                                        \
-    TYPES_FLOAT, infer, PARAMS(parse, normalize_params), .engine = "normalize"
+    TYPES_FLOAT, infer, PARAMS(parse, normalize_params), .engine = "normalize",                    \
+                                                         .take_samples = take_samples
 
 const op_def normalize_ops[] = {
     {"LayerNormalization", 17, 2, 3, USING(infer_layer, parse_layer), .max_outputs = 3},

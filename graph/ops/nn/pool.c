@@ -110,8 +110,20 @@ static tarn_status *infer_unpool(call *c) {
     return NULL;
 }
 
-#define WINDOWED infer_pool, PARAMS(parse_pool, pool_params), .engine = "pool"
-#define GLOBAL infer_global, PARAMS(parse_global, pool_params), .engine = "pool"
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    (void)batch;
+    window_axis *first = ((pool_params *)n->params)->pool.axes;
+    /* Indices count from the first sample. */
+    if (!node_has_one_operand(n) || !window_is_identity(first) || (n->outputs > 1 && n->out[1]))
+        return false;
+    first->in = first->out = samples;
+    return true;
+}
+
+#define WINDOWED                                                                                   \
+    infer_pool, PARAMS(parse_pool, pool_params), .engine = "pool", .take_samples = take_samples
+#define GLOBAL                                                                                     \
+    infer_global, PARAMS(parse_global, pool_params), .engine = "pool", .take_samples = take_samples
 
 const op_def pool_ops[] = {
     {"MaxPool", 1, 1, 1, TYPES_FLOAT | TYPES_BYTE, WINDOWED, .variant = POOL_MAX, .max_outputs = 2},

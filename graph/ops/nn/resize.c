@@ -156,7 +156,18 @@ static tarn_status *infer_resize(call *c) {
     return NULL;
 }
 
-#define EARLY TYPES_ALL, infer_early_resize, PARAMS(parse_early_resize, resize_params)
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    (void)batch;
+    resize_params *p = n->params;
+    if (!node_has_one_operand(n) || !resize_keeps_axis(p, 0))
+        return false;
+    p->axes->in = p->axes->out = samples;
+    return true;
+}
+
+#define EARLY                                                                                      \
+    TYPES_ALL, infer_early_resize, PARAMS(parse_early_resize, resize_params),                      \
+        .take_samples = take_samples
 
 const op_def resize_ops[] = {
     {"Upsample", 1, 1, 1, EARLY, .engine = "Resize", .variant = UPSAMPLE, .until = 6},
@@ -164,6 +175,6 @@ const op_def resize_ops[] = {
      .value_inputs = INPUT(1)},
     {"Resize", 10, 2, 2, EARLY, .until = 10, .value_inputs = INPUT(1)},
     {"Resize", 11, 1, 4, TYPES_ALL, infer_resize, PARAMS(parse_resize, resize_params),
-     .value_inputs = INPUT(1) | INPUT(2) | INPUT(3)},
+     .value_inputs = INPUT(1) | INPUT(2) | INPUT(3), .take_samples = take_samples},
     {0},
 };

@@ -21,7 +21,17 @@ static tarn_status *infer_softmax(call *c) {
     return NULL;
 }
 
-#define USING infer_softmax, PARAMS(parse_softmax, softmax_params), .engine = "softmax"
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    softmax_params *p = n->params;
+    if (!node_has_one_operand(n) || p->outer % batch)
+        return false;
+    p->outer = p->outer / batch * samples;
+    return true;
+}
+
+#define USING                                                                                      \
+    infer_softmax, PARAMS(parse_softmax, softmax_params), .engine = "softmax",                     \
+                                                          .take_samples = take_samples
 
 const op_def softmax_ops[] = {
     {"Softmax", 1, 1, 1, TYPES_FLOAT, USING, .variant = SOFTMAX_PLAIN},

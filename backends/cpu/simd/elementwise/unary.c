@@ -1,5 +1,6 @@
 /* Engine "unary" on float32, and Clip with bounds that are not constant. */
 #include "backends/backend.h"
+#include "backends/cpu/simd/routines.h"
 #include "backends/cpu/simd/spans.h"
 #include "backends/cpu/simd/vector_math.h"
 #include "base/parallel.h"
@@ -56,6 +57,11 @@ INLINE vfloat elu(vfloat x, vfloat exponent, float alpha) {
     X(Erf, 8, verf(x))                                                                             \
     X(Gelu, 8, gelu(x))
 /* clang-format on */
+
+/* Fails to compile if an activation that is fused is not among them. */
+#define DECLARE(name, ...) VECTOR_##name,
+#define USE(name) VECTOR_##name +
+enum { VECTOR_FUNCTIONS(DECLARE) FUSED_HAVE_VECTOR_FORMS = FUSED_ACTIVATIONS(USE) 0 };
 
 /* 0 for a function that has no vector form. */
 static int cost_of(const unary *u) {

@@ -64,14 +64,13 @@ static void set_activation(batch_norm *b, unary u) {
 static tarn_status *prepare_batch_norm(prepare_context *context, step *s) {
     call *c = &s->call;
     const batch_norm_params *p = c->params;
-    if (c->in[0].type != TARN_FLOAT32 || p->training || p->per_element ||
-        !SIMD(has_unary_span)(&p->epilogue.activation))
+    if (c->in[0].type != TARN_FLOAT32 || p->training || p->per_element)
         return declined();
     batch_norm *b;
     NEW(context->memory, b, 1);
     NEW(context->memory, b->scale, (size_t)p->channels);
     NEW(context->memory, b->shift, (size_t)p->channels);
-    set_activation(b, p->epilogue.activation);
+    set_activation(b, s->call.fused.activation);
     b->constant = true;
     for (int i = NORM_SCALE; i <= NORM_VARIANCE; i++) {
         b->constant &= c->in[i].constancy != VARIABLE;

@@ -71,7 +71,7 @@ static tarn_status *prepare_normalize(prepare_context *context, step *s) {
 }
 
 const kernel SIMD(normalize_kernels)[] = {
-    {"normalize", SIMD(prepare_channels_last_groups), KERNEL_PICKS_LAYOUTS},
+    {"normalize", SIMD(prepare_channels_last_groups), KERNEL_PICKS_LAYOUTS, PRIORITY_SPECIAL},
     {"normalize", prepare_normalize},
     {0},
 };

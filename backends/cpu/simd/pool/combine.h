@@ -8,8 +8,6 @@
 
 #include <math.h>
 
-#define UNROLLED _Pragma("GCC unroll 16")
-
 enum { CACHE_LINE = 64 };
 
 typedef int8_t vint8 __attribute__((vector_size(VECTOR_BYTES)));

@@ -1,3 +1,4 @@
+#include "backends/cpu/simd/routines.h"
 #include "backends/cpu/simd/pool/combine.h"
 
 static void run(const pool_job *job) {

@@ -65,7 +65,7 @@ static void sum_pixels(void *context, int64_t begin, int64_t end, int thread) {
 
 static tarn_status *run_conv_transpose(step *s) {
     transposer *t = s->state;
-    const tensor *x = &s->call.in[0], *y = &s->call.out[0], *bias = &s->call.in[BIAS_INPUT];
+    const tensor *x = &s->call.in[0], *y = &s->call.out[0], *bias = call_bias(&s->call);
     int64_t channels = x->shape.dims[1], pixels = shape_span(&x->shape, 2, x->shape.rank);
     int64_t width = t->taps * t->filters, out_pixels = shape_span(&y->shape, 2, y->shape.rank);
     t->columns = scratch_at(s, t->columns_at);
@@ -113,8 +113,7 @@ static tarn_status *prepare_conv_transpose(prepare_context *context, step *s) {
         return declined();
     transposer *t;
     NEW(context->memory, t, 1);
-    *t = (transposer){
-        .filters = filters, .taps = taps, .kernels = gemm_kernels_for(context->kernels)};
+    *t = (transposer){.filters = filters, .taps = taps, .kernels = gemm_kernels_for(context)};
     TRY(scratch_reserve(s, shape_span(&x->shape, 2, x->shape.rank), taps * filters, sizeof(float),
                         &t->columns_at));
     int64_t pixel_stride = taps * filters, tap_stride = filters;

@@ -1,10 +1,12 @@
 /* backends/cpu/support/gemm.h for float32, with operands packed on the stack as they are needed. */
 #include "backends/cpu/support/gemm.h"
 
-#include "backends/cpu/simd/product/tile.h"
+#include "backends/cpu/simd/product/panel.h"
+#include "backends/cpu/simd/routines.h"
 #include "base/parallel.h"
 
-enum { BLOCK_ROWS = 40 * TILE_ROWS, BLOCK_DEPTH = 128 };
+/* A panel takes at most 16 KiB of the stack. */
+enum { BLOCK_ROWS = 40 * TILE_ROWS, BLOCK_DEPTH = PANEL_WIDTH > 32 ? 64 : 128 };
 
 /* An item is one panel of one block of rows. */
 static void multiply(void *context, int64_t begin, int64_t end, int thread) {

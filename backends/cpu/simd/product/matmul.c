@@ -1,7 +1,8 @@
 /* float32 Gemm and MatMul. */
 #include "graph/ops/math/matmul.h"
 
-#include "backends/cpu/simd/product/tile.h"
+#include "backends/cpu/simd/product/costs.h"
+#include "backends/cpu/simd/product/panel.h"
 #include "backends/cpu/support/blocked.h"
 #include "base/parallel.h"
 
@@ -85,22 +86,17 @@ static void fold_batch_into_rows(matmul_params *p) {
     }
 }
 
-static bool bias_is_a_row(const tensor *bias, const matmul_params *p) {
-    const shape *s = &bias->shape;
-    return p->beta == 1 && shape_count(s) == p->n && (!s->rank || s->dims[s->rank - 1] == p->n);
-}
-
 static tarn_status *prepare_matmul(prepare_context *context, step *s) {
     const matmul_params *p = s->call.params;
-    const tensor *b = &s->call.in[1], *bias = &s->call.in[BIAS_INPUT];
-    if (b->type != TARN_FLOAT32 || !p->k || (tensor_present(bias) && !bias_is_a_row(bias, p)) ||
-        !SIMD(product_has_activation)(&p->epilogue.activation))
+    const tensor *b = &s->call.in[1], *bias = call_bias(&s->call);
+    if (b->type != TARN_FLOAT32 || !p->k ||
+        (tensor_present(bias) && !matmul_bias_is_a_row(&s->call)))
         return declined();
     multiplication *m;
     NEW(context->memory, m, 1);
     *m = (multiplication){.step = s, .sizes = *p, .panels = ceil_div(p->n, PANEL_WIDTH)};
     fold_batch_into_rows(&m->sizes);
-    m->block = block_height(m->sizes.m, p->k, 1);
+    m->block = SIMD(block_height)(context->cpu, m->sizes.m, p->k, 1);
     m->blocks = ceil_div(m->sizes.m, m->block);
     int64_t panel_bytes = p->k * PANEL_WIDTH * (int64_t)sizeof(float);
     if (b->constancy != VARIABLE && has_one_b(p)) {
@@ -120,21 +116,10 @@ static tarn_status *prepare_matmul(prepare_context *context, step *s) {
         (size_t)round_up((m->packed ? 0 : panel_bytes) + m->block * row_bytes, MEMORY_ALIGNMENT);
     s->scratch_bytes = (size_t)parallel_threads() * m->thread_bytes;
     s->unaligned_inputs = INPUT(1);
-    s->in_place_inputs = INPUT(RESIDUAL_INPUT);
+    s->in_place_inputs = call_residual_input(&s->call);
     s->state = m;
     s->run = run_matmul;
     return NULL;
 }
 
-/* With AVX2 this is about a tenth faster than oneDNN, while a panel stays in cache. */
-static tarn_status *prepare_before_onednn(prepare_context *context, step *s) {
-    enum { DEEPEST = 4096 };
-    bool faster = VECTOR_BYTES == 32 && ((const matmul_params *)s->call.params)->k <= DEEPEST;
-    return faster ? prepare_matmul(context, s) : declined();
-}
-
-const kernel SIMD(matmul_kernels)[] = {
-    {"matmul", prepare_before_onednn},
-    {"matmul", prepare_matmul, KERNEL_AFTER_ONEDNN},
-    {0},
-};
+const kernel SIMD(matmul_kernels)[] = {{"matmul", prepare_matmul, .cost = SIMD(matmul_cost)}, {0}};

@@ -1,7 +1,8 @@
 /* Makes the input of engine "prologue_conv", a block of pixels at a time. */
-#include "backends/cpu/simd/product/tile.h"
+#include "backends/cpu/support/prologue.h"
+#include "backends/cpu/simd/product/clamp.h"
+#include "backends/cpu/simd/product/conv.h"
 #include "backends/cpu/simd/spans.h"
-#include "graph/ops/nn/conv.h"
 
 /* Some channels of the pixels of one sample. */
 typedef struct part {
@@ -28,8 +29,9 @@ static operand operand_or(const tensor *t, int64_t offset, const vfloat *fallbac
 }
 
 void SIMD(run_prologue)(const call *c, int64_t first, int64_t count, float *to) {
-    const unary *activation = &((const prologue_conv_params *)c->params)->activation;
-    const tensor *scale = &c->in[PROLOGUE_SCALE];
+    const prologue_conv_params *params = c->params;
+    const unary *activation = &params->activation;
+    const tensor *scale = &c->in[params->scale];
     const vfloat one = vsplat(1), zero = vsplat(-0.f);
     int64_t channels = c->in[1].shape.dims[1];
     int64_t per_sample = shape_span(&c->out[0].shape, 2, c->out[0].shape.rank);
@@ -38,11 +40,11 @@ void SIMD(run_prologue)(const call *c, int64_t first, int64_t count, float *to) 
         int64_t own_scale = scale->shape.rank > 1 ? pixel / per_sample * channels : 0;
         pixels = min_i64(count - done, per_sample - pixel % per_sample);
         for (int i = 0; channel < channels; i++) {
-            const tensor *x = &c->in[prologue_part(i)];
+            const tensor *x = &c->in[prologue_part(params, i)];
             int64_t width = x->shape.dims[1];
             transform((part){(const float *)x->data + pixel * width, pixels, width,
                              operand_or(scale, own_scale + channel, &one),
-                             operand_or(&c->in[PROLOGUE_SHIFT], channel, &zero),
+                             operand_or(&c->in[params->shift], channel, &zero),
                              to + done * channels + channel, channels},
                       clamp_bounds_of(activation));
             channel += width;

@@ -138,7 +138,7 @@ void SIMD(winograd_direct_tile)(const winograd *w, const call *c, int64_t tile, 
     int64_t at[GRID_RANK], size = winograd_filter_size(w), pixels = w->side * w->side;
     unravel_index(tile, w->grid.dims, GRID_RANK, at);
     gather_windows(w, c->in[0].data, at, scratch);
-    const float *rows[PANEL_FILTERS], *bias = c->in[BIAS_INPUT].data;
+    const float *rows[PANEL_FILTERS], *bias = call_bias(c)->data;
     float sums[PANEL_FILTERS][MOST_PIXELS];
     product p = {rows,
                  .runs = 1,

@@ -10,8 +10,6 @@
 #define P2 (P * P)
 #define Q2 (Q * Q)
 
-#define UNROLLED _Pragma("GCC unroll 6")
-
 /* factor * x + y */
 INLINE vfloat scaled_plus(float factor, vfloat x, vfloat y) {
     return vfma(vsplat(factor), x, y);
@@ -167,9 +165,9 @@ void SIMD(winograd_input)(const winograd *w, const float *x, int64_t first, int6
 
 /* ---- Output ---- */
 
-INLINE void output_tile(int side, const float *products, int64_t pitch, const winograd_pixel bias,
-                        winograd_pixel *tile) {
-    for (int v = 0; v < PANEL_VECTORS; v++) {
+INLINE void output_tile(int side, int vectors, const float *products, int64_t pitch,
+                        const winograd_pixel bias, winograd_pixel *tile) {
+    for (int v = 0; v < vectors; v++) {
         vfloat columns[MAX_SPAN][MAX_SIDE], m[MAX_SPAN], y[MAX_SIDE];
         for (int j = 0; j < side + 2; j++) {
             UNROLLED for (int i = 0; i < side + 2; i++) m[i] =
@@ -191,7 +189,8 @@ typedef struct patch {
 
 INLINE void copy_filters(void *to, const void *from, int64_t filters) {
     if (filters < PANEL_FILTERS) {
-        memcpy(to, from, (size_t)filters * sizeof(float));
+        FOR_VECTORS(filters,
+                    vstore_lanes((float *)to + i, vload_lanes((const float *)from + i, n), n));
         return;
     }
     UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
@@ -209,8 +208,8 @@ static patch patch_at(const winograd *w, const int64_t *at, int64_t panel) {
 void SIMD(winograd_write_tile)(const winograd *w, const call *c, const int64_t *at, int64_t panel,
                                winograd_pixel *tile) {
     patch p = patch_at(w, at, panel);
-    const float *residual = c->in[RESIDUAL_INPUT].data;
-    const unary *activation = &((const epilogue *)c->params)->activation;
+    const float *residual = call_residual(c)->data;
+    const unary *activation = &c->fused.activation;
     float *y = c->out[0].data;
     int64_t side = w->side, column_pitch = w->filters, row_pitch = w->width.out * column_pitch;
     for (int64_t row = 0; residual && row < p.rows; row++) {
@@ -232,18 +231,21 @@ void SIMD(winograd_write_tile)(const winograd *w, const call *c, const int64_t *
 void SIMD(winograd_output)(const winograd *w, const call *c, const float *products, int64_t first,
                            int64_t count, uint64_t skipped, int64_t panel) {
     int64_t filter = panel * PANEL_FILTERS, at[GRID_RANK];
+    int vectors = winograd_vectors(w, panel);
     winograd_pixel bias = {0}, tile[MAX_SIDE * MAX_SIDE];
-    if (tensor_present(&c->in[BIAS_INPUT]))
-        copy_filters(bias, (const float *)c->in[BIAS_INPUT].data + filter,
+    if (vectors < PANEL_VECTORS)
+        memset(tile, 0, sizeof tile);
+    if (tensor_present(call_bias(c)))
+        copy_filters(bias, (const float *)call_bias(c)->data + filter,
                      min_i64(PANEL_FILTERS, w->filters - filter));
     unravel_index(first, w->grid.dims, GRID_RANK, at);
     for (int64_t t = 0; t < count; t++, next_index(at, w->grid.dims, GRID_RANK)) {
         if (skipped >> t & 1)
             continue;
         if (w->side == 2)
-            output_tile(2, products + t * PANEL_FILTERS, w->product_pitch, bias, tile);
+            output_tile(2, vectors, products + t * PANEL_FILTERS, w->product_pitch, bias, tile);
         else
-            output_tile(4, products + t * PANEL_FILTERS, w->product_pitch, bias, tile);
+            output_tile(4, vectors, products + t * PANEL_FILTERS, w->product_pitch, bias, tile);
         SIMD(winograd_write_tile)(w, c, at, panel, tile);
     }
 }

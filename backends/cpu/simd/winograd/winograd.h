@@ -6,8 +6,9 @@
 #ifndef TARN_BACKENDS_CPU_SIMD_WINOGRAD_WINOGRAD_H
 #define TARN_BACKENDS_CPU_SIMD_WINOGRAD_WINOGRAD_H
 
-#include "backends/cpu/simd/product/tile.h"
+#include "backends/cpu/simd/product/panel.h"
 #include "backends/cpu/simd/spans.h"
+#include "backends/cpu/support/cpu.h"
 #include "graph/window.h"
 
 enum { MAX_SIDE = 4, MAX_SPAN = MAX_SIDE + 2 };
@@ -17,6 +18,9 @@ enum { BATCH, DEPTH, ROW, COLUMN, GRID_RANK };
 
 /* The product keeps a group of tiles by a panel of filters in registers. */
 enum { GROUP_TILES = TILE_ROWS, PANEL_FILTERS = PANEL_WIDTH };
+
+/* A last panel may use only this many of its vectors. With fewer, multiply-adds would wait. */
+enum { NARROW_VECTORS = 2 };
 
 typedef struct winograd {
     window_axis depth, height, width; /* a 2-D image has depth 1 */
@@ -31,12 +35,41 @@ typedef struct winograd {
     /* Floats from one point to the next in the transformed input, [point][group][vector of terms]
      * [tile][lane], and in the products of one panel, [point][tile][filter]. */
     int64_t input_pitch, product_pitch;
+
+    void *weights; /* the panels, and then the channels' scales */
 } winograd;
+
+static inline int64_t winograd_panels(const winograd *w) {
+    return ceil_div(w->filters, PANEL_FILTERS);
+}
+
+static inline int winograd_vectors(const winograd *w, int64_t panel) {
+    bool narrow = w->filters - panel * PANEL_FILTERS <= NARROW_VECTORS * LANES;
+    return narrow ? NARROW_VECTORS : PANEL_VECTORS;
+}
 
 /* Floats in one panel of the transformed weights, which are [panel][point][term][filter]. */
 static inline int64_t winograd_panel_size(const winograd *w) {
     return w->points * w->terms * PANEL_FILTERS;
 }
+
+static inline float *winograd_scales(const winograd *w, void *weights) {
+    return (float *)weights + winograd_panels(w) * winograd_panel_size(w);
+}
+
+/* ---- costs.c ---- */
+
+/* The tiling that costs least. False if the method does not apply. */
+bool SIMD(winograd_choose)(const prepare_context *context, const call *c, winograd *w);
+
+double SIMD(winograd_cost)(const prepare_context *context, const call *c);
+
+/* ---- run.c ---- */
+
+size_t SIMD(winograd_scratch_bytes)(const winograd *w);
+tarn_status *SIMD(run_winograd)(step *s);
+
+/* ---- transforms.c and product.c ---- */
 
 /* One plane of the input for the tiles at `at`, as the number of an image; -1 if it is padding. */
 static inline int64_t winograd_plane(const winograd *w, const int64_t *at, int64_t tap) {
@@ -51,8 +84,8 @@ void SIMD(winograd_weights)(const winograd *w, const float *weights, int64_t pan
 void SIMD(winograd_input)(const winograd *w, const float *x, int64_t first, int64_t count,
                           float *to);
 
-void SIMD(winograd_multiply)(const winograd *w, const float *input, int64_t tiles,
-                             const float *panel, float *products);
+void SIMD(winograd_multiply)(const winograd *w, const float *input, int64_t tiles, int64_t panel,
+                             float *products);
 
 /* Writes those tiles of the call's output for one panel, with bias, residual and activation, but
  * not those whose bit is set in `skipped`. */
@@ -66,7 +99,7 @@ typedef vfloat winograd_pixel[PANEL_VECTORS];
 void SIMD(winograd_write_tile)(const winograd *w, const call *c, const int64_t *at, int64_t panel,
                                winograd_pixel *tile);
 
-/* ---- winograd_outliers.c ---- */
+/* ---- outliers.c ---- */
 
 /* How much each channel can add to an output, from 0 to 1. `scales` has room for a whole filter. */
 void SIMD(winograd_channel_scales)(const winograd *w, const float *weights, float *scales);

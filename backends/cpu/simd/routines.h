@@ -1,0 +1,13 @@
+/* The parts of this instruction set's simd_routines. */
+#ifndef TARN_BACKENDS_CPU_SIMD_ROUTINES_H
+#define TARN_BACKENDS_CPU_SIMD_ROUTINES_H
+
+#include "backends/cpu/pool/plan.h"
+#include "backends/cpu/simd/vector.h"
+#include "backends/cpu/support/gemm.h"
+
+void SIMD(native_gemm)(const gemm *g);
+void SIMD(unary_parallel)(const unary *u, const float *x, float *y, int64_t count);
+extern const pool_routines SIMD(pool_routines);
+
+#endif
