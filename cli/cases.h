@@ -25,6 +25,11 @@ typedef struct case_list {
 bool find_cases(const string_list *paths, const string_list *filters, case_list *cases);
 void free_cases(case_list *cases);
 
+/* ---- case_files.c ---- */
+
+/* Fails if a report at `path`, which may be NULL, would overwrite a file of a case. */
+bool report_spares_cases(const char *path, const case_list *cases);
+
 /* ---- case_check.c ---- */
 
 /* Runs a case in this process. Unless it passes, last_failure() says why. */

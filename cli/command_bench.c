@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "files.h"
+#include "input_guard.h"
 #include "inputs.h"
 #include "progress.h"
 #include "report.h"
@@ -157,7 +158,7 @@ static bool bench(const settings *s) {
     uint64_t start = now_ns();
     bool ok = model_open(s->operands.items[0], s, &m);
     t.load = now_ns() - start;
-    ok = ok && bind_or_invent_inputs(&m, s) && measure(&m, s, &t);
+    ok = ok && bind_or_invent_inputs(&m, s) && may_write(s->trace) && measure(&m, s, &t);
     /* In runs of their own, so that reading the clock at each step does not slow the timed ones. */
     if (ok && (s->profile || s->trace))
         ok = steps_record(&m, s->profile ? t.count : 1, &steps);

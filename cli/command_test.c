@@ -47,7 +47,8 @@ static bool report_cases(const case_list *cases, const settings *s) {
 
 static bool test(const settings *s) {
     case_list cases = {0};
-    bool ok = find_cases(&s->operands, &s->filters, &cases) && run_cases(&cases, s) &&
+    bool ok = find_cases(&s->operands, &s->filters, &cases) &&
+              report_spares_cases(s->junit, &cases) && run_cases(&cases, s) &&
               report_cases(&cases, s);
     free_cases(&cases);
     return ok;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "input_guard.h"
 #include "report.h"
 
 enum { PIPE_CHUNK = 65536 };
@@ -36,6 +37,7 @@ bool read_file(const char *path, file_bytes *file) {
     FILE *stream = fopen(path, "rb");
     if (!stream)
         return fail("%s: %s", path, strerror(errno));
+    guard_input(path);
     bool ok = read_stream(stream, file);
     fclose(stream);
     if (ok)
@@ -80,6 +82,8 @@ static bool cannot_write(output_file *file) {
 
 bool output_open(const char *path, output_file *file) {
     *file = (output_file){.path = path};
+    if (!may_write(path))
+        return false;
     const char *slash = strrchr(path, '/');
     int folder_length = slash ? (int)(slash + 1 - path) : 0;
     for (unsigned attempt = 0;; attempt++) {
@@ -101,7 +105,10 @@ bool output_open_named(const char *path, output_file *file) {
     struct stat status;
     if (lstat(path, &status) != 0 || S_ISREG(status.st_mode))
         return output_open(path, file);
-    *file = (output_file){.path = path, .stream = fopen(path, "wb")};
+    *file = (output_file){.path = path};
+    if (!may_write(path))
+        return false;
+    file->stream = fopen(path, "wb");
     return file->stream || cannot_write(file);
 }
 

@@ -1,4 +1,5 @@
-/* Reading whole files, and writing them whole or not at all. Failures name the path. */
+/* Reading whole files, and writing them whole or not at all. Failures name the path.
+ * A file that has been read cannot be opened for writing. */
 #ifndef TARN_CLI_FILES_H
 #define TARN_CLI_FILES_H
 

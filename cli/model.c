@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "input_guard.h"
 #include "progress.h"
 #include "report.h"
 
@@ -40,6 +41,7 @@ static bool open_with(const char *path, tarn_session_options *options, model *m)
     if (!check(tarn_session_open(path, options, &m->session)))
         return false;
     m->info = tarn_session_info(m->session);
+    guard_model(path, m->info);
     m->inputs = bindings_for(m->info->inputs, m->info->input_count);
     m->outputs = bindings_for(m->info->outputs, m->info->output_count);
     m->given = allocate(m->info->input_count, sizeof *m->given);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "input_guard.h"
 #include "npy.h"
 #include "report.h"
 #include "text.h"
@@ -48,23 +49,43 @@ static char *claim(json_t *taken, const char *stem) {
     return unique;
 }
 
-static bool save_tensor(const char *folder, const char *stem, const tarn_value *tensor) {
-    char *path = format("%s/%s.npy", folder, stem);
+/* What is done with each tensor and the path of its file. */
+typedef bool file_action(const char *path, const tarn_value *tensor);
+
+typedef struct visit {
+    const char *folder;
+    file_action *act;
+    json_t *taken;
+} visit;
+
+static bool check_tensor(const char *path, const tarn_value *tensor) {
+    (void)tensor;
+    return may_write(path);
+}
+
+static bool save_tensor(const char *path, const tarn_value *tensor) {
     tarn_dtype type = tarn_value_dtype(tensor);
     bool ok = npy_write(path, tensor);
     if (ok && npy_stored_type(type) != type)
         report("note: %s: NumPy has no %s; saved as %s", path, tarn_dtype_name(type),
                tarn_dtype_name(npy_stored_type(type)));
+    return ok;
+}
+
+static bool visit_tensor(const visit *v, const char *stem, const tarn_value *tensor) {
+    char *path = format("%s/%s.npy", v->folder, stem);
+    bool ok = v->act(path, tensor);
     free(path);
     return ok;
 }
 
-static bool save_items(const char *folder, const char *stem, const tarn_value *container,
-                       json_t *taken) {
+static bool visit_value(const visit *v, const char *stem, const tarn_value *value) {
+    if (tarn_value_kind(value) == TARN_TENSOR)
+        return visit_tensor(v, stem, value);
     bool ok = true;
-    for (size_t i = 0; ok && i < tarn_value_item_count(container); i++) {
-        char *wanted = format("%s.%zu", stem, i), *item_stem = claim(taken, wanted);
-        ok = save_tensor(folder, item_stem, tarn_value_item(container, i));
+    for (size_t i = 0; ok && i < tarn_value_item_count(value); i++) {
+        char *wanted = format("%s.%zu", stem, i), *item_stem = claim(v->taken, wanted);
+        ok = visit_tensor(v, item_stem, tarn_value_item(value, i));
         free(item_stem);
         free(wanted);
     }
@@ -85,29 +106,32 @@ static char **choose_stems(const model *m, json_t *taken) {
     return stems;
 }
 
-static bool save_output(const char *folder, const char *stem, tarn_binding output, json_t *taken) {
-    const tarn_value *value = unwrap_optional(output.value);
+static void note_naming(const char *name, const char *stem, const tarn_value *value) {
     bool tensor = tarn_value_kind(value) == TARN_TENSOR;
-    if (!tensor && tarn_value_item_count(value) == 0) {
-        report("note: output \"%s\" is empty, and has no file", output.name);
-        return true;
-    }
-    if (!(tensor ? save_tensor(folder, stem, value) : save_items(folder, stem, value, taken)))
-        return false;
-    if (strcmp(stem, output.name) != 0)
-        report("note: output \"%s\" is saved as %s%s.npy", output.name, stem, tensor ? "" : ".*");
-    return true;
+    if (!tensor && tarn_value_item_count(value) == 0)
+        report("note: output \"%s\" is empty, and has no file", name);
+    else if (strcmp(stem, name) != 0)
+        report("note: output \"%s\" is saved as %s%s.npy", name, stem, tensor ? "" : ".*");
 }
 
-bool save_outputs(const model *m, const char *folder) {
-    json_t *taken = json_object();
-    char **stems = choose_stems(m, taken);
-    bool ok = make_folders(folder);
+static bool visit_outputs(const model *m, const char *folder, file_action *act) {
+    visit v = {folder, act, json_object()};
+    char **stems = choose_stems(m, v.taken);
+    bool ok = true;
     for (size_t i = 0; i < m->info->output_count; i++) {
-        ok = ok && save_output(folder, stems[i], m->outputs[i], taken);
+        const tarn_value *value = unwrap_optional(m->outputs[i].value);
+        ok = ok && visit_value(&v, stems[i], value);
+        if (ok && act == save_tensor)
+            note_naming(m->outputs[i].name, stems[i], value);
         free(stems[i]);
     }
     free(stems);
-    json_decref(taken);
+    json_decref(v.taken);
     return ok;
+}
+
+bool save_outputs(const model *m, const char *folder) {
+    /* The folders come first, as "new/.." leads nowhere until then. */
+    return make_folders(folder) && visit_outputs(m, folder, check_tensor) &&
+           visit_outputs(m, folder, save_tensor);
 }

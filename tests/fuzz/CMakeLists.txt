@@ -13,7 +13,8 @@ set_property(SOURCE ${kernel_sources} ${simd_sources} DIRECTORY ${PROJECT_SOURCE
 set_property(SOURCE ${PROJECT_SOURCE_DIR}/graph/passes/batches.c DIRECTORY ${PROJECT_SOURCE_DIR}
              APPEND PROPERTY COMPILE_DEFINITIONS SLICE_BYTES=512)
 
-set(npy_sources alloc.c files.c npy_header.c npy_read.c progress.c report.c text.c timing.c)
+set(npy_sources alloc.c files.c input_guard.c npy_header.c npy_read.c progress.c report.c text.c
+    timing.c)
 list(TRANSFORM npy_sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
 set(request_sources buffer.c datatype.c decode.c encode.c json_in.c problem.c tensor_in.c)
 list(TRANSFORM request_sources PREPEND ${PROJECT_SOURCE_DIR}/server/)
