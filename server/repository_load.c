@@ -46,8 +46,11 @@ bool repository_scan(repository *r, problem *why) {
     if (r->is_file)
         return true;
     DIR *folder = opendir(r->config->path);
-    if (!folder)
-        return refuse(why, HTTP_INTERNAL_ERROR, "%s: %s", r->config->path, strerror(errno));
+    if (!folder) {
+        problem_set(why, HTTP_INTERNAL_ERROR, "cannot read the repository: %s", strerror(errno));
+        server_log(r->config, "warning: %s: %s", r->config->path, why->message);
+        return false;
+    }
     bool ok = true;
     for (struct dirent *item; ok && (item = readdir(folder));)
         if (is_model_name(item->d_name) && has_folder(r->config->path, item->d_name))
@@ -89,10 +92,12 @@ static bool report_versions(repository *r, const char *name, const version_set *
     bool ok = true;
     for (size_t i = 0; i < set->count; i++) {
         const model_version *v = set->items[i];
-        if (!v->session)
-            ok = invalid(why, "version %" PRId64 ": %s", v->number, v->failure.message);
-        else
+        if (v->session) {
             server_log(r->config, "loaded model \"%s\", version %" PRId64, name, v->number);
+            continue;
+        }
+        server_log(r->config, "warning: %s", v->diagnosis);
+        ok = invalid(why, "version %" PRId64 ": %s", v->number, v->failure.message);
     }
     return ok;
 }
@@ -141,22 +146,17 @@ static bool load(repository *r, model_entry *m, problem *why) {
     /* A failed attempt to add a model does not make a ready server unready. */
     install(r, m, &set, ok || m->wanted);
     pthread_mutex_unlock(&r->loading);
-    if (!ok)
+    if (!ok) {
         problem_locate(why, "model", m->name);
-    return ok;
-}
-
-static bool load_or_warn(repository *r, model_entry *m, problem *why) {
-    bool ok = load(r, m, why);
-    if (!ok)
         server_log(r->config, "warning: %s", why->message);
+    }
     return ok;
 }
 
 bool repository_load(repository *r, const char *name, problem *why) {
     /* The name only picks among the folder's entries; no path is made of the client's text. */
     model_entry *m = repository_scan(r, why) ? repository_find(r, name, why) : NULL;
-    return m && load_or_warn(r, m, why);
+    return m && load(r, m, why);
 }
 
 bool repository_unload(repository *r, const char *name, problem *why) {
@@ -178,7 +178,15 @@ static bool open_file(repository *r, problem *why) {
         *suffix = '\0';
     if (!is_model_name(name))
         return invalid(why, "%s: the file's name cannot be a model's name", r->config->path);
-    return enter(r, name) ? load(r, r->models, why) : no_memory(why);
+    version_set set = {0};
+    model_entry *m = enter(r, name);
+    if (!m || !open_versions(r, name, &set, why))
+        return no_memory(why);
+    install(r, m, &set, true);
+    /* This failure stops the server before it has clients, so it can tell everything. */
+    if (!set.items[0]->session)
+        return invalid(why, "%s", set.items[0]->diagnosis);
+    return report_versions(r, name, &set, why);
 }
 
 bool repository_open(repository *r, const server_config *config, problem *why) {
@@ -196,7 +204,7 @@ bool repository_open(repository *r, const server_config *config, problem *why) {
         return invalid(why, "%s holds no NAME/VERSION/model.onnx", config->path);
     for (model_entry *m = r->models; m; m = m->next) {
         m->wanted = true;
-        load_or_warn(r, m, &(problem){0});
+        load(r, m, &(problem){0});
     }
     return true;
 }

@@ -9,7 +9,7 @@
 #include "state.h"
 
 void server_log(const server_config *config, const char *pattern, ...) {
-    char line[1024];
+    char line[2 * DIAGNOSIS_BYTES];
     va_list arguments;
     va_start(arguments, pattern);
     vsnprintf(line, sizeof line, pattern, arguments);
@@ -103,7 +103,6 @@ server *server_start(const server_config *config, problem *why) {
     }
     s->listener = -1;
     s->config = *config;
-    /* A mapped file that is overwritten would crash the version that is still serving. */
     s->config.session.on_warning = log_warning;
     s->config.session.user = &s->config;
     if (share_cpus(&s->config, why) && repository_open(&s->repository, &s->config, why) &&

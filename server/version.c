@@ -1,6 +1,8 @@
 #include "version.h"
 
+#include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,15 +29,45 @@ typedef struct opening {
     model_version *version;
 } opening;
 
+/* The library's own words may name external data, or the CUDA module. */
+static const char *public_reason(tarn_code code) {
+    switch (code) {
+    case TARN_INVALID_MODEL:
+        return "it is not a valid model";
+    case TARN_UNSUPPORTED:
+        return "it needs something that Tarn lacks";
+    case TARN_IO_ERROR:
+        return "its files cannot be read";
+    case TARN_OUT_OF_MEMORY:
+        return "there is not enough memory for it";
+    case TARN_LIMIT_EXCEEDED:
+        return "it is past one of Tarn's limits";
+    case TARN_DEVICE_ERROR:
+        return "the device cannot be used";
+    default:
+        return "it does not load";
+    }
+}
+
+static void diagnose(const opening *o, const char *cause) {
+    snprintf(o->version->diagnosis, DIAGNOSIS_BYTES, "%s: %s", o->path, cause);
+}
+
 static void *open_session(void *argument) {
     const opening *o = argument;
     model_version *v = o->version;
-    if (!succeeded(tarn_session_open(o->path, o->options, &v->session), &v->failure))
+    tarn_status *status = tarn_session_open(o->path, o->options, &v->session);
+    if (status) {
+        problem_set(&v->failure, HTTP_BAD_REQUEST, "%s", public_reason(tarn_status_code(status)));
+        diagnose(o, tarn_status_message(status));
+        tarn_status_free(status);
         return NULL;
+    }
     const tarn_model_info *info = tarn_session_info(v->session);
     v->batchable = true;
     if (!check_ports(info->inputs, info->input_count, "input", v) ||
         !check_ports(info->outputs, info->output_count, "output", v)) {
+        diagnose(o, v->failure.message);
         tarn_session_free(v->session);
         v->session = NULL;
     }
@@ -48,9 +80,14 @@ model_version *version_open(const char *path, int64_t number, const tarn_session
         return NULL;
     v->references = 1;
     v->number = number;
+    /* The errors of runs go to clients. */
+    char name[32];
+    snprintf(name, sizeof name, "version %" PRId64, number);
+    tarn_session_options named = *options;
+    named.name = name;
     /* Loading starts an OpenMP team, which lasts as long as its thread. While there are more such
      * threads than cores, even idle ones, libgomp makes the workers' teams sleep between steps. */
-    opening o = {path, options, v};
+    opening o = {path, &named, v};
     pthread_t thread;
     if (pthread_create(&thread, NULL, open_session, &o) == 0)
         pthread_join(thread, NULL);

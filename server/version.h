@@ -4,12 +4,15 @@
 
 #include "server.h"
 
+enum { DIAGNOSIS_BYTES = 2048 };
+
 typedef struct model_version {
     _Atomic int references;
     int64_t number;
-    tarn_session *session; /* NULL if it is broken */
-    problem failure;
-    bool batchable; /* the first dimension of every input and output is free */
+    tarn_session *session;           /* NULL if it is broken */
+    problem failure;                 /* for clients, so it names no file */
+    char diagnosis[DIAGNOSIS_BYTES]; /* the whole reason, for the log */
+    bool batchable;                  /* the first dimension of every input and output is free */
 } model_version;
 
 /* A broken file still gives a version. NULL only for want of memory. */
