@@ -1,10 +1,14 @@
 /* BatchNormalization and LRN on float32. */
 #include "graph/ops/channel_norm.h"
 #include "backends/backend.h"
+#include "backends/cpu/native/simd/in_double.h"
 #include "backends/cpu/native/simd/spans.h"
 #include "backends/cpu/native/simd/vector_math.h"
 #include "base/parallel.h"
 #include "base/walk.h"
+
+/* e to this power, or to its negative, is a normal float32. */
+#define LARGEST_EXPONENT 80.0f
 
 typedef struct batch_norm {
     const call *call;
@@ -88,6 +92,16 @@ static tarn_status *prepare_batch_norm(prepare_context *context, step *s) {
     return NULL;
 }
 
+/* `count` neighbouring results. Each reads channels `first` to `last`, counted from its own. */
+static void lrn_in_double(const lrn_params *p, const float *x, float *y, int64_t count,
+                          int64_t first, int64_t last, int64_t inner) {
+    walk window = {1, {last - first + 1}, {{inner}}};
+    for (int64_t i = 0; i < count; i++) {
+        double squares = SIMD(sum_in_double)(FOLD_SQUARE, &window, x + first * inner + i, 0);
+        y[i] = (float)(x[i] / pow(p->bias + p->alpha / (double)p->size * squares, p->beta));
+    }
+}
+
 static void lrn_range(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const call *c = context;
@@ -107,8 +121,11 @@ static void lrn_range(void *context, int64_t begin, int64_t end, int thread) {
                 vfloat v = vload_lanes(x + k * inner + i, n);
                 squares = vfma(v, v, squares);
             }
-            vfloat factor = vexp(-p.beta * vlog(p.bias + weight * squares));
-            vstore_lanes(y + i, vload_lanes(x + i, n) * factor, n);
+            vfloat base = p.bias + weight * squares, exponent = -p.beta * vlog(base);
+            if (vany(~((base > LEAST_SOUND_SQUARES) & (vabs(exponent) < LARGEST_EXPONENT))))
+                lrn_in_double(&p, x + i, y + i, n, first, last, inner);
+            else
+                vstore_lanes(y + i, vload_lanes(x + i, n) * vexp(exponent), n);
         });
     }
 }

@@ -1,5 +1,6 @@
 #include "backends/cpu/native/simd/group_norm.h"
 
+#include "backends/cpu/native/simd/in_double.h"
 #include "backends/cpu/native/simd/spans.h"
 #include "base/parallel.h"
 #include "graph/ops/normalize.h"
@@ -65,6 +66,22 @@ static void write_range(void *context, int64_t begin, int64_t end, int thread) {
     }
 }
 
+/* Normalises a group of the output in place. */
+static void redo_group(const call *c, const sample *s, int64_t first) {
+    const normalize_params *p = c->params;
+    int64_t members = p->view.dims[2], step = p->scale.dims[1] != 1;
+    int64_t given = step ? first : first / members;
+    walk group = {2, {s->positions, members}, {{s->channels, 1}, {0, step}, {0, step}}};
+    SIMD(normalize_in_double)
+    (p, &group, s->y + first, (const float *)c->in[1].data + given,
+     (const float *)c->in[2].data + given, s->y + first);
+}
+
+static double group_factor(const normalize_params *p, const sample *s, int64_t first) {
+    int64_t members = p->view.dims[2];
+    return normalize_factor(p, group_sum(s, first, members), members * s->positions);
+}
+
 static void normalize_sample(const call *c, sample *s) {
     const normalize_params *p = c->params;
     const float *scale = c->in[1].data, *bias = c->in[2].data;
@@ -80,14 +97,21 @@ static void normalize_sample(const call *c, sample *s) {
     }
     sum_channels(s, true);
     for (int64_t first = 0; first < s->channels; first += members) {
-        double factor = normalize_factor(p, group_sum(s, first, members), count);
+        double factor = group_factor(p, s, first);
+        /* The output may be the input, so a group that must be redone is first only copied. */
+        bool sound = factor_is_sound(factor);
         for (int64_t channel = first; channel < first + members; channel++) {
             int64_t given = p->scale.dims[1] == 1 ? first / members : channel;
-            s->scale[channel] = (float)(factor * scale[given]);
-            s->bias[channel] = bias[given];
+            s->centre[channel] = sound ? s->centre[channel] : 0;
+            s->scale[channel] = sound ? (float)(factor * scale[given]) : 1;
+            s->bias[channel] = sound ? bias[given] : 0;
         }
     }
     parallel_for(s->positions, s->channels, write_range, s);
+    for (int64_t first = 0; first < s->channels; first += members) {
+        if (!factor_is_sound(group_factor(p, s, first)))
+            redo_group(c, s, first);
+    }
 }
 
 static tarn_status *run_groups(step *s) {

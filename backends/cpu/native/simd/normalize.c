@@ -1,6 +1,7 @@
 /* Engine "normalize" on float32, where each statistic covers neighbouring elements. */
 #include "graph/ops/normalize.h"
 #include "backends/cpu/native/simd/group_norm.h"
+#include "backends/cpu/native/simd/in_double.h"
 #include "backends/cpu/native/simd/spans.h"
 #include "base/parallel.h"
 
@@ -28,8 +29,14 @@ static void normalize_range(void *context, int64_t begin, int64_t end, int threa
                 ? origin + SIMD(fold_span)(FOLD_SUM, in, z->count, origin) / (double)z->count
                 : 0;
         float centre = (float)mean;
-        float factor =
-            (float)normalize_factor(p, SIMD(fold_span)(spread, in, z->count, centre), z->count);
+        double found = normalize_factor(p, SIMD(fold_span)(spread, in, z->count, centre), z->count);
+        if (!factor_is_sound(found)) {
+            statistics exact = SIMD(normalize_in_double)(p, w, in, scales + group.offset[1],
+                                                         biases + group.offset[2], out);
+            normalize_report(z->call, index, exact.centre, exact.factor);
+            continue;
+        }
+        float factor = (float)found;
         for (cursor c = first_run; c.length; cursor_next(w, &c)) {
             vfloat room[2];
             operand scale =

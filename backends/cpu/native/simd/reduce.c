@@ -1,6 +1,7 @@
 /* Engine "reduce" on float32. */
 #include "graph/ops/reduce.h"
 #include "backends/backend.h"
+#include "backends/cpu/native/simd/in_double.h"
 #include "backends/cpu/native/simd/spans.h"
 #include "backends/cpu/native/simd/vector_math.h"
 #include "base/parallel.h"
@@ -104,7 +105,11 @@ typedef struct reducer {
     int64_t count; /* of the elements that make one result */
 } reducer;
 
-static float finish(const reducer *r, double total) {
+/* `total` is what float32 made of the elements at `in`. */
+INLINE float finish(const reducer *r, const float *in, double total) {
+    if (isfinite(total) ? r->fold == FOLD_SQUARE && total < LEAST_SOUND_SQUARES
+                        : fold_joiner(r->fold) == FOLD_SUM)
+        total = SIMD(sum_in_double)(r->fold, &r->reduced, in, 0);
     return (float)(r->reduction == REDUCE_MEAN      ? total / (double)r->count
                    : r->reduction == REDUCE_L2      ? sqrt(total)
                    : r->reduction == REDUCE_LOG_SUM ? log(total)
@@ -115,11 +120,11 @@ static float finish(const reducer *r, double total) {
 static float reduce_spans(const reducer *r, const float *in) {
     const walk *w = &r->reduced;
     if (w->rank == 1)
-        return finish(r, SIMD(fold_span)(r->fold, in, r->count, 0));
+        return finish(r, in, SIMD(fold_span)(r->fold, in, r->count, 0));
     double total = fold_identity(r->fold);
     for (cursor c = cursor_start(w, 0, r->count); c.length; cursor_next(w, &c))
         total = join(r->fold, total, SIMD(fold_span)(r->fold, in + c.offset[0], c.length, 0));
-    return finish(r, total);
+    return finish(r, in, total);
 }
 
 static void clear(fold f, float *totals, int64_t count) {
@@ -142,7 +147,7 @@ static void reduce_columns(const reducer *r, const float *in, float *out, int64_
         fold_into(fold_joiner(r->fold), totals, piece, count);
     }
     for (int64_t i = 0; i < count; i++)
-        out[i] = finish(r, totals[i]);
+        out[i] = finish(r, in + i, totals[i]);
 }
 
 static void reduce_range(void *context, int64_t begin, int64_t end, int thread) {
