@@ -1,8 +1,10 @@
-/* Engine "cast", between numbers and strings. The caller's locale has no effect on it. */
+/* Engine "cast", between numbers and strings. The caller's locale and rounding mode have no effect
+ * on it. */
 #include "backends/backend.h"
 #include "graph/ops/cast.h"
 
 #include <errno.h>
+#include <fenv.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
@@ -74,9 +76,13 @@ static tarn_status *parse_element(const step *s, int64_t i) {
 static tarn_status *run_cast_text(step *s) {
     const tensor *in = &s->call.in[0];
     locale_t callers = uselocale(s->state);
+    fenv_t callers_arithmetic;
+    fegetenv(&callers_arithmetic);
+    fesetenv(FE_DFL_ENV);
     tarn_status *status = NULL;
     for (int64_t i = 0, count = tensor_count(in); i < count && !status; i++)
         status = in->type == TARN_STRING ? parse_element(s, i) : format_element(s, i);
+    fesetenv(&callers_arithmetic);
     uselocale(callers);
     return status;
 }
