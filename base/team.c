@@ -13,6 +13,8 @@ enum { DEEP_STACK = 384 << 10 };
 /* Each thread of the host has its own workers. */
 static _Thread_local team current = {1};
 static _Thread_local int started = 1;
+/* Work for a team that was only found, as on opening, may have started more than that. */
+static _Thread_local bool maybe_more;
 /* Once the system has granted too few, asking at each call would only be slow. 0 until then. */
 static _Thread_local int ceiling;
 
@@ -25,10 +27,17 @@ static int openmp_allows(int threads) {
 
 /* libgomp ends the process if it cannot start a thread. Taking at most half of those that can
  * start leaves some for the host, and for libgomp, which replaces workers before they have gone. */
+static int could_have(int threads) {
+    return started + probe_threads(2 * (threads - started)) / 2;
+}
+
 static int system_allows(int threads) {
-    if (threads <= started)
-        return threads;
-    int granted = started + probe_threads(2 * (threads - started)) / 2;
+    int granted = could_have(threads);
+    if (granted < threads && maybe_more) {
+        /* The room may have gone to this thread's own workers. */
+        team_dismiss();
+        granted = could_have(threads);
+    }
     if (granted < threads)
         ceiling = granted;
     return granted;
@@ -42,6 +51,7 @@ static void start_workers(int threads) {
 #pragma omp master
         started = omp_get_num_threads();
     }
+    maybe_more = false;
     openmp_restore(host);
     team_use(before);
 }
@@ -71,8 +81,10 @@ team team_start(int threads) {
 
 void team_dismiss(void) {
     /* This fails within a parallel region, where Tarn uses no workers. */
-    if (omp_pause_resource_all(omp_pause_soft) == 0)
-        started = 1;
+    if (omp_pause_resource_all(omp_pause_soft) != 0)
+        return;
+    started = 1;
+    maybe_more = false;
 }
 
 team team_use(team t) {
@@ -101,6 +113,7 @@ static openmp_settings needed(openmp_settings host) {
 openmp_settings openmp_borrow(void) {
     openmp_settings host = {omp_get_max_threads(), omp_get_dynamic(), omp_get_max_active_levels()};
     change_settings(host, needed(host));
+    maybe_more |= current.threads > started;
     return host;
 }
 
