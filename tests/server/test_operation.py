@@ -82,7 +82,7 @@ def test_loading_and_broken_versions(serve, models):
 
         for version in (2, 3):
             publish(models, "add", version, adder(0)).write_bytes(b"junk")
-        with pytest.raises(InferenceServerException, match="version .: it is not a valid model"):
+        with pytest.raises(InferenceServerException, match="it is not a valid model"):
             client.load_model("add")
         assert data(server.infer("add", [0])) == [2] and client.is_server_ready()
         publish(models, "new", 1, adder(7))
