@@ -92,11 +92,11 @@ static tarn_status *prepare_batch_norm(prepare_context *context, step *s) {
     return NULL;
 }
 
-/* `count` neighbouring results. Each reads channels `first` to `last`, counted from its own. */
-static void lrn_in_double(const lrn_params *p, const float *x, float *y, int64_t count,
-                          int64_t first, int64_t last, int64_t inner) {
+/* A plane of `inner` results, which reads channels `first` to `last`, counted from its own. */
+static void lrn_in_double(const lrn_params *p, const float *x, float *y, int64_t first,
+                          int64_t last, int64_t inner) {
     walk window = {1, {last - first + 1}, {{inner}}};
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < inner; i++) {
         double squares = SIMD(sum_in_double)(FOLD_SQUARE, &window, x + first * inner + i, 0);
         y[i] = (float)(x[i] / pow(p->bias + p->alpha / (double)p->size * squares, p->beta));
     }
@@ -115,6 +115,7 @@ static void lrn_range(void *context, int64_t begin, int64_t end, int thread) {
         int64_t last = min_i64(channels - 1 - channel, p.size / 2);
         const float *x = (const float *)c->in[0].data + plane * inner;
         float *y = (float *)c->out[0].data + plane * inner;
+        vint sound = ~(vint){0};
         FOR_VECTORS(inner, {
             vfloat squares = {0};
             for (int64_t k = first; k <= last; k++) {
@@ -122,11 +123,11 @@ static void lrn_range(void *context, int64_t begin, int64_t end, int thread) {
                 squares = vfma(v, v, squares);
             }
             vfloat base = p.bias + weight * squares, exponent = -p.beta * vlog(base);
-            if (vany(~((base > LEAST_SOUND_SQUARES) & (vabs(exponent) < LARGEST_EXPONENT))))
-                lrn_in_double(&p, x + i, y + i, n, first, last, inner);
-            else
-                vstore_lanes(y + i, vload_lanes(x + i, n) * vexp(exponent), n);
+            sound &= (base > LEAST_SOUND_SQUARES) & (vabs(exponent) < LARGEST_EXPONENT);
+            vstore_lanes(y + i, vload_lanes(x + i, n) * vexp(exponent), n);
         });
+        if (vany(~sound))
+            lrn_in_double(c->params, x, y, first, last, inner);
     }
 }
 

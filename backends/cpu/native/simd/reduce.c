@@ -105,11 +105,21 @@ typedef struct reducer {
     int64_t count; /* of the elements that make one result */
 } reducer;
 
+/* The totals that may have overflowed or vanished. */
+INLINE vint doubtful(fold f, vfloat totals) {
+    if (fold_joiner(f) != FOLD_SUM)
+        return (vint){0};
+    return ~(vabs(totals) < INFINITY) |
+           (vabs(totals) < (f == FOLD_SQUARE ? LEAST_SOUND_SQUARES : 0));
+}
+
 /* `total` is what float32 made of the elements at `in`. */
-INLINE float finish(const reducer *r, const float *in, double total) {
-    if (isfinite(total) ? r->fold == FOLD_SQUARE && total < LEAST_SOUND_SQUARES
-                        : fold_joiner(r->fold) == FOLD_SUM)
-        total = SIMD(sum_in_double)(r->fold, &r->reduced, in, 0);
+INLINE double confirm(const reducer *r, const float *in, double total) {
+    bool redo = doubtful(r->fold, vsplat((float)total))[0];
+    return redo ? SIMD(sum_in_double)(r->fold, &r->reduced, in, 0) : total;
+}
+
+static float finish(const reducer *r, double total) {
     return (float)(r->reduction == REDUCE_MEAN      ? total / (double)r->count
                    : r->reduction == REDUCE_L2      ? sqrt(total)
                    : r->reduction == REDUCE_LOG_SUM ? log(total)
@@ -120,11 +130,11 @@ INLINE float finish(const reducer *r, const float *in, double total) {
 static float reduce_spans(const reducer *r, const float *in) {
     const walk *w = &r->reduced;
     if (w->rank == 1)
-        return finish(r, in, SIMD(fold_span)(r->fold, in, r->count, 0));
+        return finish(r, confirm(r, in, SIMD(fold_span)(r->fold, in, r->count, 0)));
     double total = fold_identity(r->fold);
     for (cursor c = cursor_start(w, 0, r->count); c.length; cursor_next(w, &c))
         total = join(r->fold, total, SIMD(fold_span)(r->fold, in + c.offset[0], c.length, 0));
-    return finish(r, in, total);
+    return finish(r, confirm(r, in, total));
 }
 
 static void clear(fold f, float *totals, int64_t count) {
@@ -146,8 +156,13 @@ static void reduce_columns(const reducer *r, const float *in, float *out, int64_
         }
         fold_into(fold_joiner(r->fold), totals, piece, count);
     }
+    vint doubts = {0};
     for (int64_t i = 0; i < count; i++)
-        out[i] = finish(r, in + i, totals[i]);
+        out[i] = finish(r, totals[i]);
+    FOR_VECTORS(count,
+                doubts |= doubtful(r->fold, vload(totals + i)) & (vlane_numbers() < (int32_t)n));
+    for (int64_t i = 0; vany(doubts) && i < count; i++)
+        out[i] = finish(r, confirm(r, in + i, totals[i]));
 }
 
 static void reduce_range(void *context, int64_t begin, int64_t end, int thread) {
