@@ -1,6 +1,7 @@
 #include "version.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,15 +28,36 @@ typedef struct opening {
     model_version *version;
 } opening;
 
+/* The library's words, unless they may name a file: external data, or the CUDA module. */
+static const char *public_reason(const tarn_status *status) {
+    const char *message = tarn_status_message(status);
+    if (tarn_status_code(status) == TARN_DEVICE_ERROR)
+        return "the device cannot be used";
+    return strstr(message, "external data \"") ? "its external data cannot be used" : message;
+}
+
+static void diagnose(const opening *o, const char *cause) {
+    size_t name = strlen(o->options->name);
+    if (!strncmp(cause, o->options->name, name) && cause[name] == ':')
+        cause += name + strlen(": ");
+    snprintf(o->version->diagnosis, DIAGNOSIS_BYTES, "%s: %s", o->path, cause);
+}
+
 static void *open_session(void *argument) {
     const opening *o = argument;
     model_version *v = o->version;
-    if (!succeeded(tarn_session_open(o->path, o->options, &v->session), &v->failure))
+    tarn_status *status = tarn_session_open(o->path, o->options, &v->session);
+    if (status) {
+        problem_set(&v->failure, HTTP_BAD_REQUEST, "%s", public_reason(status));
+        diagnose(o, tarn_status_message(status));
+        tarn_status_free(status);
         return NULL;
+    }
     const tarn_model_info *info = tarn_session_info(v->session);
     v->batchable = true;
     if (!check_ports(info->inputs, info->input_count, "input", v) ||
         !check_ports(info->outputs, info->output_count, "output", v)) {
+        diagnose(o, v->failure.message);
         tarn_session_free(v->session);
         v->session = NULL;
     }
@@ -48,9 +70,12 @@ model_version *version_open(const char *path, int64_t number, const tarn_session
         return NULL;
     v->references = 1;
     v->number = number;
+    /* Errors go to clients, so they get the name that every repository uses, not the path. */
+    tarn_session_options named = *options;
+    named.name = "model.onnx";
     /* Loading starts an OpenMP team, which lasts as long as its thread. While there are more such
      * threads than cores, even idle ones, libgomp makes the workers' teams sleep between steps. */
-    opening o = {path, options, v};
+    opening o = {path, &named, v};
     pthread_t thread;
     if (pthread_create(&thread, NULL, open_session, &o) == 0)
         pthread_join(thread, NULL);

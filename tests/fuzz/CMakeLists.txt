@@ -14,7 +14,7 @@ set_property(SOURCE ${PROJECT_SOURCE_DIR}/backends/cpu/passes/batch_sections.c D
              APPEND PROPERTY COMPILE_DEFINITIONS SLICE_DIVISOR=4096)
 
 set(npy_sources formats/npy_header.c formats/npy_read.c support/alloc.c support/files.c
-    support/progress.c support/report.c support/text.c support/timing.c)
+    support/input_guard.c support/progress.c support/report.c support/text.c support/timing.c)
 list(TRANSFORM npy_sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
 set(request_sources buffer.c datatype.c decode.c encode.c json_in.c problem.c tensor_in.c)
 list(TRANSFORM request_sources PREPEND ${PROJECT_SOURCE_DIR}/server/)

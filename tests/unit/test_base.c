@@ -4,6 +4,8 @@
 
 #include <criterion/criterion.h>
 #include <math.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -78,11 +80,37 @@ static void mark(void *visits, int64_t begin, int64_t end, int thread) {
         ((int *)visits)[i] += 1 + 100 * thread;
 }
 
-Test(base, parallel_for_visits_each_item_once) {
+Test(base, one_group_gives_each_thread_its_own_share) {
     int visits[7] = {0};
     team_use(team_start(3));
-    parallel_for(7, 1 << 20, mark, visits);
+    parallel_for_groups(7, 7, 1 << 20, mark, visits);
     cr_assert_arr_eq(visits, ((int[]){1, 1, 1, 101, 101, 201, 201}), sizeof visits);
+}
+
+Test(base, parallel_for_visits_each_item_once) {
+    unsigned seed = 1;
+    team_use(team_start(3));
+    for (int trial = 0; trial < 300; trial++) {
+        int visits[200] = {0}, count = rand_r(&seed) % 200;
+        parallel_for_groups(count, 1 + rand_r(&seed) % 9, 1 << rand_r(&seed) % 20, mark, visits);
+        for (int i = 0; i < 200; i++)
+            cr_assert_eq(visits[i] % 100, i < count, "trial %d, item %d", trial, i);
+    }
+}
+
+/* Thread 1 is stuck in its first range until every other item is done. */
+static void stall_one_thread(void *context, int64_t begin, int64_t end, int thread) {
+    atomic_int *left = context;
+    *left -= (int)(end - begin);
+    while (thread == 1 && *left > 0)
+        sched_yield();
+}
+
+Test(base, a_thread_that_is_behind_gets_help, .timeout = 20) {
+    atomic_int left = 64;
+    team_use(team_start(2));
+    parallel_for(left, 1 << 20, stall_one_thread, &left);
+    cr_assert_eq(left, 0);
 }
 
 static void write_file(const char *path, const char *text) {

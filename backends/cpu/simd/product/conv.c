@@ -62,7 +62,8 @@ tarn_status *SIMD(run_conv)(step *s) {
         conv->weights = (float *)((char *)s->scratch + s->scratch_bytes - conv->weight_bytes);
         blocked_pack(&form, s->call.in[1].data, conv->weights);
     }
-    parallel_for(ceil_div(conv->pixels, conv->block_pixels) * conv->groups * conv->panels,
-                 conv->block_pixels * panel_floats(conv) / 4, convolve, conv);
+    parallel_for_groups(ceil_div(conv->pixels, conv->block_pixels) * conv->groups * conv->panels,
+                        conv->groups * conv->panels, conv->block_pixels * panel_floats(conv) / 4,
+                        convolve, conv);
     return NULL;
 }

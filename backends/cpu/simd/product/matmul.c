@@ -64,8 +64,8 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
 static tarn_status *run_matmul(step *s) {
     multiplication *m = s->state;
     m->step = s;
-    parallel_for(shape_count(&m->sizes.batch) * m->blocks * m->panels,
-                 m->block * m->sizes.k * PANEL_WIDTH / 4, multiply, m);
+    parallel_for_groups(shape_count(&m->sizes.batch) * m->blocks * m->panels, m->panels,
+                        m->block * m->sizes.k * PANEL_WIDTH / 4, multiply, m);
     return NULL;
 }
 

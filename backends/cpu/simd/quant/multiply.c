@@ -115,7 +115,8 @@ tarn_status *SIMD(run_integer_product)(step *s) {
         product->scales[line] = product_scale(a_scale, per_filter(o->b.scale, line), y_scale);
         product->biases[line] = (int32_t)per_filter(o->bias, line);
     }
-    parallel_for(product->matrices * product->blocks * product->panels,
-                 min_i64(BLOCK_ROWS, product->rows) * product->pairs * 4, multiply_range, product);
+    parallel_for_groups(product->matrices * product->blocks * product->panels, product->panels,
+                        min_i64(BLOCK_ROWS, product->rows) * product->pairs * 4, multiply_range,
+                        product);
     return NULL;
 }

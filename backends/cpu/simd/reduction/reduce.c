@@ -1,6 +1,7 @@
 /* Engine "reduce" on float32. */
 #include "graph/ops/math/reduce.h"
 #include "backends/backend.h"
+#include "backends/cpu/simd/in_double.h"
 #include "backends/cpu/simd/spans.h"
 #include "backends/cpu/simd/vector_math.h"
 #include "base/parallel.h"
@@ -104,6 +105,20 @@ typedef struct reducer {
     int64_t count; /* of the elements that make one result */
 } reducer;
 
+/* The totals that may have overflowed or vanished. */
+INLINE vint doubtful(fold f, vfloat totals) {
+    if (fold_joiner(f) != FOLD_SUM)
+        return (vint){0};
+    return ~(vabs(totals) < INFINITY) |
+           (vabs(totals) < (f == FOLD_SQUARE ? LEAST_SOUND_SQUARES : 0));
+}
+
+/* `total` is what float32 made of the elements at `in`. */
+INLINE double confirm(const reducer *r, const float *in, double total) {
+    bool redo = doubtful(r->fold, vsplat((float)total))[0];
+    return redo ? SIMD(sum_in_double)(r->fold, &r->reduced, in, 0) : total;
+}
+
 static float finish(const reducer *r, double total) {
     return (float)(r->reduction == REDUCE_MEAN      ? total / (double)r->count
                    : r->reduction == REDUCE_L2      ? sqrt(total)
@@ -115,11 +130,11 @@ static float finish(const reducer *r, double total) {
 static float reduce_spans(const reducer *r, const float *in) {
     const walk *w = &r->reduced;
     if (w->rank == 1)
-        return finish(r, SIMD(fold_span)(r->fold, in, r->count, 0));
+        return finish(r, confirm(r, in, SIMD(fold_span)(r->fold, in, r->count, 0)));
     double total = fold_identity(r->fold);
     for (cursor c = cursor_start(w, 0, r->count); c.length; cursor_next(w, &c))
         total = join(r->fold, total, SIMD(fold_span)(r->fold, in + c.offset[0], c.length, 0));
-    return finish(r, total);
+    return finish(r, confirm(r, in, total));
 }
 
 static void clear(fold f, float *totals, int64_t count) {
@@ -141,8 +156,13 @@ static void reduce_columns(const reducer *r, const float *in, float *out, int64_
         }
         fold_into(fold_joiner(r->fold), totals, piece, count);
     }
+    vint doubts = {0};
     for (int64_t i = 0; i < count; i++)
         out[i] = finish(r, totals[i]);
+    FOR_VECTORS(count,
+                doubts |= doubtful(r->fold, vload(totals + i)) & (vlane_numbers() < (int32_t)n));
+    for (int64_t i = 0; vany(doubts) && i < count; i++)
+        out[i] = finish(r, confirm(r, in + i, totals[i]));
 }
 
 static void reduce_range(void *context, int64_t begin, int64_t end, int thread) {

@@ -48,6 +48,7 @@ tarn_status *SIMD(run_winograd)(step *s) {
     const winograd *w = s->state;
     SIMD(winograd_energies)(w, s->call.in[0].data, winograd_scales(w, w->weights), s->scratch);
     int64_t blocks = ceil_div(shape_count(&w->grid), w->block_tiles);
-    parallel_for(blocks * winograd_panels(w), w->points * w->terms * w->block_tiles, run_items, s);
+    parallel_for_groups(blocks * winograd_panels(w), winograd_panels(w),
+                        w->points * w->terms * w->block_tiles, run_items, s);
     return NULL;
 }
