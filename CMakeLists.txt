@@ -6,6 +6,7 @@ option(TARN_CUDA "Build the CUDA module, if nvcc is found" ON)
 option(TARN_PROGRAMS "Build the tarn program and the examples" ON)
 option(TARN_TESTS "Build the tests" ON)
 option(TARN_FUZZ "Build the fuzz targets; see scripts/fuzz" OFF)
+option(TARN_EMULATE_AVX512 "Compile the AVX-512 kernels for AVX2; see scripts/check-avx512" OFF)
 option(TARN_WERROR "Treat warnings as errors" OFF)
 set(TARN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
