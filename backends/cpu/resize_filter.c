@@ -10,15 +10,15 @@ double cubic_weight(double distance, double a) {
 }
 
 static double source_position(resize_mapping mapping, const resize_axis *a, int64_t output) {
-    double o = (double)output, in = (double)a->in, length = in * a->to / a->from;
+    double o = (double)output, in = (double)a->in, out = (double)a->out;
     double centre = (o + 0.5) * a->from / a->to;
     switch (mapping) {
     case MAP_HALF_PIXEL_SYMMETRIC:
-        return in / 2 * (1 - (double)a->out / length) + centre - 0.5;
+        return in / 2 * (1 - out / (in * a->to / a->from)) + centre - 0.5;
     case MAP_PYTORCH_HALF_PIXEL:
         return a->out > 1 ? centre - 0.5 : 0;
     case MAP_ALIGN_CORNERS:
-        return a->out > 1 ? o * (in - 1) / (length - 1) : 0;
+        return a->out > 1 ? o * (in - 1) / (out - 1) : 0;
     case MAP_ASYMMETRIC:
         return o * a->from / a->to;
     case MAP_TF_HALF_PIXEL:
@@ -26,8 +26,7 @@ static double source_position(resize_mapping mapping, const resize_axis *a, int6
     case MAP_CROP:
         if (a->out == 1)
             return (a->crop_begin + a->crop_end) * (in - 1) / 2;
-        return a->crop_begin * (in - 1) +
-               o * (a->crop_end - a->crop_begin) * (in - 1) / (length - 1);
+        return a->crop_begin * (in - 1) + o * (a->crop_end - a->crop_begin) * (in - 1) / (out - 1);
     default:
         return centre - 0.5;
     }

@@ -26,6 +26,9 @@ def test_filters_match_onnx(mode):
             "cubic_coeff_a": pick(rng, -0.5, -0.75),
         }
         amounts = pick(rng, [scales], [None, sizes])
+        if attributes["coordinate_transformation_mode"] == "align_corners":
+            # ONNX 1.22 spreads the corners over a fractional length, where scales give one.
+            amounts = [None, sizes]
         case = Case("Resize", x, None, *amounts, mode=mode, **attributes)
         case.gives(case.onnx())
 
@@ -40,6 +43,17 @@ def test_any_sizes_match_onnxruntime(mode):
             "Resize", x, None, None, sizes, mode=mode, coordinate_transformation_mode=mapping
         )
         case.gives(case.onnxruntime())
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("mapping", ["align_corners", "tf_crop_and_resize"])
+def test_corners_align_at_a_fractional_length(mode, mapping):
+    x, attributes = f32(0, 10, 20, 30, 40), {"coordinate_transformation_mode": mapping}
+    Case("Resize", x, f32(0, 1), f32(0.5), mode=mode, **attributes).gives([f32(0, 40)])
+    x = floats(np.random.default_rng(10), 1, 2, 7, 5)
+    roi, scales = f32(0, 0, 0.125, 0, 1, 1, 0.75, 1), f32(1, 1, 0.6, 1.7)
+    case = Case("Resize", x, roi, scales, mode=mode, **attributes)
+    case.gives(case.onnxruntime())
 
 
 def test_nearest_matches_onnxruntime():
