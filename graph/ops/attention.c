@@ -19,10 +19,15 @@ strip attention_row(const call *c, attention_operand operand, int64_t batch, int
 
 int64_t attention_visible(const call *c, int64_t batch, int64_t query) {
     const attention_params *p = c->params;
-    int64_t visible = p->causal ? min_i64(p->mask_length, p->past + query + 1) : p->mask_length;
-    if (tensor_present(call_input(c, ATTENTION_KEY_COUNTS)))
-        visible = min_i64(visible, tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch));
-    return visible;
+    int64_t visible = p->mask_length, earlier = p->past;
+    if (tensor_present(call_input(c, ATTENTION_KEY_COUNTS))) {
+        int64_t keys = tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch);
+        visible = min_i64(visible, keys);
+        /* In a cache that the caller keeps, the queries are the last tokens before the padding. */
+        if (!tensor_present(&c->in[ATTENTION_PAST_KEY]))
+            earlier = keys - p->q.length;
+    }
+    return p->causal ? clamp_i64(earlier + query + 1, 0, visible) : visible;
 }
 
 tarn_status *resolve_attention(attention_params *p, const tensor *in, shape *out) {

@@ -19,7 +19,8 @@ def attend(q, k, v, bias=0, scale=None, softcap=0):
     k, v = (x.astype(float).repeat(q.shape[1] // x.shape[1], 1) for x in (k, v))
     raw = q @ k.swapaxes(2, 3) * (scale or q.shape[3] ** -0.5)
     capped = softcap * np.tanh(raw / softcap) if softcap else raw
-    weights = softmax(capped + bias)
+    masked = np.isneginf(capped + bias).all(-1, keepdims=True)
+    weights = np.where(masked, 0, softmax(capped + bias))
     return weights @ v, [raw, capped, capped + bias, weights]
 
 
@@ -51,11 +52,12 @@ def test_random_attention(seed):
 
     causal, keys = int(rng.integers(2)), np.arange(total)
     mask, bias = random_mask(rng, [batch, heads, queries, total]) if seed % 3 else (None, 0)
-    if causal:
-        bias = bias + np.where(keys > past + np.arange(queries)[:, None], -np.inf, 0)
     counts = rng.integers(total + 1, size=batch) if not past and rng.random() < 0.4 else None
     if counts is not None:
         bias = bias + np.where(keys < counts[:, None, None, None], 0, -np.inf)
+    if causal:
+        earlier = past if counts is None else counts[:, None, None, None] - queries
+        bias = bias + np.where(keys > earlier + np.arange(queries)[:, None], -np.inf, 0)
     y, stages = attend(q, k, v, bias, **options)
 
     inputs = [q, k[:, :, past:], v[:, :, past:]]
@@ -81,6 +83,49 @@ def test_padding_is_never_read():
     expected = attend(q, k[:, :, :5], v[:, :, :5])[0]
     k[:, :, 5:] = v[:, :, 5:] = np.nan
     Operator("Attention", q, k, v, None, None, None, np.int64([5])).check(expected)
+
+
+@pytest.mark.parametrize("opset", [23, 24])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("boolean", [True, False])
+def test_a_row_that_is_masked_entirely_gives_zeros(opset, dtype, boolean):
+    x = np.array([[[[1, 2], [3, 4]]]], dtype)
+    allowed = np.array([[False, False], [True, False]])
+    mask = allowed if boolean else np.where(allowed, 0, -np.inf).astype(dtype)
+    y = [[[[0, 0], [1, 2]]]]
+    Operator("Attention", x, x, x, mask, opset=opset).check(y)
+    shown = Operator("Attention", x, x, x, mask, opset=opset, outputs=4, qk_matmul_output_mode=3)
+    shown.check(y, x, x, [[[[0, 0], [1, 0]]]])
+
+
+def test_left_padding_masks_the_first_rows_of_causal_attention():
+    x = normal(np.random.default_rng(4), 1, 2, 40, 8)
+    real = x[:, :, 19:]
+    y = attend(real, real, real, np.triu(np.full((21, 21), -np.inf), 1))[0]
+    case = Operator("Attention", x, x, x, np.arange(40) >= 19, is_causal=1)
+    case.check(np.pad(y, [(0, 0), (0, 0), (19, 0), (0, 0)]))
+
+
+def test_causal_queries_are_the_last_tokens_of_a_padded_cache():
+    q, k = np.zeros((2, 1, 2, 1), np.float32), np.zeros((2, 1, 5, 1), np.float32)
+    v = np.tile(np.float32([2, 4, 6, 8, 10]).reshape(5, 1), (2, 1, 1, 1))
+    case = Operator("Attention", q, k, v, None, None, None, np.int64([4, 1]), is_causal=1)
+    case.check([[[[4], [5]]], [[[0], [2]]]])
+
+
+def test_a_cache_of_nothing_but_padding_gives_zeros():
+    q, cache = np.ones((1, 1, 3, 4), np.float32), np.full((1, 1, 5, 4), np.nan, np.float32)
+    Operator("Attention", q, cache, cache, None, None, None, np.int64([0])).check(0 * q)
+
+
+@pytest.mark.parametrize("spoilt", range(4), ids=["Q", "K", "V", "mask"])
+def test_nan_is_not_taken_for_a_masked_row(spoilt):
+    inputs = [np.ones((1, 1, 3, 3), np.float32) for _ in range(3)]
+    inputs.append(np.tile(np.float32([-np.inf, 0, -np.inf]), (3, 1)))
+    inputs[spoilt][..., 1, 1] = np.nan
+    expected = attend(*inputs)[0]
+    assert np.isnan(expected[0, 0, 1, 1])
+    Operator("Attention", *inputs).check(expected)
 
 
 def test_a_mask_of_one_column_broadcasts_in_opset_23():
@@ -120,6 +165,8 @@ def test_flex_attention():
     Operator("FlexAttention", q, k, v, prob_mod=negate, **flex).check(-attend(q, k, v, 0, 0.5)[0])
     both = Operator("FlexAttention", q, k, v, score_mod=tanh, prob_mod=negate, **flex)
     both.check(-attend(q, k, v, 0, 0.5, softcap=1)[0])
+    hide = modifier(node("Sub", "scores scores", "zeros"), node("Log", "zeros", "modified"))
+    Operator("FlexAttention", q, k, v, score_mod=hide, **flex).check(np.zeros((2, 4, 3, 7)))
     reshapes = modifier(node("Transpose", "scores", "modified"))
     Operator("FlexAttention", q, k, v, score_mod=reshapes, **flex).fails("score_mod has shape")
 

@@ -59,6 +59,17 @@ static void add_bias(const query *q, int64_t visible) {
         q->scores[key] = -INFINITY;
 }
 
+/* The softmax, except that a query with every key masked attends to nothing. */
+static void weigh_keys(double *scores, int64_t count) {
+    int64_t masked = 0;
+    while (masked < count && scores[masked] == -INFINITY)
+        masked++;
+    if (masked < count)
+        reference_softmax(SOFTMAX_PLAIN, scores, count);
+    else
+        memset(scores, 0, (size_t)count * sizeof(double));
+}
+
 /* Writes the sum of the first `count` values, weighted by the scores. */
 static void mix_values(const query *q, int64_t count) {
     const attention_params *p = q->call->params;
@@ -93,11 +104,10 @@ static void attention_range(void *context, int64_t begin, int64_t end, int threa
         show_scores(&q, index, SCORES_CAPPED);
         add_bias(&q, visible);
         show_scores(&q, index, SCORES_BIASED);
-        if (p->total)
-            reference_softmax(SOFTMAX_PLAIN, q.scores, p->total);
+        weigh_keys(q.scores, p->total);
         show_scores(&q, index, SCORES_SOFTMAX);
-        /* Padding may hold anything. If all is padding, the softmax's NaN goes on. */
-        mix_values(&q, visible ? visible : p->total);
+        /* Padding may hold anything. */
+        mix_values(&q, visible);
     }
 }
 
@@ -149,7 +159,7 @@ static tarn_status *flex_stages(evaluation *e, const call *c, tarn_value **score
     for (int64_t index = 0; index < count && keys; index++) {
         strip row = tensor_strip(&(*scores)->tensor, index * keys, 1);
         load_reals(row, room, keys);
-        reference_softmax(SOFTMAX_PLAIN, room, keys);
+        weigh_keys(room, keys);
         store_reals(row, room, keys);
     }
     if (p->has_prob_mod)

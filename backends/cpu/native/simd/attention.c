@@ -147,6 +147,15 @@ static void add_mask(const block *b, int64_t query, float *scores, int64_t count
     }
 }
 
+static bool is_all_masked(const float *scores, int64_t count) {
+    /* From both ends, so that padding on one side does not make the search long. */
+    for (int64_t first = 0, last = count - 1; first <= last; first++, last--) {
+        if (scores[first] != -INFINITY || scores[last] != -INFINITY)
+            return false;
+    }
+    return true;
+}
+
 static void weigh_keys(const block *b, int64_t row) {
     const attention_params *p = b->call->params;
     float *scores = b->scores.data + row * b->scores.stride;
@@ -157,7 +166,10 @@ static void weigh_keys(const block *b, int64_t row) {
         scale_span(scores, visible, p->softcap);
     }
     add_mask(b, b->first + row, scores, visible);
-    SIMD(softmax_span)(scores, scores, visible, false);
+    if (is_all_masked(scores, visible))
+        visible = 0;
+    else
+        SIMD(softmax_span)(scores, scores, visible, false);
     memset(scores + visible, 0, (size_t)(b->keys - visible) * sizeof(float));
 }
 
@@ -166,10 +178,8 @@ static void mix_values(const block *b) {
     int64_t size = p->v.size;
     matrix y = {(float *)b->call->out[0].data + head_offset(&p->y, b->batch, b->head, b->first),
                 head_stride(&p->y)};
-    /* The softmax of nothing but padding is NaN. */
-    vfloat start = vsplat(b->keys ? 0 : NAN);
     for (int64_t r = 0; r < b->rows; r++)
-        FOR_VECTORS(size, vstore_lanes(y.data + r * y.stride + i, start, n));
+        FOR_VECTORS(size, vstore_lanes(y.data + r * y.stride + i, vsplat(0), n));
     /* Enough values to repay a tile's start, and few enough to stay in cache between tiles. */
     enum { VALUES = 128 };
     for (int64_t key = 0, count; key < b->keys; key += count) {
