@@ -3,6 +3,10 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <time.h>
+#include <unistd.h>
+
+/* Each draw adds this to the state, so any place in a stream is one product away. */
+static const uint64_t STATE_STEP = 0x9E3779B97F4A7C15u;
 
 static uint64_t scramble(uint64_t x) {
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9u;
@@ -10,24 +14,24 @@ static uint64_t scramble(uint64_t x) {
     return x ^ x >> 31;
 }
 
-static uint64_t fresh_seed(const generator *g) {
+/* Forked children inherit the count and may read the same time, but differ in their ids. */
+static uint64_t fresh_seed(void) {
     static atomic_uint_fast64_t made;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     uint64_t nanoseconds = (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-    return scramble(scramble(nanoseconds) + (uintptr_t)g) + atomic_fetch_add(&made, 1);
+    return scramble(scramble(nanoseconds) + (uint64_t)getpid()) + atomic_fetch_add(&made, 1);
 }
 
-tarn_status *generator_new(region *r, bool seeded, uint64_t seed, void **result) {
-    generator *g;
-    NEW(r, g, 1);
-    g->state = scramble(seeded ? seed : fresh_seed(g));
-    *result = g;
-    return NULL;
+generator generator_take(random_stream *stream, int64_t draws) {
+    if (!stream)
+        return (generator){scramble(fresh_seed())};
+    uint64_t drawn = atomic_fetch_add(&stream->drawn, (uint64_t)draws);
+    return (generator){scramble(stream->seed) + drawn * STATE_STEP};
 }
 
 double random_uniform(generator *g) {
-    g->state += 0x9E3779B97F4A7C15u;
+    g->state += STATE_STEP;
     return (double)(scramble(g->state) >> 11) * 0x1p-53;
 }
 

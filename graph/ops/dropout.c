@@ -3,13 +3,13 @@
 #include "graph/parser.h"
 
 static tarn_status *parse_dropout(parser *p, void *params) {
-    *(dropout_params *)params =
-        (dropout_params){parser_opset(p) >= 10, attr_present(p, "seed"), attr_int(p, "seed", 0)};
+    dropout_params *dropout = params;
+    dropout->mask_is_bool = parser_opset(p) >= 10;
     if (parser_opset(p) < 12) {
         attr_present(p, "ratio");
         attr_present(p, "is_test");
     }
-    return NULL;
+    return parse_random_stream(p, (uint64_t)attr_int(p, "seed", 0), &dropout->stream);
 }
 
 static tarn_status *infer_dropout(call *c) {

@@ -3,11 +3,11 @@
 #define TARN_GRAPH_OPS_DROPOUT_H
 
 #include "graph/op.h"
+#include "graph/ops/random_stream.h"
 
 typedef struct dropout_params {
     bool mask_is_bool; /* before opset 10, the mask has the data's type */
-    bool seeded;
-    int64_t seed;
+    random_stream *stream;
 } dropout_params;
 
 #endif

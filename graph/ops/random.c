@@ -7,8 +7,9 @@
 static tarn_status *parse_random(parser *p, void *params) {
     random_params *random = params;
     double seed = attr_float(p, "seed", 0);
-    random->seeded = attr_present(p, "seed");
-    memcpy(&random->seed, &seed, sizeof seed);
+    uint64_t seed_bits;
+    memcpy(&seed_bits, &seed, sizeof seed);
+    TRY(parse_random_stream(p, seed_bits, &random->stream));
     random->type = attr_dtype(p, "dtype", TARN_UNDEFINED);
     if (parser_op(p)->variant == RANDOM_UNIFORM) {
         random->offset = attr_float(p, "low", 0);

@@ -3,6 +3,7 @@
 #define TARN_GRAPH_OPS_RANDOM_H
 
 #include "graph/op.h"
+#include "graph/ops/random_stream.h"
 
 typedef enum distribution {
     RANDOM_UNIFORM,
@@ -12,8 +13,7 @@ typedef enum distribution {
 } distribution;
 
 typedef struct random_params {
-    bool seeded;
-    uint64_t seed;
+    random_stream *stream;
     /* A uniform or normal sample is `offset + scale * x`, for a standard x. */
     double offset;
     double scale;

@@ -1,6 +1,10 @@
 """The random operators, by their statistics. Each bound is over five standard errors wide."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
+import pytest
 from movekit import refuses, run, same, session
 from onnx import TensorProto
 
@@ -48,6 +52,54 @@ def test_a_seed_fixes_the_sequence_of_runs():
     first, second = two_runs(seed=1.0)
     assert first != second and two_runs(seed=1.0) == [first, second] != two_runs(seed=1.5)
     assert two_runs() != two_runs()
+
+
+# For each operator: its inputs for a number of rows, and its attributes.
+DRAWS = {
+    "RandomUniformLike": (lambda rows: [np.ones((rows, 64))], {}),
+    "RandomNormalLike": (lambda rows: [np.ones((rows, 64))], {}),
+    "Bernoulli": (lambda rows: [np.full((rows, 64), 0.5)], {}),
+    "Multinomial": (lambda rows: [np.ones((rows, 5))], {"sample_size": 64}),
+    "Dropout": (lambda rows: [np.ones((rows, 64)), np.array(0.5), np.array(True)], {}),
+}
+
+
+def drawer(op, seeded):
+    """Opens a session, and returns a function that draws some rows from it."""
+    inputs, attributes = DRAWS[op]
+    seed = {"seed": 3 if op == "Dropout" else 3.0} if seeded else {}
+    loaded, feeds = session(op, inputs(1), **attributes, **seed)
+    return lambda rows: loaded.run(None, dict(zip(feeds, inputs(rows), strict=True)))[0]
+
+
+@pytest.mark.parametrize("op", DRAWS)
+def test_a_seeded_stream_goes_on_across_shapes(op):
+    # More shapes than a session keeps plans for, and then the first one again.
+    draw, counts = drawer(op, seeded=True), [*range(8, 20), 8]
+    same(np.concatenate([draw(rows) for rows in counts]), drawer(op, seeded=True)(sum(counts)))
+
+
+@pytest.mark.parametrize("op", DRAWS)
+def test_runs_that_overlap_share_out_one_stream(op):
+    with ThreadPoolExecutor(4) as threads:
+        parts = list(threads.map(drawer(op, seeded=True), [400] * 24))
+    whole = np.split(drawer(op, seeded=True)(400 * 24), 24)
+    assert sorted(part.tobytes() for part in parts) == sorted(part.tobytes() for part in whole)
+
+
+@pytest.mark.parametrize("op", DRAWS)
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_forked_children_draw_their_own_numbers(op, tmp_path):
+    draw = drawer(op, seeded=False)
+    draw(2)
+    for name in "ab":
+        if (child := os.fork()) == 0:
+            try:
+                (tmp_path / name).write_bytes(draw(2).tobytes())
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+    assert len({draw(2).tobytes(), *((tmp_path / name).read_bytes() for name in "ab")}) == 3
 
 
 def test_bad_arguments_are_errors():

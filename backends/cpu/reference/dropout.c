@@ -22,8 +22,10 @@ static tarn_status *run_dropout(step *s) {
     double ratio = tensor_present(&s->call.in[1]) ? tensor_real(&s->call.in[1], 0) : 0.5;
     if (!(ratio >= 0 && ratio < 1))
         return fail(TARN_INVALID_ARGUMENT, "ratio is %g; expected a value in [0, 1)", ratio);
+    const dropout_params *p = s->call.params;
+    generator g = generator_take(p->stream, tensor_count(in));
     for (int64_t i = 0, count = tensor_count(in); i < count; i++) {
-        bool kept = random_uniform(s->state) >= ratio;
+        bool kept = random_uniform(&g) >= ratio;
         store_real(out->type, out->data, i, tensor_real(in, i) * kept / (1 - ratio));
         if (tensor_present(mask))
             store_integer(mask->type, mask->data, i, kept);
@@ -32,7 +34,7 @@ static tarn_status *run_dropout(step *s) {
 }
 
 static tarn_status *prepare_dropout(prepare_context *context, step *s) {
-    const dropout_params *p = s->call.params;
+    (void)context;
     const tensor *mode = &s->call.in[2];
     bool may_train = tensor_present(mode) && (mode->constancy == VARIABLE || is_training(mode));
     s->is_view = !may_train && !tensor_present(&s->call.out[1]);
@@ -40,7 +42,7 @@ static tarn_status *prepare_dropout(prepare_context *context, step *s) {
     step_use_layout(s, may_train ? LAYOUT_PLAIN : s->call.in[0].layout);
     s->call.out[0].ordered = !may_train && s->call.in[0].ordered;
     s->run = run_dropout;
-    return generator_new(context->memory, p->seeded, (uint64_t)p->seed, &s->state);
+    return NULL;
 }
 
 const kernel reference_dropout_kernels[] = {

@@ -1,0 +1,22 @@
+/* How far a random node has come in its numbers. Every plan of the node points to the same one, so
+ * a seed's numbers go on across shapes, threads and runs that overlap. */
+#ifndef TARN_GRAPH_OPS_RANDOM_STREAM_H
+#define TARN_GRAPH_OPS_RANDOM_STREAM_H
+
+#include "graph/parser.h"
+
+typedef struct random_stream {
+    uint64_t seed;
+    _Atomic uint64_t drawn;
+} random_stream;
+
+/* Leaves `*stream` NULL for a node without a seed. */
+static inline tarn_status *parse_random_stream(parser *p, uint64_t seed, random_stream **stream) {
+    if (!attr_present(p, "seed"))
+        return NULL;
+    NEW(parser_region(p), *stream, 1);
+    (*stream)->seed = seed;
+    return NULL;
+}
+
+#endif
