@@ -32,13 +32,18 @@ static double source_position(resize_mapping mapping, const resize_axis *a, int6
     }
 }
 
-static int64_t nearest_input(resize_rounding rounding, const resize_axis *a, double x) {
+static int64_t nearest_input(const resize_params *p, const resize_axis *a, double x) {
     /* The error in a float32 scale must not move a position across a whole number or a tie. */
     double slack = 0;
     if (a->in < 1 << 20 && a->from == 1) {
+        /* Measured from the centre, even a position near 0 has an error that suits the length. */
+        double mark = round(2 * x) / 2;
+        if (p->mapping == MAP_HALF_PIXEL_SYMMETRIC && fabs(x - mark) <= (double)a->in * 0x1p-24)
+            x = mark;
         x = (float)(x + 0.5) - 0.5;
         slack = 1e-6;
     }
+    resize_rounding rounding = p->rounding;
     if (rounding == NEAREST_BY_SCALE)
         rounding = a->to < a->from ? NEAREST_CEIL : NEAREST_FLOOR;
     double whole = rounding == NEAREST_HALF_DOWN ? ceil(x - 0.5 - slack)
@@ -88,7 +93,7 @@ tarn_status *resize_filter_make(region *r, const resize_params *p, int axis, res
         if (p->mapping == MAP_CROP && !(x >= 0 && x <= (double)(a->in - 1)))
             continue;
         if (copies) {
-            f->spans[o] = (resize_span){kept ? o : nearest_input(p->rounding, a, x), 1};
+            f->spans[o] = (resize_span){kept ? o : nearest_input(p, a, x), 1};
             f->weights[o] = 1;
         } else {
             f->spans[o] = weigh(p, a->in, x, radius, &f->weights[o * f->width]);

@@ -71,6 +71,14 @@ def test_nearest_matches_onnxruntime():
         case.gives(case.onnxruntime(), tolerance=0)
 
 
+@pytest.mark.parametrize("rounding", ["ceil", "floor"])
+def test_an_inexact_scale_keeps_symmetric_positions_whole(rounding):
+    """The positions are 6 + (o - 3) * 5 / 3, of which the first, middle and last are whole."""
+    attributes = {"coordinate_transformation_mode": "half_pixel_symmetric"}
+    case = Case("Resize", np.arange(13), None, f32(0.6), nearest_mode=rounding, **attributes)
+    case.gives([getattr(np, rounding)((3 + 5 * np.arange(7)) / 3).astype(int)])
+
+
 def test_nearest_positions_are_exact_for_sizes():
     for length, size in [(7, 49), (49, 7), (14, 46), (30, 22)]:
         attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
