@@ -145,6 +145,15 @@ def cancellation(call, ours, theirs):
     return True
 
 
+@rule("GridSample", "ONNX Runtime rounds a sample's position before it reflects it")
+def late_reflection(call, ours, theirs):
+    if (call.attributes["mode"], call.attributes.get("padding_mode")) != ("nearest", "reflection"):
+        return False
+    reflected = 1 - abs((call.inputs[1].astype(float) + 1) % 4 - 2)
+    inside = call.with_inputs({1: reflected}).with_attributes(padding_mode="border")
+    return agree(ours, rounded_like(in_float64(inside), ours))
+
+
 def follows_resize_formulas(call, y):
     exact = resize_formulas.resized(call, resize_formulas.axes_of(call, y.shape))
     if y.dtype.kind == "f":
@@ -153,18 +162,25 @@ def follows_resize_formulas(call, y):
     return bool((abs(y - exact.clip(limits.min, limits.max)) < 0.5 + 1e-4).all())
 
 
-def departs_only_by(call, y, skips=False, nudge=0):
-    """Whether each element of ONNX Runtime's `y` follows the formulas, once the axes whose length
-    stays are skipped, and the positions of each axis may move by `nudge`."""
+def departs_only_by(call, y, skips=False, rounds=False):
+    """Whether ONNX Runtime's `y` follows the formulas, if it skips the axes whose length stays, or
+    rounds positions by a few float32 steps of their axis's length."""
     axes = resize_formulas.axes_of(call, y.shape)
     if skips and all(a.length == a.size for a in axes):
         return agree([y], call.inputs[:1])
     if skips:
         axes = [replace(a, begin=0, end=1) if a.scale == 1 else a for a in axes]
-    wrong = np.ones(y.shape, bool)
-    for nudges in itertools.product(*({-nudge, 0, nudge} if a.scale != 1 else {0} for a in axes)):
-        wrong &= differing(y, resize_formulas.resized(call, axes, nudges).astype(y.dtype))
-    return not wrong.any()
+    if not rounds:
+        return agree([y], [resize_formulas.resized(call, axes).astype(y.dtype)])
+    step = float(np.finfo("f4").eps)
+    ways = [
+        [-4 * step * a.length, 0, 4 * step * a.length] if a.scale != 1 else [None] for a in axes
+    ]
+    results = np.array([resize_formulas.resized(call, axes, n) for n in itertools.product(*ways)])
+    nearest = np.clip(y, results.min(0), results.max(0)).astype(y.dtype)
+    # A cubic weight is the small difference of terms that reach 12, and up to 4 are summed.
+    cubic = 48 * step * float(abs(call.inputs[0]).max()) * (call.attributes["mode"] == "cubic")
+    return not differing(y, nearest, cubic).any()
 
 
 def resize_departs(call, ours, theirs, **departures):
@@ -188,6 +204,6 @@ def skipped_resize(call, ours, theirs):
     return resize_departs(call, ours, theirs, skips=True)
 
 
-@rule("Resize Upsample", "ONNX Runtime rounds Resize's positions to float32")
+@rule("Resize Upsample", "ONNX Runtime rounds Resize's positions and weights to float32")
 def rounded_positions(call, ours, theirs):
-    return resize_departs(call, ours, theirs, skips=True, nudge=2e-6)
+    return resize_departs(call, ours, theirs, skips=True, rounds=True)

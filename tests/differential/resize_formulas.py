@@ -82,16 +82,14 @@ def weights(call, axis, x):
 
 
 def resized(call, axes, nudges=None):
-    """`nudges` are added to the positions of each axis."""
+    """A nudge is added to an axis's positions, as float32 would round them. None adds nothing."""
     y, outside = call.inputs[0].astype(float), False
     for number, axis in enumerate(axes):
-        x, nudge = positions(call, axis), nudges[number] if nudges else 0
-        if nudge:
-            x = snapped(x, FLOAT32_SLACK)
-        matrix = weights(call, axis, snapped(x, axis.slack) + nudge)
+        x, nudge = positions(call, axis), nudges[number] if nudges else None
+        x = snapped(x, FLOAT64_SLACK) if nudge is None else snapped(x, FLOAT32_SLACK) + nudge
+        matrix = weights(call, axis, snapped(x, axis.slack) if nudge is None else x)
         y = np.moveaxis(np.tensordot(matrix, y, (1, number)), 0, number)
         if mapping_of(call) == "tf_crop_and_resize":
-            x = snapped(x, FLOAT64_SLACK) + nudge
             beyond = (x < 0) | (x > axis.length - 1)
             outside = outside | beyond.reshape(-1, *[1] * (y.ndim - number - 1))
     return np.where(outside, call.attributes.get("extrapolation_value", 0), y)

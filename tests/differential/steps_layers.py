@@ -144,7 +144,7 @@ def resize(g):
 
 def sample(g):
     x = g.operand("f", [4])
-    grid = g.weight([g.shape(x)[0], *g.integers(1, 5, 2), 2], g.dtype(x), 0.7)
+    grid = g.weight([g.shape(x)[0], *g.integers(1, 5, 2), 2], g.dtype(x), g.pick([0.7, 1]))
     modes = ["nearest", "linear", "cubic"] if g.opset >= 20 else ["nearest", "bilinear", "bicubic"]
     settings = {"padding_mode": g.maybe("border", "reflection"), "align_corners": g.maybe(1)}
     g.add("GridSample", x, grid, mode=g.pick(modes), **settings)

@@ -5,6 +5,7 @@ short of that are written out here.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from calls import REFUSALS
@@ -27,6 +28,12 @@ def gelu(call):
     if call.attributes.get("approximate") == "tanh":
         return [x / (1 + np.exp(-((8 / np.pi) ** 0.5) * (x + 0.044715 * x**3)))]
     return [x * np.vectorize(math.erfc)(-x / 2**0.5) / 2]
+
+
+def grid_sample(call):
+    """ONNX Runtime has a float64 kernel from opset 20, which renamed the modes."""
+    mode = call.attributes["mode"].removeprefix("bi")
+    return replace(call, opset=20).with_attributes(mode=mode).onnxruntime()
 
 
 def group_normalization(call):
@@ -57,6 +64,7 @@ FORMULAS = {
     "Attention": attention,
     "DFT": lambda call: call.reference(),
     "Gelu": gelu,
+    "GridSample": grid_sample,
     "GroupNormalization": group_normalization,
     "HardSwish": hard_swish,
     "MeanVarianceNormalization": mean_variance_normalization,
