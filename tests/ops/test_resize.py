@@ -26,6 +26,9 @@ def test_filters_match_onnx(mode):
             "cubic_coeff_a": pick(rng, -0.5, -0.75),
         }
         amounts = pick(rng, [scales], [None, sizes])
+        if attributes["coordinate_transformation_mode"] == "align_corners":
+            # ONNX 1.22 spreads the corners over a fractional length, where scales give one.
+            amounts = [None, sizes]
         case = Case("Resize", x, None, *amounts, mode=mode, **attributes)
         case.gives(case.onnx())
 
@@ -42,6 +45,17 @@ def test_any_sizes_match_onnxruntime(mode):
         case.gives(case.onnxruntime())
 
 
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("mapping", ["align_corners", "tf_crop_and_resize"])
+def test_corners_align_at_a_fractional_length(mode, mapping):
+    x, attributes = f32(0, 10, 20, 30, 40), {"coordinate_transformation_mode": mapping}
+    Case("Resize", x, f32(0, 1), f32(0.5), mode=mode, **attributes).gives([f32(0, 40)])
+    x = floats(np.random.default_rng(10), 1, 2, 7, 5)
+    roi, scales = f32(0, 0, 0.125, 0, 1, 1, 0.75, 1), f32(1, 1, 0.6, 1.7)
+    case = Case("Resize", x, roi, scales, mode=mode, **attributes)
+    case.gives(case.onnxruntime())
+
+
 def test_nearest_matches_onnxruntime():
     rng = np.random.default_rng(2)
     for _ in range(60):
@@ -55,6 +69,14 @@ def test_nearest_matches_onnxruntime():
         }
         case = Case("Resize", x, f32(), scales, opset=11, **attributes)
         case.gives(case.onnxruntime(), tolerance=0)
+
+
+@pytest.mark.parametrize("rounding", ["ceil", "floor"])
+def test_an_inexact_scale_keeps_symmetric_positions_whole(rounding):
+    """The positions are 6 + (o - 3) * 5 / 3, of which the first, middle and last are whole."""
+    attributes = {"coordinate_transformation_mode": "half_pixel_symmetric"}
+    case = Case("Resize", np.arange(13), None, f32(0.6), nearest_mode=rounding, **attributes)
+    case.gives([getattr(np, rounding)((3 + 5 * np.arange(7)) / 3).astype(int)])
 
 
 def test_nearest_positions_are_exact_for_sizes():

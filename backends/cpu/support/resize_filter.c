@@ -10,15 +10,15 @@ double cubic_weight(double distance, double a) {
 }
 
 static double source_position(resize_mapping mapping, const resize_axis *a, int64_t output) {
-    double o = (double)output, in = (double)a->in, length = in * a->to / a->from;
+    double o = (double)output, in = (double)a->in, out = (double)a->out;
     double centre = (o + 0.5) * a->from / a->to;
     switch (mapping) {
     case MAP_HALF_PIXEL_SYMMETRIC:
-        return in / 2 * (1 - (double)a->out / length) + centre - 0.5;
+        return in / 2 * (1 - out / (in * a->to / a->from)) + centre - 0.5;
     case MAP_PYTORCH_HALF_PIXEL:
         return a->out > 1 ? centre - 0.5 : 0;
     case MAP_ALIGN_CORNERS:
-        return a->out > 1 ? o * (in - 1) / (length - 1) : 0;
+        return a->out > 1 ? o * (in - 1) / (out - 1) : 0;
     case MAP_ASYMMETRIC:
         return o * a->from / a->to;
     case MAP_TF_HALF_PIXEL:
@@ -26,20 +26,24 @@ static double source_position(resize_mapping mapping, const resize_axis *a, int6
     case MAP_CROP:
         if (a->out == 1)
             return (a->crop_begin + a->crop_end) * (in - 1) / 2;
-        return a->crop_begin * (in - 1) +
-               o * (a->crop_end - a->crop_begin) * (in - 1) / (length - 1);
+        return a->crop_begin * (in - 1) + o * (a->crop_end - a->crop_begin) * (in - 1) / (out - 1);
     default:
         return centre - 0.5;
     }
 }
 
-static int64_t nearest_input(resize_rounding rounding, const resize_axis *a, double x) {
+static int64_t nearest_input(const resize_params *p, const resize_axis *a, double x) {
     /* The error in a float32 scale must not move a position across a whole number or a tie. */
     double slack = 0;
     if (a->in < 1 << 20 && a->from == 1) {
+        /* Measured from the centre, even a position near 0 has an error that suits the length. */
+        double mark = round(2 * x) / 2;
+        if (p->mapping == MAP_HALF_PIXEL_SYMMETRIC && fabs(x - mark) <= (double)a->in * 0x1p-24)
+            x = mark;
         x = (float)(x + 0.5) - 0.5;
         slack = 1e-6;
     }
+    resize_rounding rounding = p->rounding;
     if (rounding == NEAREST_BY_SCALE)
         rounding = a->to < a->from ? NEAREST_CEIL : NEAREST_FLOOR;
     double whole = rounding == NEAREST_HALF_DOWN ? ceil(x - 0.5 - slack)
@@ -89,7 +93,7 @@ tarn_status *resize_filter_make(region *r, const resize_params *p, int axis, res
         if (p->mapping == MAP_CROP && !(x >= 0 && x <= (double)(a->in - 1)))
             continue;
         if (copies) {
-            f->spans[o] = (resize_span){kept ? o : nearest_input(p->rounding, a, x), 1};
+            f->spans[o] = (resize_span){kept ? o : nearest_input(p, a, x), 1};
             f->weights[o] = 1;
         } else {
             f->spans[o] = weigh(p, a->in, x, radius, &f->weights[o * f->width]);
