@@ -11,6 +11,9 @@
 const op_def *parser_op(const parser *p);
 int parser_opset(const parser *p);
 region *parser_region(const parser *p);
+
+/* Memory, at first zeroed, that the node keeps if its model is imported a second time. */
+TARN_MUST_USE tarn_status *parser_state(parser *p, size_t size, void **state, bool *is_new);
 bool parser_has_input(const parser *p, int index);
 bool parser_has_output(const parser *p, int index);
 

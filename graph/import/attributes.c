@@ -212,6 +212,19 @@ const graph *attr_graph(parser *p, const char *name) {
     return good ? g : NULL;
 }
 
+tarn_status *parser_state(parser *p, size_t size, void **state, bool *is_new) {
+    importer *im = p->scope->importer;
+    model_source *source = im->tensors.source;
+    *is_new = im->node_states == source->node_states.count;
+    if (*is_new) {
+        char *added;
+        NEW(&source->memory, added, size);
+        TRY(list_append(&source->memory, &source->node_states, added));
+    }
+    *state = source->node_states.items[im->node_states++];
+    return NULL;
+}
+
 tarn_status *parse_attributes(parser *p) {
     NEW(&p->scope->importer->scratch, p->asked, p->proto->n_attribute);
     const op_def *op = p->node->op;

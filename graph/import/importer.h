@@ -14,6 +14,7 @@ typedef struct importer {
     list uses;     /* of tarn_operator_use */
     map functions; /* "domain name overload" to function */
     size_t node_count;
+    size_t node_states; /* those of the source that have been handed out */
     int64_t inlined_bytes;
     int nesting; /* subgraphs and function calls that are open */
 } importer;

@@ -10,6 +10,7 @@ typedef struct model_source {
     outline outline;
     const char *folder;    /* of external data; NULL for none */
     const char *real_path; /* the model file with links resolved; may be NULL */
+    list node_states;      /* in the order in which an import asks for them */
     /* External data, for graph/import/external.c. */
     map ranges;
     map files;  /* by resolved path */

@@ -14,8 +14,10 @@ typedef struct random_stream {
 static inline tarn_status *parse_random_stream(parser *p, uint64_t seed, random_stream **stream) {
     if (!attr_present(p, "seed"))
         return NULL;
-    NEW(parser_region(p), *stream, 1);
-    (*stream)->seed = seed;
+    bool is_new;
+    TRY(parser_state(p, sizeof **stream, (void **)stream, &is_new));
+    if (is_new)
+        (*stream)->seed = seed;
     return NULL;
 }
 

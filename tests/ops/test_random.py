@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from modelkit import make_model, node, port
 from movekit import refuses, run, same, session
+
+import tarn
 from onnx import TensorProto
 
 COUNT = 40_000
@@ -100,6 +103,14 @@ def test_forked_children_draw_their_own_numbers(op, tmp_path):
                 os._exit(0)
         os.waitpid(child, 0)
     assert len({draw(2).tobytes(), *((tmp_path / name).read_bytes() for name in "ab")}) == 3
+
+
+def test_a_seeded_stream_goes_on_when_an_initializer_is_fed():
+    nodes = [node("RandomUniformLike", "x", "y", seed=1.0)]
+    model = make_model(nodes, [port("x")], [port("y")], {"x": np.zeros(4, np.float32)})
+    mixed, plain = (tarn.InferenceSession(model.SerializeToString()) for _ in range(2))
+    for feeds in ({}, {"x": np.ones(4, np.float32)}, {}):
+        same(mixed.run(None, feeds)[0], plain.run(None, {})[0])
 
 
 def test_bad_arguments_are_errors():

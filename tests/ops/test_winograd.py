@@ -47,7 +47,7 @@ def test_random_convolutions(monkeypatch, seed):
 
 @pytest.mark.parametrize(
     ("shape", "kernel"),
-    [((64, 64, 28, 28), "4x4"), ((16, 16, 4, 16, 16), "4x4"), ((64, 64, 2, 2), "2x2")],
+    [((64, 64, 28, 28), "4x4"), ((16, 16, 4, 16, 16), "4x4"), ((256, 256, 4, 6), "2x2")],
 )
 def test_the_tile_suits_the_image(tarn, shape, kernel):
     (step,) = layer(*shape).plan(tarn, "--kernels", "native")

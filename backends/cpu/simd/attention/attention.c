@@ -1,14 +1,14 @@
 /* Attention on float32. A few queries at a time go from scores to output, so the scores stay in
  * cache and their matrix is never stored. */
 #include "backends/backend.h"
+#include "backends/cpu/simd/product/tile.h"
 #include "backends/cpu/simd/spans.h"
 #include "backends/cpu/support/attention_cache.h"
 #include "base/parallel.h"
 
 #include <math.h>
 
-/* A tile of 6 rows by 2 vectors, with its operands, fills 16 registers. */
-enum { QUERIES = 6, PANEL = 2 * LANES };
+enum { QUERIES = TILE_ROWS, PANEL = PANEL_WIDTH };
 
 typedef struct matrix {
     float *data;
@@ -23,29 +23,23 @@ static matrix from_column(matrix m, int64_t column) {
     return (matrix){m.data + column, m.stride};
 }
 
-/* c += a b, for `rows` of at most `height` and `columns` of at most PANEL. */
-INLINE void add_tile(int height, matrix a, matrix b, matrix c, int64_t rows, int64_t columns,
-                     int64_t depth) {
-    int64_t left = min_i64(columns, LANES), right = columns - left;
-    vfloat sums[QUERIES][2] = {{{0}}};
+/* c += a b, for `rows` of at most `height` and `columns` that fit in `vectors`. */
+INLINE void add_tile(const int height, const int vectors, matrix a, matrix b, matrix c,
+                     int64_t rows, int64_t columns, int64_t depth) {
+    tile_sums sums = {0}, results;
     const float *a_rows[QUERIES];
-#pragma GCC unroll 6
-    for (int r = 0; r < height; r++)
-        a_rows[r] = a.data + min_i64(r, rows - 1) * a.stride;
+    UNROLLED for (int r = 0; r < height; r++) a_rows[r] = a.data + min_i64(r, rows - 1) * a.stride;
     for (int64_t k = 0; k < depth; k++) {
-        const float *row = b.data + k * b.stride;
-        vfloat b_left = vload_lanes(row, left), b_right = vload_lanes(row + left, right);
-#pragma GCC unroll 6
-        for (int r = 0; r < height; r++) {
-            sums[r][0] = vfma(vsplat(a_rows[r][k]), b_left, sums[r][0]);
-            sums[r][1] = vfma(vsplat(a_rows[r][k]), b_right, sums[r][1]);
+        vfloat right[PANEL_VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            int64_t first = min_i64(v * LANES, columns);
+            right[v] = vload_lanes(b.data + k * b.stride + first, min_i64(columns - first, LANES));
         }
+        tile_add(height, vectors, a_rows, k, right, sums);
     }
-    vfloat results[QUERIES][2];
-#pragma GCC unroll 6
-    for (int r = 0; r < height; r++) {
-        results[r][0] = sums[r][0];
-        results[r][1] = sums[r][1];
+    /* A copy for the loop of unknown length, so that the sums can stay in registers. */
+    UNROLLED for (int r = 0; r < height; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) results[r][v] = sums[r][v];
     }
     for (int64_t r = 0; r < rows; r++) {
         float *out = c.data + r * c.stride;
@@ -55,12 +49,14 @@ INLINE void add_tile(int height, matrix a, matrix b, matrix c, int64_t rows, int
 }
 
 static void add_panel(matrix a, matrix b, matrix c, int64_t rows, int64_t columns, int64_t depth) {
-    if (columns < PANEL)
-        add_tile(QUERIES, a, b, c, rows, columns, depth);
+    if (columns == PANEL / 2)
+        add_tile(QUERIES, PANEL_VECTORS / 2, a, b, c, rows, PANEL / 2, depth);
+    else if (columns < PANEL)
+        add_tile(QUERIES, PANEL_VECTORS, a, b, c, rows, columns, depth);
     else if (rows == 1)
-        add_tile(1, a, b, c, 1, PANEL, depth);
+        add_tile(1, PANEL_VECTORS, a, b, c, 1, PANEL, depth);
     else
-        add_tile(QUERIES, a, b, c, rows, PANEL, depth);
+        add_tile(QUERIES, PANEL_VECTORS, a, b, c, rows, PANEL, depth);
 }
 
 /* Up to QUERIES queries of one head. */
@@ -223,8 +219,9 @@ static void attention_range(void *context, int64_t begin, int64_t end, int threa
 static tarn_status *run_attention(step *s) {
     const attention_params *p = s->call.params;
     TRY(attention_update_cache(&s->call));
-    parallel_for(p->q.batch * p->q.count * ceil_div(p->q.length, QUERIES),
-                 p->total * (p->k.size + p->v.size), attention_range, s);
+    int64_t blocks = ceil_div(p->q.length, QUERIES);
+    parallel_for_groups(p->q.batch * p->q.count * blocks, blocks * (p->q.count / p->k.count),
+                        p->total * (p->k.size + p->v.size), attention_range, s);
     return NULL;
 }
 

@@ -1,0 +1,32 @@
+/* The stages of attention for one query, in double precision. */
+#ifndef TARN_BACKENDS_CPU_REFERENCE_ATTENTION_H
+#define TARN_BACKENDS_CPU_REFERENCE_ATTENTION_H
+
+#include "graph/ops/nn/attention.h"
+
+/* One query, with room for its work. */
+typedef struct query {
+    const call *call;
+    int64_t batch, head, position;
+    double *scores;
+    double *vector, *row; /* each as long as the longer of a key and a value */
+} query;
+
+static inline int64_t query_count(const attention_params *p) {
+    return p->q.batch * p->q.count * p->q.length;
+}
+
+static inline size_t query_room(const attention_params *p) {
+    return (size_t)(p->total + 2 * max_i64(p->k.size, p->v.size));
+}
+
+query query_at(const call *c, int64_t index, double *room);
+void query_score_keys(const query *q);
+
+/* The softmax, except that a query with every key masked attends to nothing. */
+void query_weigh_keys(double *scores, int64_t count);
+
+/* Writes the sum of the first `count` values, weighted by the scores. */
+void query_mix_values(const query *q, int64_t count);
+
+#endif
