@@ -61,6 +61,14 @@ tarn_status *value_new_container(tarn_kind kind, tarn_dtype type, size_t count,
     return NULL;
 }
 
+tarn_status *value_new_map(tarn_value *keys, tarn_value *values, tarn_value **map) {
+    tarn_kind kind = values->tensor.shape.rank == 1 ? TARN_MAP : TARN_MAP_ROWS;
+    TRY(value_new_container(kind, values->tensor.type, MAP_ITEMS, map));
+    (*map)->items[MAP_KEYS] = value_retain(keys);
+    (*map)->items[MAP_VALUES] = value_retain(values);
+    return NULL;
+}
+
 tarn_value *value_retain(tarn_value *value) {
     atomic_fetch_add_explicit(&value->references, 1, memory_order_relaxed);
     return value;
@@ -136,5 +144,7 @@ void value_disown(tarn_value *value) {
 }
 
 const char *kind_name(tarn_kind kind) {
-    return kind == TARN_TENSOR ? "a tensor" : kind == TARN_SEQUENCE ? "a sequence" : "an optional";
+    static const char *const names[] = {"a tensor", "a sequence", "an optional", "a map",
+                                        "a sequence of maps"};
+    return names[kind];
 }

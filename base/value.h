@@ -1,5 +1,5 @@
-/* Reference-counted tensors, sequences and optionals: what crosses the public API and the borders
- * between a graph's segments. A value does not change once it is shared. */
+/* Reference-counted tensors, sequences, optionals and maps: what crosses the public API and the
+ * borders between a graph's segments. A value does not change once it is shared. */
 #ifndef TARN_BASE_VALUE_H
 #define TARN_BASE_VALUE_H
 
@@ -20,6 +20,13 @@ struct tarn_value {
     tarn_value **items;
 };
 
+/* The items of a TARN_MAP or TARN_MAP_ROWS. */
+enum { MAP_KEYS, MAP_VALUES, MAP_ITEMS };
+
+static inline bool kind_is_map(tarn_kind kind) {
+    return kind == TARN_MAP || kind == TARN_MAP_ROWS;
+}
+
 /* A tensor with uninitialised data, or empty strings. Checks the shape. */
 TARN_MUST_USE tarn_status *value_new_tensor(tarn_dtype type, const shape *s, tarn_value **value);
 
@@ -32,6 +39,9 @@ TARN_MUST_USE tarn_status *value_copy_tensor(const tensor *t, tarn_value **value
 /* A sequence or optional with `count` NULL items, each to be given a reference by the caller. */
 TARN_MUST_USE tarn_status *value_new_container(tarn_kind kind, tarn_dtype type, size_t count,
                                                tarn_value **value);
+
+/* Takes its own references. The values' rank decides the kind, and the shapes must agree. */
+TARN_MUST_USE tarn_status *value_new_map(tarn_value *keys, tarn_value *values, tarn_value **map);
 
 tarn_value *value_retain(tarn_value *value);
 

@@ -77,15 +77,38 @@ tarn_dtype tarn_value_dtype(const tarn_value *value) {
 }
 
 size_t tarn_value_item_count(const tarn_value *value) {
-    return value ? value->item_count : 0;
+    return value && !kind_is_map(value->kind) ? value->item_count : 0;
 }
 
 tarn_value *tarn_value_item(const tarn_value *value, size_t index) {
-    return value && index < value->item_count ? value->items[index] : NULL;
+    return index < tarn_value_item_count(value) ? value->items[index] : NULL;
 }
 
 static bool is_tensor(const tarn_value *value) {
     return value && value->kind == TARN_TENSOR;
+}
+
+tarn_status *tarn_map_create(tarn_value *keys, tarn_value *values, tarn_value **map) {
+    if (!map || !is_tensor(keys) || !is_tensor(values))
+        return fail(TARN_INVALID_ARGUMENT,
+                    "the keys or the values are not a tensor, or the result pointer is NULL");
+    const shape *k = &keys->tensor.shape, *v = &values->tensor.shape;
+    if (k->rank != 1 || !dtype_in(keys->tensor.type, TYPES_INTEGER | TYPE(STRING)))
+        return fail(TARN_INVALID_ARGUMENT,
+                    "the keys are %s %s; expected a vector of integers or strings",
+                    tarn_dtype_name(keys->tensor.type), shape_format(k).text);
+    if (v->rank < 1 || v->rank > 2 || v->dims[v->rank - 1] != k->dims[0])
+        return fail(TARN_INVALID_ARGUMENT, "the values have shape %s, for %" PRId64 " keys",
+                    shape_format(v).text, k->dims[0]);
+    return value_new_map(keys, values, map);
+}
+
+tarn_value *tarn_map_keys(const tarn_value *map) {
+    return map && kind_is_map(map->kind) ? map->items[MAP_KEYS] : NULL;
+}
+
+tarn_value *tarn_map_values(const tarn_value *map) {
+    return map && kind_is_map(map->kind) ? map->items[MAP_VALUES] : NULL;
 }
 
 size_t tarn_tensor_rank(const tarn_value *value) {

@@ -9,8 +9,32 @@
 OP_TABLES(DECLARE)
 static const op_def *const tables[] = {OP_TABLES(LIST)};
 
-static int64_t newest_opset(const char *domain) {
-    return !*domain ? NEWEST_OPSET : !strcmp(domain, "ai.onnx.ml") ? 5 : 1;
+int newest_opset(const char *domain) {
+    static const struct {
+        const char *domain;
+        int opset;
+    } known[] = {{"", NEWEST_OPSET},
+                 {"ai.onnx.ml", 5},
+                 {"ai.onnx.preview", 1},
+                 {"ai.onnx.preview.training", 1},
+                 {"com.microsoft", 1}};
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (!strcmp(known[i].domain, domain))
+            return known[i].opset;
+    }
+    return 0;
+}
+
+const op_def *op_find_first(const char *domain, const char *name) {
+    const op_def *first = NULL;
+    for (size_t t = 0; t < COUNT_OF(tables); t++) {
+        for (const op_def *op = tables[t]; op->name; op++) {
+            if (!strcmp(op->name, name) && !strcmp(op_domain(op), domain) &&
+                (!first || op->since < first->since))
+                first = op;
+        }
+    }
+    return first;
 }
 
 const op_def *op_find(const char *domain, const char *name, int64_t opset) {

@@ -45,6 +45,8 @@ typedef struct call {
     int inputs;
     int outputs;
     fusion fused;
+    /* `infer` sets this to a constant text, as for parser_tolerate, and the user is warned. */
+    const char *tolerated;
 } call;
 
 /* For an operand that only some of an engine's operators have. Past the end, it is not present. */
@@ -103,6 +105,17 @@ struct op_def {
 /* "" for the default domain. */
 static inline const char *op_domain(const op_def *op) {
     return op->domain ? op->domain : "";
+}
+
+/* 0 for a domain that has no operator here. */
+int newest_opset(const char *domain);
+
+/* The operator's first row, whatever the opset; NULL if it has none. */
+const op_def *op_find_first(const char *domain, const char *name);
+
+/* Whether its `parse` always replaces it with other nodes: see graph/expand.h. */
+static inline bool op_always_expands(const op_def *op) {
+    return !op->infer && !(op->flags & OP_DYNAMIC);
 }
 
 /* NULL if unsupported. */

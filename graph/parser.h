@@ -14,6 +14,11 @@ region *parser_region(const parser *p);
 
 /* Memory, at first zeroed, that the node keeps if its model is imported a second time. */
 TARN_MUST_USE tarn_status *parser_state(parser *p, size_t size, void **state, bool *is_new);
+
+/* Warns, once for the model, of something that is not quite valid but has one plain meaning.
+ * `fault` says what, and how it is read. */
+void parser_tolerate(parser *p, const char *fault);
+
 bool parser_has_input(const parser *p, int index);
 bool parser_has_output(const parser *p, int index);
 

@@ -5,6 +5,11 @@
 #include "backends/cpu/support/cpu.h"
 #include "runtime/device.h"
 
+/* Planning warns of each topic once. A topic is the address of a constant text. */
+typedef struct given_warnings {
+    const char *_Atomic topics[16];
+} given_warnings;
+
 typedef struct environment {
     tarn_kernels kernels;
     bool no_winograd;
@@ -12,7 +17,7 @@ typedef struct environment {
     device_choice *device;
     warner warner;
     weight_cache *weights;
-    atomic_flag *warned_of_declared_shape;
+    given_warnings *warnings;
 } environment;
 
 /* Prepares `s`, whose call is set, with the first CPU kernel that accepts it. */

@@ -53,6 +53,11 @@ static tarn_status *check_input(const tarn_port *port, tarn_kind kind, const tar
     if (port->type != TARN_UNDEFINED && t->type != TARN_UNDEFINED && t->type != port->type)
         return WRONG("input \"%s\" is %s; expected %s", port->name, tarn_dtype_name(t->type),
                      tarn_dtype_name(port->type));
+    if (kind_is_map(kind) && port->key_type &&
+        value->items[MAP_KEYS]->tensor.type != port->key_type)
+        return WRONG("input \"%s\" has keys of %s; expected %s", port->name,
+                     tarn_dtype_name(value->items[MAP_KEYS]->tensor.type),
+                     tarn_dtype_name(port->key_type));
     if (kind == TARN_TENSOR && !port_allows(port, &t->shape))
         return WRONG("input \"%s\" has shape %s; expected %s", port->name,
                      shape_format(&t->shape).text, port_format(port).text);

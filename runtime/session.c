@@ -140,7 +140,7 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
                            .device = &s->device,
                            .weights = &s->weights,
                            .warner = {o->on_warning, o->user},
-                           .warned_of_declared_shape = &s->warned_of_declared_shape};
+                           .warnings = &s->warnings};
     if (o->kernels == TARN_KERNELS_ONEDNN && !onednn_family.tables[0])
         report_warning(&s->env.warner, "this build has no oneDNN; other kernels are used");
     TRY(cpu_describe(&s->env.cpu));
@@ -156,6 +156,8 @@ typedef struct origin {
 
 static tarn_status *load(tarn_session *s, origin from, const tarn_session_options *options) {
     const char *folder = options->external_data_dir;
+    s->source.warner = s->env.warner;
+    s->source.allow_newer_opset = options->allow_newer_opset;
     TRY(from.path ? source_read_path(&s->source, from.path, folder)
                   : source_read_memory(&s->source, from.bytes, from.size, folder));
     TRY(model_import(&s->source, false, &s->fixed.model));
@@ -191,8 +193,7 @@ static tarn_status *open_session(origin from, const tarn_session_options *given,
     tarn_session *s = memory_alloc(sizeof *s);
     if (!s)
         return out_of_memory();
-    *s = (tarn_session){.warned_of_declared_shape = ATOMIC_FLAG_INIT,
-                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    *s = (tarn_session){.lock = PTHREAD_MUTEX_INITIALIZER};
     /* A description never looks at a weight again, so it can leave them where they are. */
     source_init(&s->source, options.storage == TARN_STORAGE_BORROW || options.describe_only);
     weight_cache_init(&s->weights, &s->source.constants);

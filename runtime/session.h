@@ -21,7 +21,7 @@ struct tarn_session {
     weight_cache weights;
     environment env;
     device_choice device;
-    atomic_flag warned_of_declared_shape;
+    given_warnings warnings;
     int wanted_threads;
     int granted_threads;     /* to the thread that opened it */
     memory_account *account; /* NULL without a limit */

@@ -21,10 +21,21 @@ static tarn_status *copy_edge(specialiser *sp, const edge *e, edge **copy) {
     return map_put(&sp->scratch, &sp->copies, &e->id, sizeof e->id, *copy);
 }
 
+static bool is_first_time(given_warnings *given, const char *topic) {
+    for (size_t i = 0; i < COUNT_OF(given->topics); i++) {
+        const char *earlier = NULL;
+        if (atomic_compare_exchange_strong(&given->topics[i], &earlier, topic))
+            return true;
+        if (earlier == topic)
+            break;
+    }
+    return false;
+}
+
 static void compare_with_declared(const environment *env, const node *n, const edge *e,
                                   const shape *s) {
     if (e->declared && e->declared->kind == TARN_TENSOR && !port_allows(e->declared, s) &&
-        !atomic_flag_test_and_set(env->warned_of_declared_shape))
+        is_first_time(env->warnings, "declared shapes"))
         report_warning(&env->warner,
                        "node \"%s\" (%s): \"%s\" is declared as %s but is %s; declared shapes are "
                        "only hints",
@@ -55,6 +66,8 @@ static tarn_status *copy_node(specialiser *sp, const node *original, bool decide
     TRY(node_call(n, &sp->scratch, &c));
     TRY(node_infer(original, memory, &c));
     n->params = c.params;
+    if (c.tolerated && is_first_time(sp->env->warnings, c.tolerated))
+        report_warning(&sp->env->warner, "node \"%s\" (%s): %s", n->name, n->label, c.tolerated);
 
     size_t bytes = 0;
     for (int i = 0; i < n->outputs; i++)

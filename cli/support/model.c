@@ -18,6 +18,8 @@ const flag session_flags[] = {
      "fail rather than let a model allocate more than this"},
     {"no-winograd", NULL, parse_switch, SETTING(no_winograd),
      "compute 3x3 convolutions directly: slower, with less rounding"},
+    {"allow-newer-opset", NULL, parse_switch, SETTING(allow_newer_opset),
+     "read a file of a newer opset as the newest that Tarn knows"},
     {"map-files", NULL, parse_switch, SETTING(map_files),
      "leave weights in their files, which must not change meanwhile"},
     {0},
@@ -55,6 +57,7 @@ tarn_session_options session_options(const settings *s) {
     options.kernels = (tarn_kernels)s->kernels;
     options.memory_limit = (uint64_t)s->memory_limit_mib << 20;
     options.storage = s->map_files ? TARN_STORAGE_BORROW : TARN_STORAGE_COPY;
+    options.allow_newer_opset = s->allow_newer_opset;
     options.no_fallback = s->no_fallback;
     options.no_winograd = s->no_winograd;
     return options;

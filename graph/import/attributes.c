@@ -42,7 +42,7 @@ static bool record(parser *p, const char *name, tarn_status *status) {
     return false;
 }
 
-static const Onnx__AttributeProto *find(parser *p, const char *name) {
+const Onnx__AttributeProto *attribute_find(parser *p, const char *name) {
     for (size_t i = 0; i < p->proto->n_attribute; i++) {
         if (!strcmp(or_empty(p->proto->attribute[i]->name), name)) {
             p->asked[i] = true;
@@ -68,7 +68,7 @@ static int type_of(const Onnx__AttributeProto *a) {
 
 static const Onnx__AttributeProto *find_typed(parser *p, const char *name, int type,
                                               const char *expected) {
-    const Onnx__AttributeProto *a = find(p, name);
+    const Onnx__AttributeProto *a = attribute_find(p, name);
     if (!a || type_of(a) == type)
         return a;
     record(p, name, fail(TARN_INVALID_MODEL, "must be %s", expected));
@@ -76,11 +76,11 @@ static const Onnx__AttributeProto *find_typed(parser *p, const char *name, int t
 }
 
 bool attr_present(parser *p, const char *name) {
-    return find(p, name);
+    return attribute_find(p, name);
 }
 
 void attr_require(parser *p, const char *name) {
-    if (!find(p, name))
+    if (!attribute_find(p, name))
         record(p, name, fail(TARN_INVALID_MODEL, "is required, but missing"));
 }
 
@@ -166,7 +166,7 @@ tarn_status *attribute_as_tensor(importer *im, const Onnx__AttributeProto *a, te
 }
 
 tensor attr_tensor(parser *p, const char *name, type_set types) {
-    const Onnx__AttributeProto *a = find(p, name);
+    const Onnx__AttributeProto *a = attribute_find(p, name);
     tensor t = {0};
     bool good = a && record(p, name, attribute_as_tensor(p->scope->importer, a, &t)) &&
                 record(p, name, expect_type(&t, "it", types));
@@ -212,6 +212,16 @@ const graph *attr_graph(parser *p, const char *name) {
     return good ? g : NULL;
 }
 
+void parser_tolerate(parser *p, const char *fault) {
+    importer *im = p->scope->importer;
+    tarn_status *status =
+        import_warn(im, region_printf(&im->scratch, "%s: %s", p->node->op->name, fault));
+    if (p->error)
+        tarn_status_free(status);
+    else
+        p->error = status;
+}
+
 tarn_status *parser_state(parser *p, size_t size, void **state, bool *is_new) {
     importer *im = p->scope->importer;
     model_source *source = im->tensors.source;
@@ -234,7 +244,7 @@ tarn_status *parse_attributes(parser *p) {
         return p->error;
     }
     TRY(status);
-    find(p, "consumed_inputs"); /* a hint from before opset 6 */
+    attribute_find(p, "consumed_inputs"); /* a hint from before opset 6 */
     for (size_t i = 0; i < p->proto->n_attribute; i++) {
         const char *name = or_empty(p->proto->attribute[i]->name);
         /* ONNX leaves names that start with two underscores to tools. */

@@ -48,3 +48,10 @@ ProtobufCBinaryData decode_raw_data(const Onnx__TensorProto *proto) {
     memcpy(&place, proto->raw_data.data, sizeof place);
     return place;
 }
+
+ProtobufCBinaryData decode_free_text(const char *field) {
+    ProtobufCBinaryData place = {0};
+    if (field)
+        memcpy(&place, field, sizeof place);
+    return place;
+}

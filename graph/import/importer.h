@@ -13,6 +13,8 @@ typedef struct importer {
     map operators; /* "domain name" to operator_entry */
     list uses;     /* of tarn_operator_use */
     map functions; /* "domain name overload" to function */
+    bool warns;    /* not in a second import */
+    map warned;    /* by message */
     size_t node_count;
     size_t node_states; /* those of the source that have been handed out */
     int64_t inlined_bytes;
@@ -44,10 +46,16 @@ struct parser {
     bool *asked; /* for each attribute */
     tarn_status *error;
     list captured;
+    bool expanded; /* other nodes have taken its place */
 };
 
 /* A copy that lives as long as the model. */
 TARN_MUST_USE tarn_status *import_text(importer *im, const char *text, const char **copy);
+
+/* Gives each message once. It lies in the scratch, and is NULL if it could not be made. */
+TARN_MUST_USE tarn_status *import_warn(importer *im, const char *message);
+
+TARN_MUST_USE tarn_status *import_description(importer *im, const Onnx__ModelProto *proto);
 
 /* ONNX's default domain has two names; this gives "". */
 const char *import_domain(const char *domain);
@@ -98,6 +106,15 @@ TARN_MUST_USE tarn_status *inline_function(scope *s, const Onnx__NodeProto *prot
 /* A node of a function's body, with the call's attributes in place of references to them. */
 TARN_MUST_USE tarn_status *resolve_references(scope *s, const Onnx__NodeProto *proto,
                                               const Onnx__NodeProto **resolved);
+
+/* The next two are the halves of adding a node, whose edges are connected in between. This one sets
+ * `p->node`, with room for at least so many inputs and outputs. */
+TARN_MUST_USE tarn_status *begin_node(parser *p, const op_def *op, const char *name, int inputs,
+                                      int outputs);
+TARN_MUST_USE tarn_status *finish_node(parser *p);
+
+/* Marks the attribute as known. NULL if it is absent. */
+const Onnx__AttributeProto *attribute_find(parser *p, const char *name);
 
 /* Runs the operator's `parse`, and refuses attributes that it did not ask for. */
 TARN_MUST_USE tarn_status *parse_attributes(parser *p);

@@ -1,12 +1,18 @@
 /* ModelProto to model. */
 #include "graph/import/importer.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 tarn_status *import_text(importer *im, const char *text, const char **copy) {
     *copy = text && *text ? region_text(&im->model->memory, text, strlen(text)) : "";
     return *copy ? NULL : out_of_memory();
+}
+
+tarn_status *import_warn(importer *im, const char *message) {
+    if (!message)
+        return out_of_memory();
+    if (!im->warns || map_get_name(&im->warned, message))
+        return NULL;
+    report_warning(&im->tensors.source->warner, "%s", message);
+    return map_put_name(&im->scratch, &im->warned, message, im);
 }
 
 const char *import_domain(const char *domain) {
@@ -84,32 +90,6 @@ static tarn_status *import_ports(importer *im, Onnx__ValueInfoProto *const *prot
     return NULL;
 }
 
-static int compare_uses(const void *a, const void *b) {
-    const tarn_operator_use *x = *(void *const *)a, *y = *(void *const *)b;
-    int order = strcmp(x->domain, y->domain);
-    return order ? order : strcmp(x->name, y->name);
-}
-
-static tarn_status *describe(importer *im, const Onnx__ModelProto *proto) {
-    tarn_model_info *info = &im->model->info;
-    const char *version = or_empty(proto->producer_version);
-    info->ir_version = proto->ir_version;
-    info->weight_bytes = im->tensors.bytes;
-    info->external_files = (const char *const *)im->tensors.source->paths.items;
-    info->external_file_count = im->tensors.source->paths.count;
-    info->producer = region_printf(&im->model->memory, "%s%s%s", or_empty(proto->producer_name),
-                                   *version ? " " : "", version);
-    if (im->uses.count)
-        qsort(im->uses.items, im->uses.count, sizeof *im->uses.items, compare_uses);
-    const tarn_operator_use **uses;
-    NEW(&im->model->memory, uses, im->uses.count);
-    for (size_t i = 0; i < im->uses.count; i++)
-        uses[i] = im->uses.items[i];
-    info->operators = uses;
-    info->operator_count = im->uses.count;
-    return info->producer ? NULL : out_of_memory();
-}
-
 static tarn_status *import(importer *im, model_source *source, bool overridable) {
     model *m = im->model;
     void *message;
@@ -138,36 +118,13 @@ static tarn_status *import(importer *im, model_source *source, bool overridable)
     scope s = {.importer = im};
     TRY(import_graph(&s, g, inputs, overridable ? g->n_input : required, m->defaults));
     m->graph = s.graph;
-    return describe(im, proto);
+    return import_description(im, proto);
 }
 
 tarn_status *model_import(model_source *source, bool overridable, model *m) {
-    importer im = {.model = m, .tensors = {&m->memory, source}};
+    importer im = {.model = m, .warns = !overridable, .tensors = {&m->memory, source}};
     tarn_status *status = import(&im, source, overridable);
     close_external_data(source);
     region_free(&im.scratch);
     return status;
-}
-
-tarn_status *model_check_supported(const model *m) {
-    char names[4096] = "";
-    size_t used = 0, count = 0;
-    for (size_t i = 0; i < m->info.operator_count; i++) {
-        const tarn_operator_use *use = m->info.operators[i];
-        count += !use->supported;
-        if (!use->supported && used < sizeof names)
-            used +=
-                (size_t)snprintf(names + used, sizeof names - used, "%s%s%s%s", used ? ", " : "",
-                                 use->domain, *use->domain ? "." : "", use->name);
-    }
-    if (!count)
-        return NULL;
-    int64_t opset = 0;
-    for (size_t i = 0; i < m->info.opset_count; i++)
-        opset = *m->info.opsets[i]->domain ? opset : m->info.opsets[i]->version;
-    if (opset > NEWEST_OPSET)
-        return fail(TARN_UNSUPPORTED, "opset %" PRId64 " is unsupported; the newest known is %d",
-                    opset, NEWEST_OPSET);
-    return fail(TARN_UNSUPPORTED, "unsupported operator%s (opset %" PRId64 "): %s%s",
-                count > 1 ? "s" : "", opset, names, used < sizeof names ? "" : "...");
 }

@@ -12,6 +12,7 @@ typedef struct model {
     graph *graph;
     /* With `overridable`: for each input, its default value, which may not be present. */
     tensor *defaults;
+    tarn_opset too_new; /* one that an operator needs, if its domain is set */
 } model;
 
 /* An initializer that is also an input becomes a constant, or with `overridable` an input. Only a

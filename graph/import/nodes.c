@@ -4,6 +4,7 @@
 typedef struct operator_entry {
     tarn_operator_use *use;
     const op_def *op;
+    int64_t imported; /* the version that the rest was chosen for; 0 for none */
     int opset;
 } operator_entry;
 
@@ -16,23 +17,52 @@ static tarn_status *add_operator(importer *im, const Onnx__NodeProto *proto, ope
     TRY(import_text(im, import_domain(proto->domain), &e->use->domain));
     TRY(import_text(im, proto->op_type, &e->use->name));
     e->use->supported = true;
-    e->opset = -1;
+    e->imported = -1;
     return list_append(&im->model->memory, &im->uses, e->use);
+}
+
+/* Exporters forget imports, and use operators before the opset that brought them. Either way the
+ * operator's first version is meant. */
+static tarn_status *fall_back_to_first(importer *im, operator_entry *e) {
+    const op_def *first = op_find_first(e->use->domain, e->use->name);
+    if (!first || e->imported >= first->since)
+        return NULL;
+    e->op = first;
+    e->opset = first->since;
+    return import_warn(
+        im, e->imported
+                ? region_printf(&im->scratch,
+                                "%s is not in opset %" PRId64 "; it is read as in opset %d",
+                                first->name, e->imported, e->opset)
+                : region_printf(&im->scratch,
+                                "the model imports no opset for %s; it is read as in opset %d",
+                                first->name, e->opset));
 }
 
 /* A function's body may import other opsets than the model does. */
 static tarn_status *choose_version(const scope *s, const Onnx__NodeProto *proto,
                                    operator_entry *e) {
-    const tarn_opset *opset = s->call ? map_get_name(s->call->opsets, e->use->domain) : NULL;
+    importer *im = s->importer;
+    const char *domain = e->use->domain;
+    const tarn_opset *opset = s->call ? map_get_name(s->call->opsets, domain) : NULL;
     if (!opset)
-        opset = map_get_name(&s->importer->opsets, e->use->domain);
-    REQUIRE(opset, "the model imports no opset for domain \"%s\"", e->use->domain);
-    int version = (int)clamp_i64(opset->version, 0, INT32_MAX);
-    if (version != e->opset) {
-        e->opset = version;
-        e->op = op_find(e->use->domain, e->use->name, version);
-        e->use->supported &= e->op || is_constant_node(proto);
-    }
+        opset = map_get_name(&im->opsets, domain);
+    /* Nearly every operator of the default domain has had several meanings. */
+    REQUIRE(*domain || (opset && opset->version > 0),
+            "the model imports no opset for the default domain");
+    int64_t version = opset ? max_i64(opset->version, 0) : 0;
+    if (version == e->imported)
+        return NULL;
+    e->imported = version;
+    int newest = newest_opset(domain);
+    bool refused = newest && version > newest && !im->tensors.source->allow_newer_opset;
+    if (refused)
+        im->model->too_new = (tarn_opset){domain, version};
+    e->opset = (int)min_i64(version, newest);
+    e->op = refused ? NULL : op_find(domain, e->use->name, e->opset);
+    if (!e->op)
+        TRY(fall_back_to_first(im, e));
+    e->use->supported &= e->op || is_constant_node(proto);
     return NULL;
 }
 
@@ -120,6 +150,40 @@ static tarn_status *append_captures(region *r, node *n, const list *captured) {
     return NULL;
 }
 
+tarn_status *begin_node(parser *p, const op_def *op, const char *name, int inputs, int outputs) {
+    int in_slots = op->max_inputs == VARIADIC ? inputs : op->max_inputs;
+    int out_slots = op->max_outputs == VARIADIC ? outputs : op->max_outputs ? op->max_outputs : 1;
+    REQUIRE(inputs <= in_slots, "it has %d inputs; at most %d are allowed", inputs, in_slots);
+    REQUIRE(outputs <= out_slots, "it has %d outputs; at most %d are allowed", outputs, out_slots);
+    return graph_add_node(p->scope->graph, name, op, in_slots, out_slots, &p->node);
+}
+
+/* The node's outputs now come from those that replaced it. */
+static tarn_status *retire(node *n) {
+    for (int i = 0; i < n->outputs; i++) {
+        if (n->out[i] && n->out[i]->producer == n)
+            return fail(TARN_UNSUPPORTED, "output %d is not supported", i);
+    }
+    *n = (node){.name = n->name, .label = n->label};
+    return NULL;
+}
+
+tarn_status *finish_node(parser *p) {
+    node *n = p->node;
+    for (int i = 0; i < n->outputs; i++) {
+        if (n->out[i])
+            n->out[i]->producer = n;
+    }
+    /* For the others, an attribute may yet become an input. */
+    if (op_always_expands(n->op))
+        TRY(check_required(n));
+    TRY(parse_attributes(p));
+    TRY(check_required(n));
+    if (p->expanded || op_always_expands(n->op))
+        return retire(n);
+    return append_captures(p->scope->graph->memory, n, &p->captured);
+}
+
 static tarn_status *add_node(scope *s, const Onnx__NodeProto *proto, const char *name) {
     importer *im = s->importer;
     TRY(count_node(&im->node_count));
@@ -139,28 +203,16 @@ static tarn_status *add_node(scope *s, const Onnx__NodeProto *proto, const char 
     int inputs, outputs;
     TRY(count_named(s, proto->input, proto->n_input, &inputs));
     TRY(count_named(s, proto->output, proto->n_output, &outputs));
-    int in_slots = e->op->max_inputs == VARIADIC ? inputs : e->op->max_inputs;
-    int out_slots = e->op->max_outputs == VARIADIC ? (int)proto->n_output
-                    : e->op->max_outputs           ? e->op->max_outputs
-                                                   : 1;
-    REQUIRE(inputs <= in_slots, "it has %d inputs; at most %d are allowed", inputs, in_slots);
-    REQUIRE(outputs <= out_slots, "it has %d outputs; at most %d are allowed", outputs, out_slots);
-
     parser p = {.scope = s, .proto = proto, .opset = e->opset};
     name = s->call ? region_printf(s->graph->memory, "%s/%s", s->call->name, name)
                    : region_text(s->graph->memory, name, strlen(name));
     if (!name)
         return out_of_memory();
-    TRY(graph_add_node(s->graph, name, e->op, in_slots, out_slots, &p.node));
+    TRY(begin_node(&p, e->op, name, inputs,
+                   e->op->max_outputs == VARIADIC ? (int)proto->n_output : outputs));
     TRY(connect_edges(s, proto->input, inputs, p.node->in));
     TRY(connect_edges(s, proto->output, outputs, p.node->out));
-    for (int i = 0; i < outputs; i++) {
-        if (p.node->out[i])
-            p.node->out[i]->producer = p.node;
-    }
-    TRY(parse_attributes(&p));
-    TRY(check_required(p.node));
-    return append_captures(s->graph->memory, p.node, &p.captured);
+    return finish_node(&p);
 }
 
 static tarn_status *import_node(scope *s, const Onnx__NodeProto *proto) {

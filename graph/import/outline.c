@@ -89,12 +89,12 @@ static tarn_status *copy_field(outliner *w, const wire_field *f,
     return NULL;
 }
 
-static tarn_status *store_contents(outliner *w, const wire_field *f) {
+static tarn_status *store_contents(outliner *w, const wire_field *f, unsigned number) {
     void *data;
     uint8_t *payload;
     TRY(constants_read(w->store, w->wire.file, f->payload, f->end - f->payload, &data));
     ProtobufCBinaryData place = {f->end - f->payload, data};
-    TRY(begin_field(w->out, RAW_DATA, sizeof place, &payload));
+    TRY(begin_field(w->out, number, sizeof place, &payload));
     memcpy(payload, &place, sizeof place);
     return NULL;
 }
@@ -113,9 +113,23 @@ static tarn_status *floats_are_raw(outliner *w, size_t at, size_t end, bool *raw
     return NULL;
 }
 
-static bool is_unused(const ProtobufCFieldDescriptor *d) {
-    return !d || !strcmp(d->name, "doc_string") || !strcmp(d->name, "metadata_props") ||
-           !strcmp(d->name, "training_info");
+/* Only what the model and its main graph say about themselves is kept. */
+static bool is_unused(const ProtobufCMessageDescriptor *type, const ProtobufCFieldDescriptor *d,
+                      int depth) {
+    if (!d || !strcmp(d->name, "training_info"))
+        return true;
+    if (!strcmp(d->name, "doc_string"))
+        return type != &onnx__model_proto__descriptor &&
+               (type != &onnx__graph_proto__descriptor || depth != 1);
+    return !strcmp(d->name, "metadata_props") && type != &onnx__model_proto__descriptor;
+}
+
+/* That text may hold NUL bytes, at which protobuf-c's strings end. */
+static bool is_free_text(const ProtobufCMessageDescriptor *type, const ProtobufCFieldDescriptor *d,
+                         int depth) {
+    return !strcmp(d->name, "doc_string") ||
+           (type == &onnx__string_string_entry_proto__descriptor && depth == 1 &&
+            !strcmp(d->name, "value"));
 }
 
 static tarn_status *copy_message(outliner *w, const ProtobufCMessageDescriptor *type, size_t at,
@@ -135,11 +149,13 @@ static tarn_status *copy_message(outliner *w, const ProtobufCMessageDescriptor *
     for (wire_field f; at < end; at = f.end) {
         TRY(wire_read_field(&w->wire, at, end, &f));
         const ProtobufCFieldDescriptor *d = protobuf_c_message_descriptor_get_field(type, f.number);
-        if (is_unused(d))
+        if (is_unused(type, d, depth))
             continue;
         if (f.delimited && is_tensor &&
             (f.number == RAW_DATA || (f.number == FLOAT_DATA && raw_floats))) {
-            TRY(store_contents(w, &f));
+            TRY(store_contents(w, &f, RAW_DATA));
+        } else if (f.delimited && is_free_text(type, d, depth)) {
+            TRY(store_contents(w, &f, f.number));
         } else if (f.delimited && d->type == PROTOBUF_C_TYPE_MESSAGE) {
             uint8_t *ignored;
             TRY(begin_field(w->out, f.number, 0, &ignored));

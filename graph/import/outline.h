@@ -1,6 +1,6 @@
 /* protobuf-c copies every bytes field and recurses without limit, so it is never shown the file.
- * It gets an outline: the same message with its depth bounded, without comments and metadata, and
- * with the address of each tensor's contents in their place. */
+ * It gets an outline: the same message with its depth bounded, without most comments, and with the
+ * address of each tensor's contents, and of the model's own texts, in their place. */
 #ifndef TARN_GRAPH_IMPORT_OUTLINE_H
 #define TARN_GRAPH_IMPORT_OUTLINE_H
 

@@ -21,7 +21,7 @@ static tarn_status *import_dims(importer *im, const Onnx__TensorShapeProto *prot
     return NULL;
 }
 
-/* What has no counterpart here, such as a map, is left with an undefined element type. */
+/* What has no counterpart here, such as a sparse tensor, is left with an undefined element type. */
 tarn_status *import_type(importer *im, const Onnx__TypeProto *type, tarn_port *port) {
     port->rank = -1;
     if (type && type->value_case == TYPE_CASE(OPTIONAL)) {
@@ -32,6 +32,13 @@ tarn_status *import_type(importer *im, const Onnx__TypeProto *type, tarn_port *p
         *(port->kind == TARN_OPTIONAL ? &port->item_kind : &port->kind) = TARN_SEQUENCE;
         type = type->sequence_type->elem_type;
     }
+    if (type && type->value_case == TYPE_CASE(MAP)) {
+        tarn_kind *kind = port->kind == TARN_OPTIONAL ? &port->item_kind : &port->kind;
+        *kind = *kind == TARN_SEQUENCE ? TARN_MAP_ROWS : TARN_MAP;
+        if (dtype_in(type->map_type->key_type, TYPES_ALL))
+            port->key_type = (tarn_dtype)type->map_type->key_type;
+        type = type->map_type->value_type;
+    }
     if (!type || type->value_case != TYPE_CASE(TENSOR))
         return NULL;
     const Onnx__TypeProto__Tensor *declared = type->tensor_type;
@@ -40,7 +47,7 @@ tarn_status *import_type(importer *im, const Onnx__TypeProto *type, tarn_port *p
     else if (declared->elem_type)
         return fail(TARN_UNSUPPORTED, "\"%s\": element type %d is unknown", port->name,
                     declared->elem_type);
-    return declared->shape ? import_dims(im, declared->shape, port) : NULL;
+    return declared->shape && !port->key_type ? import_dims(im, declared->shape, port) : NULL;
 }
 
 tarn_status *import_port(importer *im, const Onnx__ValueInfoProto *proto, tarn_port **port) {

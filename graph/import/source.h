@@ -5,6 +5,10 @@
 #include "graph/import/outline.h"
 
 typedef struct model_source {
+    /* For the caller to set. */
+    warner warner;
+    bool allow_newer_opset;
+
     region memory;
     constant_store constants;
     outline outline;

@@ -83,7 +83,9 @@ typedef enum tarn_dtype {
     TARN_FLOAT4E2M1 = 23,
     TARN_FLOAT8E8M0 = 24,
     TARN_UINT2 = 25,
-    TARN_INT2 = 26
+    TARN_INT2 = 26,
+    TARN_FLOAT6E2M3 = 27,
+    TARN_FLOAT6E3M2 = 28
 } tarn_dtype;
 
 /* Bytes, usually UTF-8, with no terminating NUL. */
@@ -107,7 +109,14 @@ TARN_API TARN_MUST_USE tarn_status *tarn_convert(tarn_dtype from, const void *so
 
 typedef struct tarn_value tarn_value;
 
-typedef enum tarn_kind { TARN_TENSOR = 0, TARN_SEQUENCE = 1, TARN_OPTIONAL = 2 } tarn_kind;
+typedef enum tarn_kind {
+    TARN_TENSOR = 0,
+    TARN_SEQUENCE = 1, /* of tensors */
+    TARN_OPTIONAL = 2,
+    TARN_MAP = 3,
+    /* A sequence of maps with the same keys, as a classifier gives for each row of its input. */
+    TARN_MAP_ROWS = 4
+} tarn_kind;
 
 /* A row-major tensor with its own memory: a copy of `data` (the text of strings included), or zeros
  * if `data` is NULL. */
@@ -128,6 +137,15 @@ TARN_API TARN_MUST_USE tarn_status *tarn_sequence_create(tarn_dtype type, tarn_v
  * reference to the item. */
 TARN_API TARN_MUST_USE tarn_status *tarn_optional_create(tarn_value *item, tarn_value **optional);
 
+/* `keys` is a vector of n integers or strings. `values` is a tensor of shape [n] for a TARN_MAP, or
+ * [rows, n] for TARN_MAP_ROWS. It takes its own references to both. */
+TARN_API TARN_MUST_USE tarn_status *tarn_map_create(tarn_value *keys, tarn_value *values,
+                                                    tarn_value **map);
+
+/* Those two tensors, which belong to the map. NULL for any other kind of value. */
+TARN_API tarn_value *tarn_map_keys(const tarn_value *map);
+TARN_API tarn_value *tarn_map_values(const tarn_value *map);
+
 /* Decodes a serialised TensorProto, SequenceProto or OptionalProto, as `kind` says. */
 TARN_API TARN_MUST_USE tarn_status *tarn_value_decode(tarn_kind kind, const void *bytes,
                                                       size_t size, tarn_value **value);
@@ -137,7 +155,8 @@ TARN_API void tarn_value_free(tarn_value *value);
 
 TARN_API tarn_kind tarn_value_kind(const tarn_value *value);
 
-/* The element type of a tensor, or of a container's tensors; TARN_UNDEFINED if it is not known. */
+/* The element type of a tensor, or of a container's tensors or values; TARN_UNDEFINED if it is not
+ * known. */
 TARN_API tarn_dtype tarn_value_dtype(const tarn_value *value);
 
 /* The items of a sequence or optional. They belong to the container; NULL past the end. */
@@ -204,6 +223,9 @@ typedef struct tarn_session_options {
     bool no_winograd;
     /* What errors call the model. Default: its path; nothing for a model in memory. */
     const char *name;
+    /* Read a file of an opset newer than Tarn knows as if it were the newest known. An operator may
+     * have changed its meaning since, so by default such a file is refused. */
+    bool allow_newer_opset;
 } tarn_session_options;
 
 #define TARN_SESSION_OPTIONS_INIT                                                                  \
@@ -229,6 +251,7 @@ typedef struct tarn_port {
     const int64_t *dims;          /* -1 for a dynamic dimension */
     const char *const *dim_names; /* "" for a dimension without a name */
     bool has_default;             /* an input that is also an initializer: it may be left out */
+    tarn_dtype key_type;          /* of a map, whose values have `type` */
 } tarn_port;
 
 typedef struct tarn_opset {
@@ -244,6 +267,12 @@ typedef struct tarn_operator_use {
     bool supported;
 } tarn_operator_use;
 
+/* One of the model's metadata_props. The value may hold NUL bytes, and is followed by one. */
+typedef struct tarn_metadata {
+    const char *key;
+    tarn_string value;
+} tarn_metadata;
+
 typedef struct tarn_model_info {
     int64_t ir_version;
     const char *producer;           /* name and version; may be "" */
@@ -258,6 +287,16 @@ typedef struct tarn_model_info {
     size_t weight_bytes;
     const char *const *external_files; /* the absolute path of each file of external data */
     size_t external_file_count;
+    /* What the file says about itself. Each text may be "". */
+    const char *producer_name;
+    const char *producer_version;
+    const char *domain;
+    int64_t model_version;
+    const char *description;
+    const char *graph_name;
+    const char *graph_description;
+    const tarn_metadata *const *metadata; /* in the file's order */
+    size_t metadata_count;
 } tarn_model_info;
 
 /* Valid until the session is freed. Its names are the file's bytes, and may hold anything. */

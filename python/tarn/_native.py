@@ -72,6 +72,7 @@ class Options(Structure):
         ("memory_limit", c_uint64),
         ("no_winograd", c_bool),
         ("name", c_char_p),
+        ("allow_newer_opset", c_bool),
     )
 
 

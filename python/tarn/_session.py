@@ -27,6 +27,8 @@ class SessionOptions:
     """The most bytes that the session may allocate; 0 for no limit."""
     no_winograd: bool = False
     """Compute 3x3 convolutions directly: slower, with less rounding."""
+    allow_newer_opset: bool = False
+    """Read a file of a newer opset as the newest that Tarn knows."""
     map_files: bool = False
     """Leave weights in their files, which must not change while the session is open."""
 
@@ -90,6 +92,7 @@ def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str])
         kernels=_native.KERNELS.index(options.kernels),
         storage=_native.STORAGE_BORROW if in_place else _native.STORAGE_COPY,
         memory_limit=options.memory_limit,
+        allow_newer_opset=options.allow_newer_opset,
         no_winograd=options.no_winograd,
     )
     handle = c_void_p()

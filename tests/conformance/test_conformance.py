@@ -1,4 +1,4 @@
-"""ONNX's own test data must fail exactly where expected_failures.txt says, on every kernel."""
+"""ONNX's own test data must fail exactly where expected_failures.txt says."""
 
 import pytest
 from expected_failures import LIST, parse, regenerate, run_suites, surprises, without_luck
@@ -6,9 +6,9 @@ from expected_failures import LIST, parse, regenerate, run_suites, surprises, wi
 CASES_IN_ONNX = 1905
 
 
-@pytest.mark.parametrize("kernels", ["auto", "onednn", "native", "reference"])
-def test_onnx_cases(tarn, kernels):
-    cases = run_suites(tarn, kernels)
+def test_onnx_cases(tarn):
+    """The other families are compared with the reference on random cases, in tests/ops."""
+    cases = run_suites(tarn, "auto")
     assert len(cases) == CASES_IN_ONNX
     if found := surprises(parse(LIST.read_text()), cases):
         advice = "If this is intended, run tests/conformance/expected_failures.py."

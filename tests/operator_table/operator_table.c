@@ -89,6 +89,8 @@ static bool print_row(const op_def *op, const kernel_family *native) {
         if (family_has(families[i], op))
             printf("%s %s", found++ ? "," : "", families[i]->name);
     }
+    if (op_always_expands(op) && !found++)
+        printf(" as other operators");
     printf(" | ");
     print_types(cuda_kernel_types(op) & (op->types ? op->types : TYPES_ALL), 0);
     printf(" |\n");
