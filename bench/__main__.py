@@ -1,12 +1,13 @@
 """Measures Tarn beside its peers, and prints Markdown tables. Keep the machine otherwise idle.
 
 suites:
-  models   whole models at batch 1, beside ONNX Runtime and OpenVINO
-  startup  their time from loading to the first result, and their peak memory
-  batch    Tarn at batch 10 against batch 1
-  pooling  single pools, also beside PyTorch, oneDNN alone and one pass over the memory
-  shapes   the same for a second set of pools
-  scaling  pooling's cost by window size and input size, and across channels
+  models     whole models at batch 1, beside ONNX Runtime and OpenVINO
+  startup    their time from loading to the first result, and their peak memory
+  batch      Tarn at batch 10 against batch 1
+  classical  forests and boosted trees at batch 1 and 1,000, beside ONNX Runtime
+  pooling    single pools, also beside PyTorch, oneDNN alone and one pass over the memory
+  shapes     the same for a second set of pools
+  scaling    pooling's cost by window size and input size, and across channels
 """
 
 import argparse
@@ -21,7 +22,7 @@ from pathlib import Path
 
 from bench import chart, runtimes, workloads
 from bench.race import Race
-from bench.suites import networks, pools
+from bench.suites import classical, networks, pools
 from bench.table import Table
 from models import store
 
@@ -29,6 +30,7 @@ SUITES: dict[str, tuple[Callable[[Race, list[str]], list[Table]], Iterable[str]]
     "models": (networks.speed, workloads.MODELS),
     "startup": (networks.startup, workloads.MODELS),
     "batch": (networks.batch, workloads.MODELS),
+    "classical": (classical.speed, classical.MODELS),
     "pooling": (pools.speed, workloads.POOLS),
     "shapes": (pools.speed, workloads.OTHER_POOLS),
     "scaling": (pools.scaling, pools.SCALING),

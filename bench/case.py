@@ -15,6 +15,8 @@ class Case:
     """The sizes that the feeds give to the model's named dimensions."""
     pool: Pool | None = None
     """For runtimes that read no ONNX: the model's only node."""
+    through_run: bool = False
+    """Time the Python session's `run`, which makes lists of maps, in place of the cheapest call."""
 
     def require_pool(self) -> Pool:
         if self.pool is None:

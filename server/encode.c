@@ -1,6 +1,7 @@
 /* Tensors are written straight to text: a Jansson tree of one would be many times its size. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "datatype.h"
 #include "inference.h"
@@ -19,14 +20,15 @@ static void begin_tensor(const char *name, const datatype *type, const int64_t *
 }
 
 void encode_ports(const tarn_port *const *ports, size_t count, buffer *out) {
-    static const int64_t unknown = -1;
+    static const int64_t unknown[] = {-1, -1};
     buffer_add_text(out, "[");
     for (size_t i = 0; i < count && !ports[i]->has_default; i++) {
         const tarn_port *port = ports[i];
         buffer_add_text(out, i ? "," : "");
-        begin_tensor(port->name, datatype_of(port->type), port->rank < 0 ? &unknown : port->dims,
-                     port->rank < 0 ? 1 : (size_t)port->rank, out);
-        buffer_add_text(out, "}");
+        bool maps = port->kind == TARN_MAP_ROWS;
+        begin_tensor(port->name, datatype_of(port->type), port->rank < 0 ? unknown : port->dims,
+                     maps ? 2 : port->rank < 0 ? 1 : (size_t)port->rank, out);
+        buffer_add_text(out, maps ? ",\"parameters\":{\"map_values\":true}}" : "}");
     }
     buffer_add_text(out, "]");
 }
@@ -101,20 +103,44 @@ static void write_binary(const tarn_value *tensor, buffer *out) {
     }
 }
 
+static bool write_elements(const tarn_value *tensor, buffer *out, problem *why) {
+    const datatype *type = datatype_of(tarn_value_dtype(tensor));
+    if (!type)
+        return refuse(why, HTTP_INTERNAL_ERROR, "it is not of a protocol datatype");
+    buffer_add_text(out, "[");
+    bool ok = type->type == TARN_STRING ? write_strings(tensor, out, why)
+                                        : write_numbers(tensor, type, out, why);
+    buffer_add_text(out, "]");
+    return ok;
+}
+
+/* A parameter cannot be a list, so the keys are a string that holds one in JSON. */
+static bool write_keys(const tarn_value *keys, buffer *out, problem *why) {
+    buffer list = {0};
+    buffer_add_text(out, "\"map_keys\":");
+    bool ok = write_elements(keys, &list, why) &&
+              ((!list.failed && buffer_add_json_string(out, list.data, list.size)) || no_memory(why));
+    free(list.data);
+    return ok;
+}
+
 static bool write_output(const tarn_binding *output, bool binary, buffer *out, problem *why) {
-    const tarn_value *tensor = output->value;
+    const tarn_value *tensor = output_tensor(output->value), *keys = tarn_map_keys(output->value);
     const datatype *type = datatype_of(tarn_value_dtype(tensor));
     if (!type || tarn_value_kind(tensor) != TARN_TENSOR)
         return refuse(why, HTTP_INTERNAL_ERROR, "it is not of the type that the model declares");
     begin_tensor(output->name, type, tarn_tensor_dims(tensor), tarn_tensor_rank(tensor), out);
-    if (binary) {
-        buffer_format(out, ",\"parameters\":{\"binary_data_size\":%zu}}", binary_size(tensor));
-        return true;
+    if (binary || keys) {
+        buffer_add_text(out, ",\"parameters\":{");
+        if (binary)
+            buffer_format(out, "\"binary_data_size\":%zu%s", binary_size(tensor), keys ? "," : "");
+        if (keys && !write_keys(keys, out, why))
+            return false;
+        buffer_add_text(out, "}");
     }
-    buffer_add_text(out, ",\"data\":[");
-    bool ok = type->type == TARN_STRING ? write_strings(tensor, out, why)
-                                        : write_numbers(tensor, type, out, why);
-    buffer_add_text(out, "]}");
+    buffer_add_text(out, binary ? "" : ",\"data\":");
+    bool ok = binary || write_elements(tensor, out, why);
+    buffer_add_text(out, "}");
     return ok;
 }
 
@@ -143,7 +169,7 @@ bool inference_encode(const inference *request, const char *model, int64_t versi
     for (size_t i = 0; i < request->output_count; i++) {
         if (request->binary[i]) {
             *json_size = json_end;
-            write_binary(request->outputs[i].value, out);
+            write_binary(output_tensor(request->outputs[i].value), out);
         }
     }
     if (out->too_large)

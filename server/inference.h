@@ -17,7 +17,7 @@ typedef struct inference {
 } inference;
 
 /* `body` is `json_size` bytes of JSON and then the binary tensors. Every port of `model` that has
- * no default is a tensor with a protocol datatype. The result does not refer to `body`, and needs
+ * no default is a tensor with a protocol datatype, or an output of maps. The result does not refer to `body`, and needs
  * freeing even after a failure. */
 bool inference_decode(const char *body, size_t size, size_t json_size, const tarn_model_info *model,
                       inference *request, problem *why);
@@ -25,6 +25,11 @@ bool inference_decode(const char *body, size_t size, size_t json_size, const tar
 /* *json_size is where the binary tensors start, or 0 if all is JSON. */
 bool inference_encode(const inference *request, const char *model, int64_t version, buffer *out,
                       size_t *json_size, problem *why);
+
+/* A sequence of maps travels as the matrix of its values. */
+static inline const tarn_value *output_tensor(const tarn_value *output) {
+    return tarn_value_kind(output) == TARN_MAP_ROWS ? tarn_map_values(output) : output;
+}
 
 void inference_free(inference *request);
 

@@ -79,14 +79,27 @@ static bool join_input(const job *first, size_t index, int64_t rows, tarn_bindin
     return ok;
 }
 
-static bool split_output(job *first, size_t index, int64_t rows, const tarn_value *whole) {
+/* Makes a matrix into maps again, if there are keys. */
+static bool with_keys(tarn_value *keys, tarn_value **value) {
+    if (!keys)
+        return true;
+    tarn_value *matrix = *value;
+    *value = NULL;
+    bool ok = succeeded(tarn_map_create(keys, matrix, value), &(problem){0});
+    tarn_value_free(matrix);
+    return ok;
+}
+
+static bool split_output(job *first, size_t index, int64_t rows, const tarn_value *output) {
+    const tarn_value *whole = output_tensor(output);
     if (tarn_tensor_rank(whole) == 0 || tarn_tensor_dims(whole)[0] != rows)
         return false;
     const char *data = tarn_tensor_data(whole);
     size_t row_bytes = byte_size(whole) / (size_t)rows, at = 0;
     for (job *j = first; j; at += (size_t)j->rows * row_bytes, j = j->next)
         if (!with_rows(whole, j->rows, row_bytes ? data + at : NULL,
-                       &j->request->outputs[index].value))
+                       &j->request->outputs[index].value) ||
+            !with_keys(tarn_map_keys(output), &j->request->outputs[index].value))
             return false;
     return true;
 }

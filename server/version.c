@@ -12,12 +12,13 @@ static bool check_ports(const tarn_port *const *ports, size_t count, const char 
                         model_version *v) {
     for (size_t i = 0; i < count && !ports[i]->has_default; i++) {
         const tarn_port *port = ports[i];
-        if (port->kind != TARN_TENSOR || !datatype_of(port->type))
+        bool scores = port->kind == TARN_MAP_ROWS && !strcmp(kind, "output");
+        if ((port->kind != TARN_TENSOR && !scores) || !datatype_of(port->type))
             return invalid(&v->failure, "%s \"%.100s\" is not a tensor of a protocol datatype",
                            kind, port->name);
         if (!is_utf8(port->name))
             return invalid(&v->failure, "the name of %s %zu is not UTF-8", kind, i);
-        v->batchable &= port->rank > 0 && port->dims[0] < 0;
+        v->batchable &= scores || (port->rank > 0 && port->dims[0] < 0);
     }
     return true;
 }

@@ -28,6 +28,8 @@ YARDSTICKS = ("floor", "copy")  # They move memory, and compute nothing to check
 
 class Runtime(ABC):
     version = ""
+    session: Any
+    """For a case that is timed `through_run`: it has ONNX Runtime's `run`."""
 
     def __init__(self, threads: int, kernels: str) -> None:
         self.threads = threads

@@ -94,6 +94,8 @@ static void print_json(const model *m, size_t runs, const figure *figures, const
     json_t *inputs = json_array();
     for (size_t i = 0; i < m->info->input_count; i++) {
         const tarn_value *value = m->inputs[i].value;
+        if (is_map(tarn_value_kind(value)))
+            value = tarn_map_values(value);
         if (value && tarn_value_kind(value) == TARN_TENSOR)
             json_array_append_new(
                 inputs, json_pack("{so ss so}", "name", json_text(m->inputs[i].name), "type",

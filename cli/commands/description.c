@@ -2,10 +2,13 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/support/table.h"
 #include "cli/support/text.h"
 #include "cli/support/values.h"
+
+enum { SHOWN_BYTES = 120 };
 
 static char *operator_name(const tarn_operator_use *use) {
     return format("%s%s%s", use->domain, *use->domain ? "." : "", use->name);
@@ -19,12 +22,47 @@ static char *size_text(size_t bytes) {
     return format("%.1f MB", (double)bytes / 1e6);
 }
 
+/* The start of a text that may be a whole vocabulary. JSON has all of it. */
+static char *excerpt(const char *text, size_t size) {
+    size_t shown = size < SHOWN_BYTES ? size : SHOWN_BYTES;
+    while (shown > 0 && shown < size && (text[shown] & 0xC0) == 0x80)
+        shown--; /* to the start of a character */
+    char *result = printable_text(text, shown);
+    if (shown < size)
+        append(&result, "... (%zu bytes)", size);
+    return result;
+}
+
+static void add_fact(table *rows, const char *label, const char *text) {
+    if (!*text)
+        return;
+    table_add(rows, "%s", label);
+    table_take(rows, excerpt(text, strlen(text)));
+}
+
+static void print_metadata(const tarn_model_info *info) {
+    table rows = {.columns = "ll"};
+    for (size_t i = 0; i < info->metadata_count; i++) {
+        const tarn_metadata *entry = info->metadata[i];
+        table_take(&rows, excerpt(entry->key, strlen(entry->key)));
+        table_take(&rows, excerpt(entry->value.data, entry->value.size));
+    }
+    if (rows.count > 0)
+        printf("\nMetadata:\n");
+    table_print(&rows);
+}
+
 static void print_facts(const tarn_model_info *info) {
     table rows = {.columns = "ll"};
-    if (*info->producer) {
-        table_add(&rows, "producer");
-        table_add(&rows, "%s", info->producer);
+    add_fact(&rows, "producer", info->producer);
+    add_fact(&rows, "domain", info->domain);
+    if (info->model_version) {
+        table_add(&rows, "model version");
+        table_add(&rows, "%" PRId64, info->model_version);
     }
+    add_fact(&rows, "description", info->description);
+    add_fact(&rows, "graph", info->graph_name);
+    add_fact(&rows, "graph description", info->graph_description);
     table_add(&rows, "IR version");
     table_add(&rows, "%" PRId64, info->ir_version);
     for (size_t i = 0; i < info->opset_count; i++) {
@@ -64,6 +102,7 @@ static void print_operators(const char *title, const tarn_model_info *info, bool
 void print_description(const model *m) {
     print_line(stdout, "%s", m->path);
     print_facts(m->info);
+    print_metadata(m->info);
     print_ports("Inputs", m->info->inputs, m->info->input_count);
     print_ports("Outputs", m->info->outputs, m->info->output_count);
     print_operators("Operators", m->info, true);
@@ -94,11 +133,31 @@ static json_t *ports_json(const tarn_port *const *ports, size_t count) {
                       "type", tarn_dtype_name(port->type), "shape", declared_shape_json(port));
         if (port->kind == TARN_OPTIONAL)
             json_object_set_new(entry, "item_kind", json_string(kind_name(port->item_kind)));
+        if (port->key_type)
+            json_object_set_new(entry, "key_type", json_string(tarn_dtype_name(port->key_type)));
         if (port->has_default)
             json_object_set_new(entry, "has_default", json_true());
         json_array_append_new(array, entry);
     }
     return array;
+}
+
+static void add_metadata(const tarn_model_info *info, json_t *root) {
+    json_object_set_new(root, "producer_name", json_text(info->producer_name));
+    json_object_set_new(root, "producer_version", json_text(info->producer_version));
+    json_object_set_new(root, "domain", json_text(info->domain));
+    json_object_set_new(root, "model_version", json_integer(info->model_version));
+    json_object_set_new(root, "description", json_text(info->description));
+    json_object_set_new(root, "graph_name", json_text(info->graph_name));
+    json_object_set_new(root, "graph_description", json_text(info->graph_description));
+    json_t *entries = json_object();
+    for (size_t i = 0; i < info->metadata_count; i++) {
+        const tarn_metadata *entry = info->metadata[i];
+        char *key = valid_text(entry->key);
+        json_object_set_new(entries, key, json_bytes(entry->value.data, entry->value.size));
+        free(key);
+    }
+    json_object_set_new(root, "metadata", entries);
 }
 
 json_t *description_json(const model *m) {
@@ -123,6 +182,7 @@ json_t *description_json(const model *m) {
     json_t *root = json_pack("{so so sI sI}", "model", json_text(m->path), "producer",
                              json_text(info->producer), "ir_version", (json_int_t)info->ir_version,
                              "weight_bytes", (json_int_t)info->weight_bytes);
+    add_metadata(info, root);
     json_object_set_new(root, "opsets", opsets);
     json_object_set_new(root, "inputs", ports_json(info->inputs, info->input_count));
     json_object_set_new(root, "outputs", ports_json(info->outputs, info->output_count));

@@ -11,7 +11,7 @@
 
 const flag input_flags[] = {
     {"input", "[NAME=]FILE", parse_repeated, SETTING(inputs),
-     "an input: .npy, .pb, PNG or JPEG; repeatable"},
+     "an input: .npy, .pb, PNG, JPEG or JSON; repeatable"},
     {"mean", "M|R,G,B", parse_channels, SETTING(image.mean),
      "subtract this from a picture's 0..1 values"},
     {"std", "S|R,G,B", parse_divisors, SETTING(image.std), "then divide by this"},

@@ -79,9 +79,20 @@ static bool visit_tensor(const visit *v, const char *stem, const tarn_value *ten
     return ok;
 }
 
+static bool visit_map(const visit *v, const char *stem, const tarn_value *map) {
+    char *wanted = format("%s.keys", stem), *keys_stem = claim(v->taken, wanted);
+    bool ok = visit_tensor(v, stem, tarn_map_values(map)) &&
+              visit_tensor(v, keys_stem, tarn_map_keys(map));
+    free(keys_stem);
+    free(wanted);
+    return ok;
+}
+
 static bool visit_value(const visit *v, const char *stem, const tarn_value *value) {
     if (tarn_value_kind(value) == TARN_TENSOR)
         return visit_tensor(v, stem, value);
+    if (is_map(tarn_value_kind(value)))
+        return visit_map(v, stem, value);
     bool ok = true;
     for (size_t i = 0; ok && i < tarn_value_item_count(value); i++) {
         char *wanted = format("%s.%zu", stem, i), *item_stem = claim(v->taken, wanted);
@@ -107,7 +118,7 @@ static char **choose_stems(const model *m, json_t *taken) {
 }
 
 static void note_naming(const char *name, const char *stem, const tarn_value *value) {
-    bool tensor = tarn_value_kind(value) == TARN_TENSOR;
+    bool tensor = tarn_value_kind(unwrap_map(value)) == TARN_TENSOR;
     if (!tensor && tarn_value_item_count(value) == 0)
         report("note: output \"%s\" is empty, and has no file", name);
     else if (strcmp(stem, name) != 0)

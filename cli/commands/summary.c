@@ -48,12 +48,34 @@ static void print_elements(const tarn_value *tensor) {
     free(line);
 }
 
+static void print_maps(const tarn_value *maps) {
+    const tarn_value *keys = tarn_map_keys(maps), *values = tarn_map_values(maps);
+    size_t count = tarn_tensor_count(keys);
+    size_t rows = tarn_value_kind(maps) == TARN_MAP ? 1 : (size_t)tarn_tensor_dims(values)[0];
+    for (size_t row = 0; row < rows && row < SHOWN_ITEMS; row++) {
+        char *line = format("{");
+        for (size_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
+            char *key = element_text(keys, i, DIGITS);
+            char *element = element_text(values, row * count + i, DIGITS);
+            append(&line, "%s%s: %s", i ? ", " : "", key, element);
+            free(element);
+            free(key);
+        }
+        print_line(stdout, "  %s%s}", line, count > SHOWN_ELEMENTS ? ", ..." : "");
+        free(line);
+    }
+    if (rows > SHOWN_ITEMS)
+        puts("  ...");
+}
+
 bool print_summary(const char *name, const tarn_value *value) {
     value = unwrap_optional(value);
     char *line = value_text(value);
-    bool ok = !holds_real_numbers(value) || append_range(&line, value);
+    bool ok = !holds_real_numbers(unwrap_map(value)) || append_range(&line, unwrap_map(value));
     print_line(stdout, "%s: %s", name, line);
     free(line);
+    if (is_map(tarn_value_kind(value)))
+        print_maps(value);
     print_elements(value);
     for (size_t i = 0; ok && i < tarn_value_item_count(value) && i < SHOWN_ITEMS; i++) {
         char *item_name = format("%s[%zu]", name, i);
@@ -64,7 +86,7 @@ bool print_summary(const char *name, const tarn_value *value) {
 }
 
 size_t class_count(const tarn_value *value) {
-    value = unwrap_optional(value);
+    value = unwrap_map(value);
     size_t rank = tarn_tensor_rank(value);
     if (!holds_real_numbers(value) || rank == 0 || tarn_tensor_count(value) == 0)
         return 0;
@@ -84,7 +106,8 @@ static int by_score(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static void print_ranking(const double *scores, size_t classes, size_t top, const labels *l) {
+/* A class is known by its key, or else by its position. */
+static void print_ranking(const double *scores, size_t classes, size_t top, const labels *l, const tarn_value *keys) {
     const double **order = allocate(classes, sizeof *order);
     for (size_t i = 0; i < classes; i++)
         order[i] = &scores[i];
@@ -98,7 +121,9 @@ static void print_ranking(const double *scores, size_t classes, size_t top, cons
         table_add(&rows, "%zu.", i + 1);
         if (named)
             table_add(&rows, "%s", l->names[index]);
-        table_add(&rows, "class %zu", index);
+        char *key = keys ? element_text(keys, index, DIGITS) : format("%zu", index);
+        table_add(&rows, "class %s", key);
+        free(key);
         table_add(&rows, "%g", *order[i]);
     }
     table_print(&rows);
@@ -109,7 +134,8 @@ bool print_top(const tarn_value *value, size_t top, const labels *l) {
     size_t classes = class_count(value);
     if (classes == 0)
         return true;
-    value = unwrap_optional(value);
+    const tarn_value *keys = tarn_map_keys(unwrap_optional(value));
+    value = unwrap_map(value);
     size_t rows = tarn_tensor_count(value) / classes;
     double *scores = allocate(classes, sizeof *scores);
     bool ok = true;
@@ -118,7 +144,7 @@ bool print_top(const tarn_value *value, size_t top, const labels *l) {
             printf("  row %zu:\n", row);
         ok = read_numbers(value, row * classes, classes, scores);
         if (ok)
-            print_ranking(scores, classes, top, l);
+            print_ranking(scores, classes, top, l, keys);
     }
     if (rows > SHOWN_ROWS)
         printf("  ... and %zu more row%s\n", rows - SHOWN_ROWS, plural(rows - SHOWN_ROWS));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/formats/image_input.h"
+#include "cli/formats/map_input.h"
 #include "cli/formats/npy.h"
 #include "cli/formats/picture.h"
 #include "cli/support/report.h"
@@ -63,6 +64,9 @@ static bool wrap_in_optional(tarn_value **value) {
 
 static bool decode(const char *path, file_bytes file, const tarn_port *port,
                    const image_settings *image, tarn_value **value) {
+    if (is_map(port->kind) || is_map(port->item_kind))
+        return map_decode(file, port, value) &&
+               (port->kind != TARN_OPTIONAL || wrap_in_optional(value));
     bool array = starts_with(file, NPY_MAGIC);
     if (!array && !is_picture(file))
         return decode_proto(file, port, value);

@@ -1,6 +1,7 @@
 #include "cli/support/json_out.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/support/text.h"
 
@@ -12,11 +13,15 @@ void json_setup(void) {
     json_set_alloc_funcs(allocate_bytes, free);
 }
 
-json_t *json_text(const char *text) {
-    char *valid = valid_text(text);
-    json_t *string = json_string(valid);
+json_t *json_bytes(const char *text, size_t size) {
+    char *valid = valid_bytes(text, &size);
+    json_t *string = json_stringn(valid, size);
     free(valid);
     return string;
+}
+
+json_t *json_text(const char *text) {
+    return json_bytes(text, strlen(text));
 }
 
 json_t *json_dims(const int64_t *dims, size_t rank) {

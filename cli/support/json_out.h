@@ -11,6 +11,7 @@ void json_setup(void);
 
 /* A string from any bytes; invalid UTF-8 is spelled \xNN. */
 json_t *json_text(const char *text);
+json_t *json_bytes(const char *text, size_t size);
 
 json_t *json_dims(const int64_t *dims, size_t rank);
 

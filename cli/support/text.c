@@ -44,7 +44,7 @@ bool is_control(uint32_t code) {
            (code >= 0x2066 && code <= 0x2069) || code == 0xFFFE || code == 0xFFFF;
 }
 
-static char *escape(const char *text, size_t size, bool keep_controls) {
+static char *escape(const char *text, size_t size, bool keep_controls, size_t *result_size) {
     char *result = allocate(size + 1, 4);
     char *end = result;
     for (size_t at = 0; at < size;) {
@@ -57,15 +57,20 @@ static char *escape(const char *text, size_t size, bool keep_controls) {
             end += snprintf(end, 5, "\\x%02x", (unsigned char)text[at++]);
         }
     }
+    *result_size = (size_t)(end - result);
     return result;
 }
 
 char *valid_text(const char *text) {
-    return escape(text, strlen(text), true);
+    return valid_bytes(text, &(size_t){strlen(text)});
+}
+
+char *valid_bytes(const char *text, size_t *size) {
+    return escape(text, *size, true, size);
 }
 
 char *printable_text(const char *text, size_t size) {
-    return escape(text, size, false);
+    return escape(text, size, false, &size);
 }
 
 void print_line(FILE *stream, const char *pattern, ...) {

@@ -20,6 +20,9 @@ bool is_control(uint32_t code);
 /* A new string in which the bytes of invalid UTF-8 are spelled \xNN. */
 char *valid_text(const char *text);
 
+/* The same for `*size` bytes, which may hold NUL. It sets `*size` to the result's. */
+char *valid_bytes(const char *text, size_t *size);
+
 /* The same for `size` bytes, with control characters spelled out as well. */
 char *printable_text(const char *text, size_t size);
 

@@ -43,8 +43,18 @@ const tarn_value *unwrap_optional(const tarn_value *value) {
     return holds_item ? tarn_value_item(value, 0) : value;
 }
 
+bool is_map(tarn_kind kind) {
+    return kind == TARN_MAP || kind == TARN_MAP_ROWS;
+}
+
+const tarn_value *unwrap_map(const tarn_value *value) {
+    value = unwrap_optional(value);
+    return is_map(tarn_value_kind(value)) ? tarn_map_values(value) : value;
+}
+
 const char *kind_name(tarn_kind kind) {
-    return kind == TARN_TENSOR ? "tensor" : kind == TARN_SEQUENCE ? "sequence" : "optional";
+    static const char *const names[] = {"tensor", "sequence", "optional", "map", "map_sequence"};
+    return names[kind];
 }
 
 static void append_dims(char **text, const int64_t *dims, const char *const *names, size_t rank) {
@@ -65,8 +75,21 @@ char *dims_text(const int64_t *dims, size_t rank) {
     return text;
 }
 
+static char *map_text(const tarn_value *map) {
+    const tarn_value *keys = tarn_map_keys(map);
+    size_t rows = (size_t)tarn_tensor_dims(tarn_map_values(map))[0];
+    char *text = tarn_value_kind(map) == TARN_MAP
+                     ? format("map")
+                     : format("sequence of %zu map%s", rows, plural(rows));
+    append(&text, " of %zu %s to %s", tarn_tensor_count(keys),
+           tarn_dtype_name(tarn_value_dtype(keys)), tarn_dtype_name(tarn_value_dtype(map)));
+    return text;
+}
+
 char *value_text(const tarn_value *value) {
     value = unwrap_optional(value);
+    if (is_map(tarn_value_kind(value)))
+        return map_text(value);
     size_t items = tarn_value_item_count(value);
     if (tarn_value_kind(value) == TARN_OPTIONAL)
         return format("empty optional");
@@ -78,9 +101,13 @@ char *value_text(const tarn_value *value) {
 }
 
 char *port_text(const tarn_port *port) {
-    bool sequence = port->kind == TARN_SEQUENCE || port->item_kind == TARN_SEQUENCE;
-    char *text = format("%s%s%s ", port->kind == TARN_OPTIONAL ? "optional " : "",
-                        sequence ? "sequence of " : "", tarn_dtype_name(port->type));
+    const char *optional = port->kind == TARN_OPTIONAL ? "optional " : "";
+    tarn_kind kind = *optional ? port->item_kind : port->kind;
+    if (is_map(kind))
+        return format("%s%s of %s to %s", optional, kind == TARN_MAP ? "map" : "sequence of maps",
+                      tarn_dtype_name(port->key_type), tarn_dtype_name(port->type));
+    char *text = format("%s%s%s ", optional, kind == TARN_SEQUENCE ? "sequence of " : "",
+                        tarn_dtype_name(port->type));
     if (port->rank < 0)
         append(&text, "(any shape)");
     else

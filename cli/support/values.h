@@ -13,12 +13,18 @@ bool read_numbers(const tarn_value *tensor, size_t first, size_t count, double *
 /* What an optional holds; any other value, and an empty optional, as it is. */
 const tarn_value *unwrap_optional(const tarn_value *value);
 
+/* A map, or a sequence of them. */
+bool is_map(tarn_kind kind);
+
+/* The values of a map, as a tensor. Anything else is as from unwrap_optional. */
+const tarn_value *unwrap_map(const tarn_value *value);
+
 const char *kind_name(tarn_kind kind);
 
 /* "[1, 3, 224, 224]" */
 char *dims_text(const int64_t *dims, size_t rank);
 
-/* "float32 [1, 10]", "sequence of 3 tensors" or "empty optional" */
+/* "float32 [1, 10]", "sequence of 3 tensors", "map of 2 string to float32" or "empty optional" */
 char *value_text(const tarn_value *value);
 
 /* "float32 [batch, 3, ?, ?]" */

@@ -61,3 +61,18 @@ def test_plan(tarn, cnn):
 def test_an_input_file_implies_a_plan_for_its_shape(tarn, tmp_path, cnn):
     np.save(tmp_path / "x.npy", random(3, 3, 4, 16))
     assert tarn.json("inspect", cnn, "--input", "x.npy")["plan"][-1]["shape"] == [3, 8, 2, 8]
+
+
+def test_metadata(tarn, tmp_path):
+    model = small_cnn()
+    model.doc_string, model.domain, model.model_version = "Two\nlines", "org.example", 7
+    entries = {"vocabulary": "é\0\x1b[2J" * 100, "count": "12", "empty": ""}
+    for key, value in entries.items():
+        model.metadata_props.add(key=key, value=value)
+    report = tarn.json("inspect", save(model, tmp_path / "m.onnx"))
+    assert report["metadata"] == entries
+    facts = [report[key] for key in ("description", "domain", "model_version", "graph_name")]
+    assert facts == ["Two\nlines", "org.example", 7, "graph"]
+    text = tarn("inspect", "m.onnx").stdout
+    assert "Two\\x0alines" in text and "\x1b" not in text
+    assert re.search(r"vocabulary +é\\x00\\x1b\[2J.*\.\.\. \(700 bytes\)\n +count +12\n", text)

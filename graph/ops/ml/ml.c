@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#define TYPES_FEATURE (TYPE(FLOAT32) | TYPE(FLOAT64) | TYPES_INDEX)
 #define TYPES_LABEL (TYPES_FEATURE | TYPE(INT16) | TYPE(STRING))
 
 static tarn_status *infer_extractor(call *c) {
@@ -75,20 +74,29 @@ static tarn_status *parse_fallback(parser *p, tarn_dtype type, tensor *fallback)
     return NULL;
 }
 
+tarn_status *index_labels(parser *p, const tensor *keys, const tensor *values, map *index) {
+    int64_t *storage;
+    NEW(parser_region(p), storage, (size_t)tensor_count(keys));
+    for (int64_t i = 0; i < tensor_count(keys); i++) {
+        tarn_string key = label_key(keys, i, &storage[i]);
+        TRY(map_put(parser_region(p), index, key.data, key.size, tensor_at(values, i)));
+    }
+    return NULL;
+}
+
+tarn_status *make_encoder(parser *p, const tensor *keys, const tensor *values,
+                          label_params *encoder) {
+    TRY(expect_vector(values, "the list of values", tensor_count(keys)));
+    encoder->key_type = keys->type;
+    TRY(index_labels(p, keys, values, &encoder->labels));
+    return parse_fallback(p, values->type, &encoder->fallback);
+}
+
 static tarn_status *parse_encoder(parser *p, void *params) {
-    label_params *encoder = params;
     tensor keys = {0}, values = {0};
     TRY(parse_labels(p, "keys", &keys));
     TRY(parse_labels(p, "values", &values));
-    TRY(expect_vector(&values, "the list of values", tensor_count(&keys)));
-    encoder->key_type = keys.type;
-    int64_t *storage;
-    NEW(parser_region(p), storage, (size_t)tensor_count(&keys));
-    for (int64_t i = 0; i < tensor_count(&keys); i++) {
-        tarn_string key = label_key(&keys, i, &storage[i]);
-        TRY(map_put(parser_region(p), &encoder->labels, key.data, key.size, tensor_at(&values, i)));
-    }
-    return parse_fallback(p, values.type, &encoder->fallback);
+    return make_encoder(p, &keys, &values, params);
 }
 
 static tarn_status *infer_encoder(call *c) {
@@ -96,8 +104,6 @@ static tarn_status *infer_encoder(call *c) {
     c->out[0].type = p->fallback.type;
     return expect_type(&c->in[0], "the input", (type_set)1 << p->key_type);
 }
-
-#define ML .domain = "ai.onnx.ml"
 
 const op_def ml_ops[] = {
     {"ArrayFeatureExtractor", 1, 2, 2, TYPES_FEATURE | TYPE(STRING), infer_extractor, ML},

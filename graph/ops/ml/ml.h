@@ -1,9 +1,9 @@
-/* The operators of ai.onnx.ml, but for trees. Binarizer's params are its threshold, a float. */
+/* ArrayFeatureExtractor, LabelEncoder, and Binarizer, whose params are its threshold, a float. */
 #ifndef TARN_GRAPH_OPS_ML_ML_H
 #define TARN_GRAPH_OPS_ML_ML_H
 
 #include "base/map.h"
-#include "graph/op.h"
+#include "graph/ops/ml/scoring.h"
 
 typedef struct label_params {
     tarn_dtype key_type;
@@ -14,5 +14,13 @@ typedef struct label_params {
 /* The bytes that stand for an element. Equal numbers, and all NaNs, give the same ones, which are
  * put in `storage`. */
 tarn_string label_key(const tensor *t, int64_t offset, int64_t *storage);
+
+/* Maps the label_key of each key to the address of its value. Of equal keys, the last holds. */
+TARN_MUST_USE tarn_status *index_labels(parser *p, const tensor *keys, const tensor *values,
+                                        map *index);
+
+/* Also reads the default_* attributes. */
+TARN_MUST_USE tarn_status *make_encoder(parser *p, const tensor *keys, const tensor *values,
+                                        label_params *encoder);
 
 #endif

@@ -1,10 +1,11 @@
-/* TreeEnsemble. `parse` has checked every index but the features', and that no path loops. */
+/* Engine "trees": TreeEnsemble, TreeEnsembleClassifier and TreeEnsembleRegressor. `parse` has
+ * checked every index but the features', and that no path loops. Trees may share nodes. */
 #ifndef TARN_GRAPH_OPS_ML_TREES_H
 #define TARN_GRAPH_OPS_ML_TREES_H
 
-#include "graph/op.h"
+#include "graph/ops/ml/scoring.h"
 
-/* These three are numbered as in ONNX. */
+/* These two are numbered as in TreeEnsemble, which lists its leaves apart. */
 typedef enum branch_test {
     BRANCH_LEQ,
     BRANCH_LT,
@@ -12,36 +13,57 @@ typedef enum branch_test {
     BRANCH_GT,
     BRANCH_EQ,
     BRANCH_NEQ,
-    BRANCH_MEMBER
+    BRANCH_MEMBER,
+    TREE_LEAF
 } branch_test;
 typedef enum leaf_aggregate { LEAVES_AVERAGE, LEAVES_SUM, LEAVES_MIN, LEAVES_MAX } leaf_aggregate;
-typedef enum score_transform {
-    SCORE_NONE,
-    SCORE_SOFTMAX,
-    SCORE_LOGISTIC,
-    SCORE_SOFTMAX_ZERO,
-    SCORE_PROBIT
-} score_transform;
+
+/* The most nodes, votes, features or targets. */
+enum { MAX_TREE_ITEMS = INT32_MAX };
 
 typedef struct tree_node {
-    branch_test test;
+    union {
+        double split;
+        const double *members; /* in rising order, and then a NaN */
+    };
+    union {
+        uint32_t next[2]; /* by the test's result */
+        struct {
+            uint32_t first_vote, votes;
+        };
+    };
+    uint32_t feature;
+    uint8_t test; /* a branch_test */
     bool missing_is_true;
-    bool to_leaf[2]; /* indexed, like `next`, by the test's result */
-    int64_t next[2];
-    int64_t feature;
-    double split;
-    const double *members; /* ends in NaN */
 } tree_node;
 
+/* What a leaf gives to one target. It has no padding, and its weight is never -0. */
+typedef struct tree_vote {
+    double weight;
+    int64_t target;
+} tree_vote;
+
 typedef struct tree_params {
+    scoring scoring;
     leaf_aggregate aggregate;
-    score_transform transform;
+    tensor base;      /* added to the first scores; it may be not present */
     int64_t features; /* that the input must have at least */
-    int64_t targets;
+    int64_t node_count, tree_count, vote_count;
     tree_node *nodes;
-    tensor roots;
-    tensor leaf_targets;
-    tensor leaf_weights;
+    uint32_t *roots;
+    tree_vote *votes;
+    uint32_t *order; /* the nodes, depth first, with each after all that lead to it */
 } tree_params;
+
+/* ---- For `parse` ---- */
+
+/* Allocates the nodes, the roots and the votes, whose counts are set. */
+TARN_MUST_USE tarn_status *trees_allocate(parser *p, tree_params *trees);
+
+/* Once the nodes have their tests and links: reads their features and what they do with a missing
+ * value from lists of `listed` items, refuses a cycle, and sets the order. */
+TARN_MUST_USE tarn_status *trees_finish(parser *p, tree_params *trees, int64_t listed);
+
+tarn_status *infer_trees(call *c);
 
 #endif
