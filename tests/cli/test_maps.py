@@ -52,28 +52,50 @@ def test_maps_are_described_and_timed(tarn, zipped):
 
 NUMBERED = {3: 1.5, 0: -2.75, 9: 7.0}
 SPELT = {3: "15", 0: "-2", 9: "7"}
-CASES = [
-    ("DictVectorizer", {"b": 2.5, "é": -1.0, "?": 9.0}, np.float32, np.float32, {"string_vocabulary": ["é", "a", "b", "é"]}),
-    ("DictVectorizer", {"a": 2**60 + 1}, np.int64, np.int64, {"string_vocabulary": ["b", "a"]}),
-    ("DictVectorizer", NUMBERED, np.float64, np.float64, {"int64_vocabulary": [9, 1, 3]}),
-    ("DictVectorizer", SPELT, str, str, {"int64_vocabulary": [9, 1, 3]}),
-] + [
-    ("CastMap", entries, value, result, {"cast_to": to, "map_form": form, "max_map": 5})
-    for entries, value in [(NUMBERED, np.float32), (SPELT, str)]
-    for to, result in [("TO_FLOAT", np.float32), ("TO_INT64", np.int64), ("TO_STRING", str)]
-    for form in ["DENSE", "SPARSE"]
-]
+SPARSE = {"map_form": "SPARSE", "max_map": 5}
 
 
-@pytest.mark.parametrize(("op", "entries", "value", "result", "attributes"), CASES)
-def test_map_inputs_match_onnxruntime(tarn, tmp_path, op, entries, value, result, attributes):
+def run_on_map(tarn, op, entries, value, result, attributes):
     given = map_port("x", str if "string_vocabulary" in attributes else np.int64, value)
-    path = save(one_node(op, given, port("y", None, result), **attributes), tmp_path / "m.onnx")
-    (tmp_path / "x.json").write_text(json.dumps(entries))
+    model = one_node(op, given, port("y", None, result), **attributes)
+    (tarn.folder / "x.json").write_text(json.dumps(entries))
+    return tarn.outputs(save(model, tarn.folder / "m.onnx"), "--input", "x.json")["y"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("op", "entries", "result", "attributes"),
+    [
+        ("DictVectorizer", {"b": 2.5, "é": -1.0, "?": 9.0}, np.float32, {"string_vocabulary": [*"éabé"]}),
+        ("DictVectorizer", NUMBERED, np.float32, {"int64_vocabulary": [9, 1, 3]}),
+        *(
+            ("CastMap", NUMBERED, result, {"cast_to": to, **form})
+            for to, result in [("TO_FLOAT", np.float32), ("TO_INT64", np.int64), ("TO_STRING", str)]
+            for form in [{}, SPARSE]
+        ),
+    ],
+)
+def test_maps_of_floats_match_onnxruntime(tarn, op, entries, result, attributes):
+    actual = run_on_map(tarn, op, entries, np.float32, result, attributes)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    (expected,) = onnxruntime.InferenceSession(path, options).run(None, {"x": entries})
-    assert tarn.outputs(path, "--input", "x.json")["y"].tolist() == expected.tolist()
+    session = onnxruntime.InferenceSession(tarn.folder / "m.onnx", options)
+    assert actual == session.run(None, {"x": entries})[0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("op", "entries", "value", "result", "attributes", "expected"),
+    [
+        ("DictVectorizer", {"a": 2**60 + 1}, np.int64, np.int64, {"string_vocabulary": ["b", "a"]}, [0, 2**60 + 1]),
+        ("DictVectorizer", {1: 0.1}, np.float64, np.float64, {"int64_vocabulary": [1]}, [0.1]),
+        ("DictVectorizer", SPELT, str, str, {"int64_vocabulary": [9, 1, 3]}, ["7", "", "15"]),
+        ("CastMap", SPELT, str, np.float32, {}, [-2, 15, 7]),
+        ("CastMap", SPELT, str, np.int64, SPARSE | {"cast_to": "TO_INT64"}, [-2, 0, 0, 15, 0]),
+        ("CastMap", SPELT, str, str, {"cast_to": "TO_STRING"}, ["-2", "15", "7"]),
+    ],
+)
+def test_other_maps(tarn, op, entries, value, result, attributes, expected):
+    """ONNX Runtime's Python binding cannot be given these."""
+    assert run_on_map(tarn, op, entries, value, result, attributes) == [expected]
 
 
 def vectorizer(tmp_path, rows):

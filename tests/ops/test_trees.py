@@ -93,20 +93,21 @@ def test_classifier(transform, dtype):
 )
 def test_binary_classifier(transform, lowest, voted, base):
     rng = np.random.default_rng(len(transform) + len(base))
-    attributes = forest(rng, "class", lambda tree: {voted: weight(rng, lowest)}, 4)
+    # No sum is 0, for which ONNX Runtime's SOFTMAX_ZERO gives NaN.
+    attributes = forest(rng, "class", lambda tree: {voted: weight(rng, lowest) + 2**-12}, 4)
     attributes |= {"classlabels_int64s": [5, 8], "base_values": base, "post_transform": transform}
     check("TreeEnsembleClassifier", [rows(rng, 50)], **attributes)
 
 
-def test_double_attributes_nodes_in_any_order_and_a_single_row():
+def test_double_attributes_and_nodes_in_any_order():
     rng = np.random.default_rng(0)
     attributes = forest(rng, "target", some_of(rng, 2), number=lambda n: n * 37 % 101)
     attributes["base_values"] = np.array([0.1, 0.2])
     for name in "nodes_values", "target_weights", "base_values":
         values = attributes.pop(name) + rng.choice([0, 1e-12])
         attributes[f"{name}_as_tensor"] = numpy_helper.from_array(values)
-    for x in rows(rng, 60, np.float64) + rng.choice([0, 1e-12], (60, 1)), np.ones(FEATURES):
-        check("TreeEnsembleRegressor", [x], version=3, n_targets=2, **attributes)
+    x = rows(rng, 60, np.float64) + rng.choice([0, 1e-12], (60, 1))
+    check("TreeEnsembleRegressor", [x], version=3, n_targets=2, **attributes)
 
 
 def shared_trees(rng, dtype, branches=40):
@@ -167,6 +168,34 @@ def test_a_file_that_imports_only_the_ml_domain():
     model = ml_model("TreeEnsembleRegressor", [COLUMN], **STUMP)
     del model.opset_import[0]
     assert_same(on_tarn(model, [COLUMN]), [np.float32([[10], [20]])])
+
+
+def test_a_vector_is_a_row_and_scores_may_be_left_out():
+    attributes = {k.replace("target", "class"): v for k, v in STUMP.items() if k != "n_targets"}
+    attributes |= {"class_ids": [0, 2], "classlabels_int64s": [4, 5, 6]}
+    model = ml_model("TreeEnsembleClassifier", [COLUMN], **attributes)
+    del model.graph.node[0].output[1], model.graph.output[1]
+    assert_same(on_tarn(model, [COLUMN[1]]), [np.int64([6])])
+
+
+def test_trees_too_large_to_pack_are_walked_plainly():
+    """A chain that reads 2^16 features, and whose first nodes also lead to its last."""
+    count = 2**16
+    attributes = {
+        "nodes_modes": numpy_helper.from_array(np.zeros(count, np.uint8)),
+        "nodes_splits": numpy_helper.from_array(np.zeros(count, np.float32)),
+        "nodes_featureids": np.arange(count),
+        "nodes_truenodeids": np.r_[1:count, 0],
+        "nodes_trueleafs": np.arange(count) // (count - 1),
+        "nodes_falsenodeids": np.r_[[count - 1] * (count - 1), 1],
+        "nodes_falseleafs": np.arange(count) // (count - 1),
+        "leaf_weights": numpy_helper.from_array(np.float32([3, 4])),
+    }
+    x = np.zeros((2, count), np.float32)
+    x[1, [5, -1]] = 1
+    attributes |= {"leaf_targetids": [0, 0], "tree_roots": [0], "n_targets": 1}
+    model = ml_model("TreeEnsemble", [x], version=5, **attributes)
+    assert_same(on_tarn(model, [x]), [np.float32([[3], [4]])])
 
 
 def test_probit_is_exact():

@@ -10,8 +10,7 @@
 enum {
     WALKS = 8, /* as many as x86 has registers for */
     MOST_BLOCK_ROWS = 512,
-    /* A thread takes rows if it gets this many, and else trees. */
-    FEWEST_BLOCK_ROWS = 2 * WALKS,
+    FEWEST_ROWS = 2 * WALKS, /* to walk by rows */
     WALK_COST = 64, /* for parallel_for */
 };
 
@@ -167,7 +166,7 @@ static tarn_status *prepare_trees(prepare_context *context, step *s) {
     r->rows = feature_rows(&s->call.in[0]);
     r->width = scoring_width(&r->p->scoring);
     int64_t threads = parallel_threads(), held_rows = 1;
-    if (r->rows >= threads * FEWEST_BLOCK_ROWS) {
+    if (r->rows >= FEWEST_ROWS) {
         /* Each block reads the whole forest, so it is as large as the cache allows. */
         int64_t fit = context->cpu->l2 / 2 / ((r->f->column_count + r->width) * 8);
         int64_t rows = min_i64(ceil_div(r->rows, threads), fit);

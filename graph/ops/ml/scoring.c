@@ -29,8 +29,8 @@ score_transform transform_for_targets(score_transform transform, int64_t targets
 
 void scoring_pair(scoring *s, score_pairing pairing) {
     s->count = 1;
-    s->pairing = pairing;
-    if (s->transform != SCORE_LOGISTIC || pairing != PAIR_NEGATIVE)
+    s->pairing = s->transform == SCORE_LOGISTIC ? PAIR_NEGATIVE : pairing;
+    if (s->transform != SCORE_LOGISTIC)
         s->transform = transform_for_targets(s->transform, 1);
 }
 

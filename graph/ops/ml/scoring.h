@@ -51,7 +51,7 @@ score_transform parse_transform(parser *p);
 /* For a regressor. ONNX Runtime applies no transform but the probit to a single target. */
 score_transform transform_for_targets(score_transform transform, int64_t targets);
 
-/* Pairs a single score. ONNX Runtime then applies only the probit, or the logistic to -s and s. */
+/* Pairs a single score. The logistic always takes -s and s; ONNX Runtime applies no softmax. */
 void scoring_pair(scoring *s, score_pairing pairing);
 
 TARN_MUST_USE tarn_status *expect_below(int64_t value, const char *what, int64_t limit);

@@ -229,8 +229,12 @@ static tarn_status *parse_classifier(parser *p, void *params) {
     s->by_threshold = true;
     s->decider = tensor_count(&b.targets) ? tensor_integer(&b.targets, 0) : 0;
     s->threshold = b.has_negative ? 0 : 0.5;
-    if (s->decider == 0 && tensor_count(&trees->base) < 2)
+    int64_t *bases = &trees->base.shape.dims[0];
+    if (s->decider == 0 && *bases < 2)
         scoring_pair(s, b.has_negative ? PAIR_NEGATIVE : PAIR_COMPLEMENT);
+    /* ONNX Runtime leaves out the base value of the class that has no weights. */
+    else if (*bases == 2 - s->decider)
+        --*bases;
     return NULL;
 }
 
