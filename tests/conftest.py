@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
-pytest.register_assert_rewrite("modelkit")
+# Before NumPy loads: its BLAS threads spin, which on a busy machine costs more than the tests do.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+pytest.register_assert_rewrite("modelkit", "nodekit", "layerkit")
 
 from modelkit import Tarn  # noqa: E402
 

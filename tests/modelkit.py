@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 from onnx import TensorProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -107,6 +108,12 @@ def make_model(nodes, inputs, outputs, weights=None, opset=OPSET, domains=()):
     graph = helper.make_graph(nodes, "graph", inputs, outputs, initializers)
     opsets = [helper.make_opsetid("", opset)] + [helper.make_opsetid(d, 1) for d in domains]
     return helper.make_model(graph, opset_imports=opsets, producer_name="modelkit")
+
+
+def parse(text, opset=21):
+    """A model from ONNX's text syntax, which may call functions of the domain "local"."""
+    header = f'<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]>'
+    return onnx.parser.parse_model(header + text)
 
 
 def identity(shape=None, dtype=np.float32):

@@ -2,16 +2,11 @@
 
 import numpy as np
 from modelkit import make_model, node, port
-
-from tarn import InferenceSession, SessionOptions
+from nodekit import session
 
 # Few lengths, so that shapes often coincide: that is when layouts and buffers can be mixed up.
 LENGTHS = [1, 3, 4, 4, 4, 8, 17]
 MOST_ELEMENTS = 6000
-
-
-def session(model, **options):
-    return InferenceSession(model.SerializeToString(), SessionOptions(**options))
 
 
 class Graph:
@@ -74,7 +69,7 @@ class Graph:
         self.nodes.append(node(op, inputs, names, **attributes))
         ports = [port(name, value.shape, value.dtype) for name, value in feeds.items()]
         alone = make_model(self.nodes[-1:], ports, [port(name, None, 0) for name in names])
-        for value in session(alone, kernels="reference", intra_op_num_threads=1).run(None, feeds):
+        for value in session(alone, "reference").run(None, feeds):
             name = self.name(value)
             if value.dtype == np.float32 and value.ndim >= 3 and 0 < value.size <= MOST_ELEMENTS:
                 self.results.append(name)

@@ -6,8 +6,7 @@ import mmap
 
 import numpy as np
 from modelkit import make_model, node, port, save
-
-from tarn import InferenceSession, SessionOptions
+from nodekit import session
 
 # Each is (attributes, function).
 ACTIVATIONS = {
@@ -69,10 +68,9 @@ class Case:
         return make_model(nodes, inputs, [port("y", None, dtype)], self.weights)
 
     def run(self, kernels="auto", threads=1, **options):
-        settings = SessionOptions(intra_op_num_threads=threads, kernels=kernels, **options)
-        session = InferenceSession(self.model().SerializeToString(), settings)
+        loaded = session(self.model(), kernels, threads, **options)
         feeds = {name: before_a_guard_page(x) for name, x in self.feeds.items()}
-        first, second = (session.run(None, feeds)[0] for _ in range(2))
+        first, second = (loaded.run(None, feeds)[0] for _ in range(2))
         np.testing.assert_array_equal(first, second)
         return first
 
@@ -107,3 +105,8 @@ def convolve(x, w, bias=None, *, group=1, strides=None, dilations=None, pads=Non
         y += weights @ seen.reshape(batch, group, channels, math.prod(size))
     y = y.reshape(batch, filters, *size)
     return y if bias is None else y + bias.reshape(-1, *[1] * rank)
+
+
+def softmax(x, axis=-1):
+    e = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
+    return e / e.sum(axis, keepdims=True)

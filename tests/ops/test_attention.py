@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from mathkit import SETTINGS, THREADED, Operator, narrowed, normal, softmax
+from layerkit import softmax
 from modelkit import node, port
+from nodekit import THREADED, Node, Setting
 from onnx import helper
-from onnx.reference import ReferenceEvaluator
+from samples import narrowed, normal
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -25,7 +26,7 @@ def attend(q, k, v, bias=0, scale=None, softcap=0):
 
 
 def check_like_onnx(case, **options):
-    case.check(*ReferenceEvaluator(case.model()).run(None, case.feeds), **options)
+    case.computes(*case.onnx(), **options)
 
 
 def random_mask(rng, shape):
@@ -67,14 +68,14 @@ def test_random_attention(seed):
     inputs += [mask, *(x[:, :, :past] if past else None for x in (k, v)), counts]
     stage, outputs = int(rng.integers(4)), int(rng.choice([1, 1, 3, 3, 4]))
     options |= {"is_causal": causal, "qk_matmul_output_mode": stage}
-    case = Operator("Attention", *inputs, outputs=outputs, **options)
-    case.check(*[y, k, v, stages[stage]][:outputs], atol=1e-5)
+    case = Node("Attention", *inputs, outputs=outputs, **options)
+    case.computes(*[y, k, v, stages[stage]][:outputs], atol=1e-5)
 
 
 def test_threads_share_the_queries():
     rng = np.random.default_rng(0)
     q, k, v = normal(rng, 1, 4, 45, 32), normal(rng, 1, 2, 70, 32), normal(rng, 1, 2, 70, 32)
-    Operator("Attention", q, k, v).check(attend(q, k, v)[0], settings=THREADED)
+    Node("Attention", q, k, v).computes(attend(q, k, v)[0], on=THREADED)
 
 
 def test_padding_is_never_read():
@@ -82,7 +83,7 @@ def test_padding_is_never_read():
     q, k, v = (normal(rng, 1, 1, 9, 4) for _ in range(3))
     expected = attend(q, k[:, :, :5], v[:, :, :5])[0]
     k[:, :, 5:] = v[:, :, 5:] = np.nan
-    Operator("Attention", q, k, v, None, None, None, np.int64([5])).check(expected)
+    Node("Attention", q, k, v, None, None, None, np.int64([5])).computes(expected)
 
 
 @pytest.mark.parametrize("opset", [23, 24])
@@ -93,29 +94,29 @@ def test_a_row_that_is_masked_entirely_gives_zeros(opset, dtype, boolean):
     allowed = np.array([[False, False], [True, False]])
     mask = allowed if boolean else np.where(allowed, 0, -np.inf).astype(dtype)
     y = [[[[0, 0], [1, 2]]]]
-    Operator("Attention", x, x, x, mask, opset=opset).check(y)
-    shown = Operator("Attention", x, x, x, mask, opset=opset, outputs=4, qk_matmul_output_mode=3)
-    shown.check(y, x, x, [[[[0, 0], [1, 0]]]])
+    Node("Attention", x, x, x, mask, opset=opset).computes(y)
+    shown = Node("Attention", x, x, x, mask, opset=opset, outputs=4, qk_matmul_output_mode=3)
+    shown.computes(y, x, x, [[[[0, 0], [1, 0]]]])
 
 
 def test_left_padding_masks_the_first_rows_of_causal_attention():
     x = normal(np.random.default_rng(4), 1, 2, 40, 8)
     real = x[:, :, 19:]
     y = attend(real, real, real, np.triu(np.full((21, 21), -np.inf), 1))[0]
-    case = Operator("Attention", x, x, x, np.arange(40) >= 19, is_causal=1)
-    case.check(np.pad(y, [(0, 0), (0, 0), (19, 0), (0, 0)]))
+    case = Node("Attention", x, x, x, np.arange(40) >= 19, is_causal=1)
+    case.computes(np.pad(y, [(0, 0), (0, 0), (19, 0), (0, 0)]))
 
 
 def test_causal_queries_are_the_last_tokens_of_a_padded_cache():
     q, k = np.zeros((2, 1, 2, 1), np.float32), np.zeros((2, 1, 5, 1), np.float32)
     v = np.tile(np.float32([2, 4, 6, 8, 10]).reshape(5, 1), (2, 1, 1, 1))
-    case = Operator("Attention", q, k, v, None, None, None, np.int64([4, 1]), is_causal=1)
-    case.check([[[[4], [5]]], [[[0], [2]]]])
+    case = Node("Attention", q, k, v, None, None, None, np.int64([4, 1]), is_causal=1)
+    case.computes([[[[4], [5]]], [[[0], [2]]]])
 
 
 def test_a_cache_of_nothing_but_padding_gives_zeros():
     q, cache = np.ones((1, 1, 3, 4), np.float32), np.full((1, 1, 5, 4), np.nan, np.float32)
-    Operator("Attention", q, cache, cache, None, None, None, np.int64([0])).check(0 * q)
+    Node("Attention", q, cache, cache, None, None, None, np.int64([0])).computes(0 * q)
 
 
 @pytest.mark.parametrize("spoilt", range(4), ids=["Q", "K", "V", "mask"])
@@ -125,32 +126,32 @@ def test_nan_is_not_taken_for_a_masked_row(spoilt):
     inputs[spoilt][..., 1, 1] = np.nan
     expected = attend(*inputs)[0]
     assert np.isnan(expected[0, 0, 1, 1])
-    Operator("Attention", *inputs).check(expected)
+    Node("Attention", *inputs).computes(expected)
 
 
 def test_a_mask_of_one_column_broadcasts_in_opset_23():
     x = normal(np.random.default_rng(2), 1, 1, 9, 4)
-    Operator("Attention", x, x, x, x[0, 0, :, :1], opset=23).check(attend(x, x, x)[0])
+    Node("Attention", x, x, x, x[0, 0, :, :1], opset=23).computes(attend(x, x, x)[0])
 
 
 def test_attention_with_empty_sequences():
     x, none = np.ones((1, 2, 3, 4), np.float32), np.ones((1, 2, 0, 4), np.float32)
-    Operator("Attention", none, x, x, outputs=3).check(none, x, x)
-    Operator("Attention", x, none, none).check(0 * x)
-    Operator("Attention", x, none, none, None, x, x, outputs=3).check(x, x, x)
+    Node("Attention", none, x, x, outputs=3).computes(none, x, x)
+    Node("Attention", x, none, none).computes(0 * x)
+    Node("Attention", x, none, none, None, x, x, outputs=3).computes(x, x, x)
 
 
 def test_attention_refusals():
     x = np.ones((1, 2, 3, 4), np.float32)
-    Operator("Attention", x, x[..., :2], x).fails("head sizes of Q and K differ: 4 and 2")
-    Operator("Attention", x, x, x[:, :, :2]).fails("sequence lengths of K and V differ")
-    Operator("Attention", x[:, :1], x, x).fails("not a multiple")
-    Operator("Attention", *[packed(x)] * 3).fails("q_num_heads must be given")
-    Operator("Attention", *[packed(x)] * 3, q_num_heads=3).fails("does not divide into 3 heads")
-    Operator("Attention", x, x, x, x).fails("attn_mask has shape")
-    Operator("Attention", x, x, x, None, x).fails("must be given together")
-    Operator("Attention", x, x, x, None, x, x[:, :, :1]).fails("past_value has shape")
-    Operator("Attention", x, x, x, None, None, None, np.int64([4])).fails("expected 0 to 3")
+    Node("Attention", x, x[..., :2], x).fails("head sizes of Q and K differ: 4 and 2")
+    Node("Attention", x, x, x[:, :, :2]).fails("sequence lengths of K and V differ")
+    Node("Attention", x[:, :1], x, x).fails("not a multiple")
+    Node("Attention", *[packed(x)] * 3).fails("q_num_heads must be given")
+    Node("Attention", *[packed(x)] * 3, q_num_heads=3).fails("does not divide into 3 heads")
+    Node("Attention", x, x, x, x).fails("attn_mask has shape")
+    Node("Attention", x, x, x, None, x).fails("must be given together")
+    Node("Attention", x, x, x, None, x, x[:, :, :1]).fails("past_value has shape")
+    Node("Attention", x, x, x, None, None, None, np.int64([4])).fails("expected 0 to 3")
 
 
 def modifier(*nodes):
@@ -162,13 +163,13 @@ def test_flex_attention():
     q, k, v = normal(rng, 2, 4, 3, 5), normal(rng, 2, 2, 6, 5), normal(rng, 2, 2, 6, 7)
     flex = {"domain": "ai.onnx.preview", "scale": 0.5}
     tanh, negate = (modifier(node(op, "scores", "modified")) for op in ("Tanh", "Neg"))
-    Operator("FlexAttention", q, k, v, prob_mod=negate, **flex).check(-attend(q, k, v, 0, 0.5)[0])
-    both = Operator("FlexAttention", q, k, v, score_mod=tanh, prob_mod=negate, **flex)
-    both.check(-attend(q, k, v, 0, 0.5, softcap=1)[0])
+    Node("FlexAttention", q, k, v, prob_mod=negate, **flex).computes(-attend(q, k, v, 0, 0.5)[0])
+    both = Node("FlexAttention", q, k, v, score_mod=tanh, prob_mod=negate, **flex)
+    both.computes(-attend(q, k, v, 0, 0.5, softcap=1)[0])
     hide = modifier(node("Sub", "scores scores", "zeros"), node("Log", "zeros", "modified"))
-    Operator("FlexAttention", q, k, v, score_mod=hide, **flex).check(np.zeros((2, 4, 3, 7)))
+    Node("FlexAttention", q, k, v, score_mod=hide, **flex).computes(np.zeros((2, 4, 3, 7)))
     reshapes = modifier(node("Transpose", "scores", "modified"))
-    Operator("FlexAttention", q, k, v, score_mod=reshapes, **flex).fails("score_mod has shape")
+    Node("FlexAttention", q, k, v, score_mod=reshapes, **flex).fails("score_mod has shape")
 
 
 @pytest.mark.parametrize("interleaved", [0, 1])
@@ -178,17 +179,17 @@ def test_rotary_embedding(interleaved, size, turned):
     x, pairs = normal(rng, 2, 3, 5, size), (turned or size) // 2
     options = {"interleaved": interleaved, "rotary_embedding_dim": turned}
     caches, positions = normal(rng, 2, 11, pairs), rng.integers(11, size=(2, 5))
-    check_like_onnx(Operator("RotaryEmbedding", x, *caches, positions, **options))
+    check_like_onnx(Node("RotaryEmbedding", x, *caches, positions, **options))
     chosen = caches[:, positions]
-    check_like_onnx(Operator("RotaryEmbedding", packed(x), *chosen, num_heads=3, **options))
+    check_like_onnx(Node("RotaryEmbedding", packed(x), *chosen, num_heads=3, **options))
 
 
 def test_rotary_embedding_refusals():
     x, cache = np.ones((1, 1, 2, 4), np.float32), np.ones((3, 2), np.float32)
-    Operator("RotaryEmbedding", x, cache, cache, [[0, 3]]).fails("position 3 is out of range")
-    Operator("RotaryEmbedding", x, cache, cache, [[0, 1, 2]]).fails("position_ids covers")
-    Operator("RotaryEmbedding", x, cache, cache[:2], [[0, 1]]).fails("sin_cache has shape")
-    Operator("RotaryEmbedding", x[..., :3], cache, cache, [[0, 1]]).fails("in pairs")
+    Node("RotaryEmbedding", x, cache, cache, [[0, 3]]).fails("position 3 is out of range")
+    Node("RotaryEmbedding", x, cache, cache, [[0, 1, 2]]).fails("position_ids covers")
+    Node("RotaryEmbedding", x, cache, cache[:2], [[0, 1]]).fails("sin_cache has shape")
+    Node("RotaryEmbedding", x[..., :3], cache, cache, [[0, 1]]).fails("in pairs")
 
 
 @pytest.mark.parametrize("rule", ["linear", "gated", "delta", "gated_delta"])
@@ -200,25 +201,25 @@ def test_linear_attention(rule, narrow):
     decay = -abs(normal(rng, 2, 5, 2 if narrow else 6)) if "gated" in rule else None
     beta = abs(normal(rng, 2, 5, 1 if narrow else 2)) / 2 if "delta" in rule else None
     options = {"q_num_heads": 4, "kv_num_heads": 2, "update_rule": rule, "opset": 27}
-    case = Operator("LinearAttention", q, k, v, state, decay, beta, outputs=2, **options)
-    check_like_onnx(case, atol=1e-5, settings=SETTINGS[:1])
+    case = Node("LinearAttention", q, k, v, state, decay, beta, outputs=2, **options)
+    check_like_onnx(case, atol=1e-5, on=[Setting("reference")])
 
 
 def test_causal_convolution_carries_its_state():
     rng = np.random.default_rng(5)
     x, w, bias = normal(rng, 2, 3, 9), normal(rng, 3, 1, 4), normal(rng, 3)
     options = {"outputs": 2, "opset": 27, "activation": "silu"}
-    whole = Operator("CausalConvWithState", x, w, bias, **options)
+    whole = Node("CausalConvWithState", x, w, bias, **options)
     check_like_onnx(whole)
     y, last = whole.run()
-    _, state = Operator("CausalConvWithState", x[..., :2], w, bias, **options).run()
-    Operator("CausalConvWithState", x[..., 2:], w, bias, state, **options).check(y[..., 2:], last)
+    _, state = Node("CausalConvWithState", x[..., :2], w, bias, **options).run()
+    Node("CausalConvWithState", x[..., 2:], w, bias, state, **options).computes(y[..., 2:], last)
 
 
 def test_stateful_refusals():
     x = np.ones((1, 2, 4), np.float32)
     options = {"q_num_heads": 2, "kv_num_heads": 2, "opset": 27}
-    Operator("LinearAttention", x, x, x, **options).fails("needs decay")
-    Operator("LinearAttention", x, x, x, None, x, x, **options).fails("beta has shape")
-    Operator("LinearAttention", x, x, x, x, update_rule="linear", **options).fails("past_state")
-    Operator("CausalConvWithState", x, x, opset=27).fails("the weight has shape")
+    Node("LinearAttention", x, x, x, **options).fails("needs decay")
+    Node("LinearAttention", x, x, x, None, x, x, **options).fails("beta has shape")
+    Node("LinearAttention", x, x, x, x, update_rule="linear", **options).fails("past_state")
+    Node("CausalConvWithState", x, x, opset=27).fails("the weight has shape")

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from flowkit import assert_like_peer, assert_refused, assert_same, load, parse, run
-from modelkit import random
+from modelkit import parse, random
+from nodekit import Model, assert_same, session
 
 GROWING_LOOP = """
 g (int64 n, bool go, float[N] x, int64 stop) => (float[M] grown, float[T,N] steps) {
@@ -26,28 +26,28 @@ def loop_feeds(trips, go=True, stop=99, length=3):
 
 @pytest.mark.parametrize("feeds", [loop_feeds(1), loop_feeds(20), loop_feeds(9, stop=3)])
 def test_loop_with_captures_and_a_growing_value(feeds):
-    assert_like_peer(parse(GROWING_LOOP), feeds)
+    Model(parse(GROWING_LOOP), feeds).matches_onnxruntime(tolerance=0)
 
 
 @pytest.mark.parametrize("feeds", [loop_feeds(0), loop_feeds(-1), loop_feeds(5, go=False)])
 def test_loop_that_never_runs(feeds):
-    assert_same(run(parse(GROWING_LOOP), feeds), [feeds["x"], np.zeros((0, 0), np.float32)])
+    Model(parse(GROWING_LOOP), feeds).gives(feeds["x"], np.zeros((0, 0), np.float32))
 
 
 @pytest.mark.parametrize("inputs", ['n, ""', '"", go', '"", ""'])
 def test_the_body_ends_a_loop_whatever_is_left_out(inputs):
     model = parse(GROWING_LOOP.replace("(n, go, x)", f"({inputs}, x)"))
-    assert run(model, loop_feeds(9, stop=3))[1].shape == (4, 3)
+    assert Model(model, loop_feeds(9, stop=3)).run()[1].shape == (4, 3)
 
 
 def test_collected_items_must_agree():
     model = parse(GROWING_LOOP.replace("float[N] step)", "float[L] next)"))
-    assert_refused(model, loop_feeds(2), r"output 1: cannot join items of shapes \[6\] and \[9\]")
+    Model(model, loop_feeds(2)).fails(r"output 1: cannot join items of shapes \[6\] and \[9\]")
 
 
 def test_a_body_must_match_its_node():
     model = parse(GROWING_LOOP.replace("(n, go, x)", "(n, go, x, x)"))
-    assert_refused(model, {}, "body has 3 inputs; expected 4")
+    Model(model, {}).fails("body has 3 inputs; expected 4")
 
 
 def test_if_takes_one_condition_and_branches_may_differ_in_shape():
@@ -56,10 +56,10 @@ def test_if_takes_one_condition_and_branches_may_differ_in_shape():
         y = If (c) <then_branch = t () => (float[N] a) { a = Identity (x) },
                     else_branch = e () => (float[1] k) { k = Constant <value = float[1] {7}> () }>
     }""")
-    session, x = load(model), random(4)
+    loaded, x = session(model), random(4)
     for condition, expected in [(True, x), (False, np.float32([7])), (True, x)]:
-        assert_same(session.run(None, {"c": np.array([condition]), "x": x}), [expected])
-    assert_refused(model, {"c": np.array([True, True]), "x": x}, "expected one value")
+        assert_same(loaded.run(None, {"c": np.array([condition]), "x": x}), [expected])
+    Model(model, {"c": np.array([True, True]), "x": x}).fails("expected one value")
 
 
 def scan(attributes, inputs="s, a, b", opset=21):
@@ -90,14 +90,14 @@ def test_scan_axes_and_directions(seed):
         f"scan_output_axes = {axes[2:]}, scan_output_directions = {directions[2:]}"
     )
     a, b = (np.insert([3, 3], axis % 3, 4) for axis in axes[:2])
-    assert_like_peer(model, scan_feeds((3, 3), a, b), 1e-6)
+    Model(model, scan_feeds((3, 3), a, b)).matches_onnxruntime(tolerance=1e-6)
 
 
 def test_scan_of_nothing_and_of_unequal_lengths():
     model = scan("scan_output_axes = [1]")
     feeds = scan_feeds((3, 3), (0, 3, 3), (0, 3, 3))
-    assert_same(run(model, feeds), [feeds["s"], np.zeros((3, 0, 3), np.float32)])
-    assert_refused(model, scan_feeds((3, 3), (2, 3, 3), (4, 3, 3)), "lengths 2 and 4")
+    Model(model, feeds).gives(feeds["s"], np.zeros((3, 0, 3), np.float32))
+    Model(model, scan_feeds((3, 3), (2, 3, 3), (4, 3, 3))).fails("lengths 2 and 4")
 
 
 def test_batched_scan_of_opset_8():
@@ -109,8 +109,8 @@ def test_batched_scan_of_opset_8():
         for t in range(length):
             totals[b] = totals[b] * feeds["a"][b, t] + feeds["b"][b, length - 1 - t]
             sums[b, t] = -totals[b]
-    assert_same(run(model, feeds), [totals, sums], 1e-6)
-    assert_refused(model, scan_feeds(*shapes, lengths=[2, 5, 0]), "length is 5; expected 0 to 4")
+    Model(model, feeds).gives(totals, sums, tolerance=1e-6)
+    Model(model, scan_feeds(*shapes, lengths=[2, 5, 0])).fails("length is 5; expected 0 to 4")
 
 
 EDITS = """
@@ -127,12 +127,12 @@ def edit_feeds(i, j):
 
 @pytest.mark.parametrize(("i", "j"), [(-2, -3), (-1, 2), (0, -1), (1, 0), (2, 1)])
 def test_sequence_positions(i, j):
-    assert_like_peer(parse(EDITS), edit_feeds(i, j))
+    Model(parse(EDITS), edit_feeds(i, j)).matches_onnxruntime(tolerance=0)
 
 
 @pytest.mark.parametrize(("i", "j"), [(3, 0), (-3, 0), (0, 3), (0, -4), (-(2**63), 0)])
 def test_sequence_positions_out_of_range(i, j):
-    assert_refused(parse(EDITS), edit_feeds(i, j), "out of range for a sequence")
+    Model(parse(EDITS), edit_feeds(i, j)).fails("out of range for a sequence")
 
 
 @pytest.mark.parametrize("kind", ["float", "string"])
@@ -150,9 +150,9 @@ def test_split_and_join(kind, axis, split):
         parts = np.split(x, [2, 4] if split == 2 else [1, 1], axis)
     else:
         parts = list(np.moveaxis(x, axis, 0))
-    assert_same(run(model, {"x": x, "split": np.array(split or 0)}), [parts, x])
+    Model(model, {"x": x, "split": np.array(split or 0)}).gives(parts, x)
     for wrong in ([1, 1], [6, -1], 0) if split else ():
-        assert_refused(model, {"x": x, "split": np.array(wrong)}, "add up|must be positive")
+        Model(model, {"x": x, "split": np.array(wrong)}).fails("add up|must be positive")
 
 
 def test_sequence_map():
@@ -164,9 +164,9 @@ def test_sequence_map():
         }>
     }""")
     items, k = [random(2) * 9, random(5) * 9], np.array(3, np.float32)
-    assert_like_peer(model, {"s": items, "t": items, "k": k})
-    assert run(model, {"s": [], "t": [], "k": k}) == [[]]
-    assert_refused(model, {"s": items, "t": items[:1], "k": k}, "lengths 2 and 1")
+    Model(model, {"s": items, "t": items, "k": k}).matches_onnxruntime(tolerance=0)
+    assert Model(model, {"s": [], "t": [], "k": k}).run() == [[]]
+    Model(model, {"s": items, "t": items[:1], "k": k}).fails("lengths 2 and 1")
 
 
 @pytest.mark.parametrize(
@@ -183,4 +183,4 @@ def test_sequence_map():
 )
 def test_wrong_values_are_refused(nodes, saying):
     model = parse(f"g (float[2] x, int64 i) => (y) {{ {nodes} }}")
-    assert_refused(model, {"x": random(2), "i": np.array(0)}, saying)
+    Model(model, {"x": random(2), "i": np.array(0)}).fails(saying)

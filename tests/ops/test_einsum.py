@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from visionkit import Case, integers, pick
+from nodekit import Node, every_kernel
+from samples import integers, pick
 
 
 def check(equation, *operands, threads=1):
     expected = np.asarray(np.einsum(equation, *operands)).astype(operands[0].dtype)
-    Case("Einsum", *operands, equation=equation).gives([expected], tolerance=0, threads=threads)
+    Node("Einsum", *operands, equation=equation).gives(expected, on=every_kernel(threads=threads))
 
 
 def test_random_equations():
@@ -68,4 +69,4 @@ def test_int64_is_exact():
 )
 def test_bad_equations(equation, saying):
     x = np.ones((2, 3), np.float32)
-    Case("Einsum", x, x, equation=equation).fails(saying)
+    Node("Einsum", x, x, equation=equation).fails(saying)

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 import pytest
-from mathkit import SPECIAL, THREADED, Operator, narrowed, normal, random_shape
+from nodekit import THREADED, Node
+from samples import SPECIAL, narrowed, normal, random_shape
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -55,27 +56,27 @@ def test_unary_over_the_whole_range(op, attributes, function):
     # Gelu's tail is an exponential of a rounded square or cube.
     tolerance = {"rtol": 1e-6, "atol": 1e-10 if op == "Gelu" else 1e-40}
     tolerance["rtol"] *= 5 if op == "Gelu" else 1
-    Operator(op, x, **attributes).check(expected, **tolerance)
+    Node(op, x, **attributes).computes(expected, **tolerance)
 
 
 def test_unary_of_every_length():
     for length in [*range(20), 33]:
         x = np.linspace(-2, 2, length, dtype=np.float32)
-        Operator("Tanh", x).check(np.tanh(x))
-    Operator("Exp", np.float32(1)).check(np.e)
+        Node("Tanh", x).computes(np.tanh(x))
+    Node("Exp", np.float32(1)).computes(np.e)
 
 
 def test_unary_is_exact_on_64_bit_integers():
     big = 2**62 + 1
     x = np.int64([big, -big, 0])
-    Operator("Abs", x).check([big, big, 0])
-    Operator("Neg", x).check([-big, big, 0])
-    Operator("Relu", x).check([big, 0, 0])
-    Operator("Sign", x).check([1, -1, 0])
-    Operator("BitwiseNot", x).check(~x)
-    Operator("Shrink", x, bias=2.0).check([big - 2, 2 - big, 0])
-    Operator("Abs", np.uint64([2**64 - 1])).check([2**64 - 1])
-    Operator("Sign", np.uint64([2**64 - 1])).check([1])
+    Node("Abs", x).computes([big, big, 0])
+    Node("Neg", x).computes([-big, big, 0])
+    Node("Relu", x).computes([big, 0, 0])
+    Node("Sign", x).computes([1, -1, 0])
+    Node("BitwiseNot", x).computes(~x)
+    Node("Shrink", x, bias=2.0).computes([big - 2, 2 - big, 0])
+    Node("Abs", np.uint64([2**64 - 1])).computes([2**64 - 1])
+    Node("Sign", np.uint64([2**64 - 1])).computes([1])
 
 
 BINARY = {
@@ -94,26 +95,26 @@ def test_random_broadcasts(op):
     for _ in range(15):
         shape = random_shape(rng, empty=True)
         x, y = (normal(rng, *(narrowed(rng, shape) if rng.random() < 0.6 else shape)) for _ in "xy")
-        Operator(op, x, y).check(BINARY[op](x, y), rtol=0, atol=0)
+        Node(op, x, y).computes(BINARY[op](x, y), rtol=0, atol=0)
     column = SPECIAL[:, None]
-    Operator(op, column, SPECIAL).check(BINARY[op](column, SPECIAL), rtol=0, atol=0)
+    Node(op, column, SPECIAL).computes(BINARY[op](column, SPECIAL), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("other", [(2, 19, 3, 5), (19, 1, 1), (19, 3, 5), (3, 5), (2, 1, 3, 1), ()])
 def test_broadcast_beside_a_channels_last_input(other):
     rng = np.random.default_rng(0)
     x, y = normal(rng, 2, 19, 3, 5), normal(rng, *other)
-    Operator("Sub", y, x).after_convolution(1).check(y - x)
-    Operator("PRelu", x, y).after_convolution().check(np.where(x < 0, x * y, x))
+    Node("Sub", y, x).after_conv(1).computes(y - x)
+    Node("PRelu", x, y).after_conv().computes(np.where(x < 0, x * y, x))
 
 
 def test_variadic_operators():
     rng = np.random.default_rng(1)
     for count in [1, 2, 3, 6]:
         xs = [normal(rng, *narrowed(rng, [3, 5, 19])) for _ in range(count)]
-        Operator("Sum", *xs).check(sum(xs))
-        Operator("Mean", *xs).check(sum(xs) / count)
-        Operator("Max", *xs).check(functools.reduce(np.maximum, xs))
+        Node("Sum", *xs).computes(sum(xs))
+        Node("Mean", *xs).computes(sum(xs) / count)
+        Node("Max", *xs).computes(functools.reduce(np.maximum, xs))
 
 
 @pytest.mark.parametrize("exponent", [np.float32(2), np.int64(3), np.float32([[0.5]])])
@@ -121,40 +122,40 @@ def test_constant_powers(exponent):
     x = np.concatenate([SPECIAL, np.linspace(-4, 4, 31, dtype=np.float32)])
     expected = [math.inf if v == -math.inf and exponent != 3 else v ** exponent.item() for v in x]
     shape = np.broadcast_shapes(x.shape, exponent.shape)
-    Operator("Pow", x, exponent, constants=[1]).check(np.reshape(expected, shape))
+    Node("Pow", x, exponent, constants=[1]).computes(np.reshape(expected, shape))
 
 
 def test_broadcast_along_an_axis_before_opset_7():
     x, y = np.ones((2, 3, 4), np.float32), np.float32([1, 2, 3])
-    Operator("Mul", x, y, opset=6, broadcast=1, axis=1).check(x * y[:, None])
+    Node("Mul", x, y, opset=6, broadcast=1, axis=1).computes(x * y[:, None])
 
 
 def test_integer_arithmetic():
     x, y = np.int64([7, -7, 7, -7, -(2**63), 2**62 + 1]), np.int64([2, 2, -2, -2, -1, 1])
-    Operator("Div", x, y).check([3, -3, -3, 3, -(2**63), 2**62 + 1])
-    Operator("Mod", x, y).check([1, 1, -1, -1, 0, 0])
-    Operator("Mod", x, y, fmod=1).check([1, -1, 1, -1, 0, 0])
-    Operator("Add", np.int8([127]), np.int8([1])).check([-128])
-    Operator("Pow", np.int64([3, -1, 2]), np.int32([39, -3, -1])).check([3**39, -1, 0])
+    Node("Div", x, y).computes([3, -3, -3, 3, -(2**63), 2**62 + 1])
+    Node("Mod", x, y).computes([1, 1, -1, -1, 0, 0])
+    Node("Mod", x, y, fmod=1).computes([1, -1, 1, -1, 0, 0])
+    Node("Add", np.int8([127]), np.int8([1])).computes([-128])
+    Node("Pow", np.int64([3, -1, 2]), np.int32([39, -3, -1])).computes([3**39, -1, 0])
     top, one = np.uint64([2**64 - 1]), np.uint64([1])
-    Operator("Div", top, one + one).check([2**63 - 1])
-    Operator("Less", one, top).check([True], dtype=bool)
-    Operator("BitShift", top, np.uint64([63, 64]), direction="RIGHT").check([1, 0])
+    Node("Div", top, one + one).computes([2**63 - 1])
+    Node("Less", one, top).computes([True], dtype=bool)
+    Node("BitShift", top, np.uint64([63, 64]), direction="RIGHT").computes([1, 0])
 
 
 @pytest.mark.parametrize("op", ["Div", "Mod"])
 def test_integer_division_by_zero_is_an_error(op):
-    Operator(op, np.int32([1, 2]), np.int32([1, 0])).fails("division by zero")
+    Node(op, np.int32([1, 2]), np.int32([1, 0])).fails("division by zero")
 
 
 def test_clip():
     low, high = np.float32(-1), np.float32(1)
-    Operator("Clip", SPECIAL, low, high).check(np.clip(SPECIAL, -1, 1))
-    Operator("Clip", SPECIAL, None, high).check(np.minimum(SPECIAL, 1))
-    Operator("Clip", SPECIAL, high, low).check(np.where(np.isnan(SPECIAL), np.nan, -1))
-    Operator("Clip", SPECIAL, opset=6, min=0.0).check(np.maximum(SPECIAL, 0))
+    Node("Clip", SPECIAL, low, high).computes(np.clip(SPECIAL, -1, 1))
+    Node("Clip", SPECIAL, None, high).computes(np.minimum(SPECIAL, 1))
+    Node("Clip", SPECIAL, high, low).computes(np.where(np.isnan(SPECIAL), np.nan, -1))
+    Node("Clip", SPECIAL, opset=6, min=0.0).computes(np.maximum(SPECIAL, 0))
     x = np.uint64([0, 2**63 + 1, 2**64 - 1])
-    Operator("Clip", x, np.uint64(5), np.uint64(2**63 + 3)).check([5, 2**63 + 1, 2**63 + 3])
+    Node("Clip", x, np.uint64(5), np.uint64(2**63 + 3)).computes([5, 2**63 + 1, 2**63 + 3])
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.float32, np.int64, object])
@@ -162,13 +163,13 @@ def test_where_and_equal(dtype):
     x, y = (np.array(v) for v in ([[1], [2]], [2, 3, 1]))
     x, y = ((v.astype(str) if dtype is object else v).astype(dtype) for v in (x, y))
     condition = np.array([[[True, False, True]], [[False, False, True]]])
-    Operator("Where", condition, x, y).check(np.where(condition, x, y), dtype=dtype)
-    Operator("Equal", x, y).check(x == y, dtype=bool)
+    Node("Where", condition, x, y).computes(np.where(condition, x, y), dtype=dtype)
+    Node("Equal", x, y).computes(x == y, dtype=bool)
 
 
 def test_threads_share_the_elements():
     rng = np.random.default_rng(2)
     x, y = normal(rng, 7, 101, 103), normal(rng, 101, 1)
-    Operator("Sigmoid", x).check(sigmoid(x), settings=THREADED)
-    Operator("Mul", x, y).check(x * y, settings=THREADED)
-    Operator("Where", x > 0, x, y).check(np.where(x > 0, x, y), dtype=x.dtype, settings=THREADED)
+    Node("Sigmoid", x).computes(sigmoid(x), on=THREADED)
+    Node("Mul", x, y).computes(x * y, on=THREADED)
+    Node("Where", x > 0, x, y).computes(np.where(x > 0, x, y), dtype=x.dtype, on=THREADED)

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from mathkit import SETTINGS, THREADED, Operator, normal
-from modelkit import node
+from nodekit import EVERY_KERNEL, THREADED, Node
+from samples import normal
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 sizes = pytest.mark.parametrize("size", [1e20, 3e38, 1e-25])
@@ -38,21 +38,19 @@ def test_rows(size, in_place):
         ("LpNormalization", [], {"p": 2}, wide / length),
         ("LpNormalization", [], {"p": 1}, wide / abs(wide).sum(1, keepdims=True)),
     ]:
-        case = Operator(op, -x if in_place else x, *inputs, **attributes)
+        case = Node(op, -x if in_place else x, *inputs, **attributes)
         if in_place:
-            case.nodes[0].input[0] = "negated"
-            case.nodes.insert(0, node("Neg", "x0", "negated"))
-            case.nodes.append(node("Neg", "y0", "result"))
-        case.check(-expected if in_place else expected)
+            case.after("Neg").then("Neg")
+        case.computes(-expected if in_place else expected)
 
 
 @sizes
 def test_the_statistics_of_a_row(size):
     x = extreme(size, 3, 67)
     wide = x.astype(float)
-    case = Operator("LayerNormalization", x, np.ones(67, np.float32), epsilon=0.0, outputs=3)
+    case = Node("LayerNormalization", x, np.ones(67, np.float32), epsilon=0.0, outputs=3)
     mean, factor = wide.mean(1, keepdims=True), 1 / wide.std(1, keepdims=True)
-    case.check(standardize(wide, 1), mean, factor, rtol=1e-4, atol=0)
+    case.computes(standardize(wide, 1), mean, factor, rtol=1e-4, atol=0)
 
 
 @sizes
@@ -62,12 +60,12 @@ def test_groups(size, channels_last, opset, entries):
     groups = extreme(size, 3, 6, 5, 7)
     scale, bias = normal(np.random.default_rng(1), 2, entries)
     x = groups.reshape(1, 18, 5, 7)
-    case = Operator("GroupNormalization", x, scale, bias, num_groups=3, epsilon=0.0, opset=opset)
+    case = Node("GroupNormalization", x, scale, bias, num_groups=3, epsilon=0.0, opset=opset)
     if channels_last:
-        case.after_convolution()
+        case.after_conv()
     scale, bias = (np.repeat(v, 18 // entries).reshape(18, 1, 1) for v in (scale, bias))
     expected = standardize(groups.astype(float), (1, 2, 3)).reshape(x.shape) * scale + bias
-    case.check(expected, settings=SETTINGS + THREADED)
+    case.computes(expected, on=EVERY_KERNEL + THREADED)
 
 
 @pytest.mark.parametrize(("size", "bias"), [(1e20, 1.0), (3e38, 1.0), (1e-23, 1e-45)])
@@ -76,7 +74,7 @@ def test_lrn(size, bias):
     windows = [x[:, max(c - 1, 0) : c + 2].astype(float) for c in range(4)]
     squares = np.stack([(w * w).sum(1) for w in windows], 1)
     expected = x / np.sqrt(float(np.float32(bias)) + squares)
-    Operator("LRN", x, size=3, alpha=3.0, beta=0.5, bias=bias).check(expected)
+    Node("LRN", x, size=3, alpha=3.0, beta=0.5, bias=bias).computes(expected)
 
 
 @sizes
@@ -89,10 +87,10 @@ def test_reductions(size, axis):
         ("ReduceLogSum", abs(x), lambda v: np.log(v.sum(1))),
     ]:
         given = values if axis else values.T.copy()
-        case = Operator(op, given, np.int64([axis]), keepdims=0, constants=[1])
-        case.check(function(values.astype(float)), rtol=1e-4, atol=0)
+        case = Node(op, given, np.int64([axis]), keepdims=0, constants=[1])
+        case.computes(function(values.astype(float)), rtol=1e-4, atol=0)
 
 
 def test_a_sum_that_overflows_on_the_way():
     x = np.float32([2.0**127] * 128 + [-(2.0**127)] * 127)
-    Operator("ReduceSum", x, keepdims=0).check(np.float32(2.0**127))
+    Node("ReduceSum", x, keepdims=0).computes(np.float32(2.0**127))

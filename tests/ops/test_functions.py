@@ -1,8 +1,8 @@
 """Model-local functions, which the importer inlines."""
 
 import numpy as np
-from flowkit import assert_like_peer, assert_refused, assert_same, parse, run
-from modelkit import random
+from modelkit import parse, random
+from nodekit import Model
 
 X = {"x": random(2, 3, 4)}
 
@@ -26,7 +26,7 @@ def test_attributes_pass_through_nested_calls_with_defaults():
     nodes = "t = local.Outer <a = 0.5> (x) y = local.Outer <shift = 1.0> (t)"
     first = np.where(X["x"] < 0, X["x"] / 2, X["x"]) - 2
     expected = np.where(first < 0, first * np.float32(0.01), first) - 1
-    assert_same(run(calling(nodes, leak, outer), X), [expected], 1e-6)
+    Model(calling(nodes, leak, outer), X).gives(expected, tolerance=1e-6)
 
 
 def test_inputs_and_outputs_may_be_left_out():
@@ -38,7 +38,7 @@ def test_inputs_and_outputs_may_be_left_out():
         "", y = local.Bound (x, "", k)
         n, z = local.Bound (x, k)"""
     model = calling(nodes, clip, outputs="float[] y, float[] z")
-    assert_same(run(model, X), [np.minimum(X["x"], 0.25), np.maximum(X["x"], 0.25)])
+    Model(model, X).gives(np.minimum(X["x"], 0.25), np.maximum(X["x"], 0.25))
 
 
 def test_functions_and_subgraphs_nest_both_ways():
@@ -51,30 +51,32 @@ def test_functions_and_subgraphs_nest_both_ways():
             w = Add (v, d)
         }>
     }""")
-    assert_like_peer(calling("y = local.Repeat <n = 3> (x)", twice, repeat), X)
+    Model(calling("y = local.Repeat <n = 3> (x)", twice, repeat), X).matches_onnxruntime(
+        tolerance=0
+    )
 
 
 def test_a_function_has_its_own_opset_and_overloads():
     old = function("F (x) => (y) { y = Unsqueeze <axes = [0]> (x) }", opset=11, overload="old")
     new = function("F (x) => (y) { a = Constant <value_ints = [1]> () y = Unsqueeze (x, a) }")
     model = calling("t = local.F:old (x) y = local.F (t)", old, new)
-    assert_same(run(model, X), [X["x"][None, None]])
+    Model(model, X).gives(X["x"][None, None])
 
 
 def test_a_body_does_not_see_its_callers_names():
     model = calling("y = local.F (x)", function("F (a) => (b) { b = Add (a, x) }"))
-    assert_refused(model, X, '"x" is not an input')
+    Model(model, X).fails('"x" is not an input')
 
 
 def test_an_error_names_the_call():
     f = function("F (a) => (b) { [product] b = MatMul (a, a) }")
-    assert_refused(calling("[block] y = local.F (x)", f), X, 'node "block/product"')
+    Model(calling("[block] y = local.F (x)", f), X).fails('node "block/product"')
 
 
 def test_recursion_is_refused():
     f = function("F (x) => (y) { y = local.G (x) }")
     g = function("G (x) => (y) { y = local.F (x) }")
-    assert_refused(calling("y = local.F (x)", f, g), X, "recursive")
+    Model(calling("y = local.F (x)", f, g), X).fails("recursive")
 
 
 def chain(depth, body):
@@ -83,9 +85,9 @@ def chain(depth, body):
 
 
 def test_nesting_and_expansion_are_limited():
-    assert_same(run(chain(40, "y = local.F{} (x)"), X), [-X["x"]])
-    assert_refused(chain(60, "y = local.F{} (x)"), X, "nested past the limit")
+    Model(chain(40, "y = local.F{} (x)"), X).gives(-X["x"])
+    Model(chain(60, "y = local.F{} (x)"), X).fails("nested past the limit")
     doubling = chain(40, "t = local.F{0} (x) y = local.F{0} (t)")
     for f in doubling.functions:
         f.doc_string = "reaches the limit sooner " * 1000
-    assert_refused(doubling, X, "expand past the limit")
+    Model(doubling, X).fails("expand past the limit")

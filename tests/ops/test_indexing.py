@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from layerkit import Case
 from modelkit import node
-from movekit import ANY_TYPES, NUMBER_TYPES, Cases, cases, ints, refuses, run, same
+from nodekit import AUTO, Node, Setting, assert_same
+from samples import ANY_TYPES, NUMBER_TYPES, Cases, cases, ints
 
 REDUCTIONS = {"none": None, "add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 reductions = pytest.mark.parametrize("reduction", REDUCTIONS)
@@ -44,29 +45,37 @@ def test_gather():
         axis = c.axis(len(shape))
         shape[axis] += 1
         x, indices = c.tensor(shape), c.indices(c.shape(0, 2), shape[axis])
-        same(run("Gather", x, indices, axis=axis), np.asarray(x.take(indices, axis), x.dtype))
+        Node("Gather", x, indices, axis=axis).gives(
+            np.asarray(x.take(indices, axis), x.dtype), on=AUTO
+        )
 
 
 def test_gather_elements():
     for c in cases():
         x, axis, indices, where = element_case(c)
-        same(run("GatherElements", x, indices, axis=axis), x[where])
+        Node("GatherElements", x, indices, axis=axis).gives(x[where], on=AUTO)
 
 
 def test_gather_nd():
     for c in cases():
         batch_axes = c.between(0, 2)
         x, indices, where = tuple_case(c, batch_axes=batch_axes)
-        same(run("GatherND", x, indices, batch_dims=batch_axes), x[where])
+        Node("GatherND", x, indices, batch_dims=batch_axes).gives(x[where], on=AUTO)
 
 
 def test_threads_share_large_gathers():
     c = Cases(0)
     x, indices = c.tensor([7, 50, 201], [np.float32]), c.indices([7, 71, 201], 50)
-    same(run("GatherElements", x, indices, axis=1, threads=3), np.take_along_axis(x, indices, 1))
-    same(run("Gather", x, indices[0, :, 0], axis=1, threads=3), x[:, indices[0, :, 0]])
+    Node("GatherElements", x, indices, axis=1).gives(
+        np.take_along_axis(x, indices, 1), on=[Setting(threads=3)]
+    )
+    Node("Gather", x, indices[0, :, 0], axis=1).gives(
+        x[:, indices[0, :, 0]], on=[Setting(threads=3)]
+    )
     rows = ints(indices[:, :, :1])
-    same(run("GatherND", x, rows, batch_dims=1, threads=3), np.take_along_axis(x, rows, 1))
+    Node("GatherND", x, rows, batch_dims=1).gives(
+        np.take_along_axis(x, rows, 1), on=[Setting(threads=3)]
+    )
 
 
 @reductions
@@ -76,8 +85,8 @@ def test_scatter_elements(reduction):
             c, ANY_TYPES if reduction == "none" else NUMBER_TYPES
         )
         updates = c.tensor(indices.shape, [x.dtype], spread=3)
-        y = run("ScatterElements", x, indices, updates, axis=axis, reduction=reduction)
-        same(y, scattered(x, where, updates, reduction))
+        y = Node("ScatterElements", x, indices, updates, axis=axis, reduction=reduction).output()
+        assert_same(y, scattered(x, where, updates, reduction))
 
 
 @reductions
@@ -85,8 +94,8 @@ def test_scatter_nd(reduction):
     for c in cases(40):
         x, indices, where = tuple_case(c, ANY_TYPES if reduction == "none" else NUMBER_TYPES)
         updates = c.tensor(x[where].shape, [x.dtype], spread=1)
-        y = run("ScatterND", x, indices, updates, reduction=reduction)
-        same(y, scattered(x, where, updates, reduction))
+        y = Node("ScatterND", x, indices, updates, reduction=reduction).output()
+        assert_same(y, scattered(x, where, updates, reduction))
 
 
 @pytest.mark.parametrize("updates", ["data", "view", "other"])
@@ -106,8 +115,8 @@ def test_scatter_overwrites_its_data_only_if_the_updates_lie_elsewhere(updates):
 def test_scatter_keeps_nan_in_long_slices():
     x, updates = Cases(0).tensor([2, 600], [float]), Cases(1).tensor([1, 600], [float])
     x[1, 3] = updates[0, 555] = np.nan
-    y = run("ScatterND", x, ints([[1]]), updates, reduction="max")
-    same(y, np.stack([x[0], np.maximum(x[1], updates[0])]))
+    y = Node("ScatterND", x, ints([[1]]), updates, reduction="max").output()
+    assert_same(y, np.stack([x[0], np.maximum(x[1], updates[0])]))
 
 
 @pytest.mark.parametrize("mode", ["linear", "circular"])
@@ -124,7 +133,7 @@ def test_tensor_scatter(mode, last):
             places = (start + np.arange(length)) % capacity
             np.moveaxis(expected, axis, 1)[batch, places] = np.moveaxis(update, axis, 1)[batch]
         options = {"axis": axis, "mode": mode, "channels_last": last}
-        same(run("TensorScatter", cache, update, ints(starts), **options), expected)
+        Node("TensorScatter", cache, update, ints(starts), **options).gives(expected, on=AUTO)
 
 
 def test_one_hot():
@@ -133,27 +142,27 @@ def test_one_hot():
         depth, axis, opset = c.between(1, 5), c.axis(indices.ndim + 1), c.pick([9, 11])
         hot = np.where((indices < 0) & (opset >= 11), indices + depth, indices)
         chosen = np.moveaxis(hot[..., None] == np.arange(depth), -1, axis)
-        y = run("OneHot", indices, np.float32(depth), values, axis=axis, opset=opset)
-        same(y, values[chosen.astype(int)])
+        y = Node("OneHot", indices, np.float32(depth), values, axis=axis, opset=opset).output()
+        assert_same(y, values[chosen.astype(int)])
 
 
 @pytest.mark.parametrize("index", [3, -4, 2**63 - 1, -(2**63)])
 def test_an_index_out_of_range_is_an_error(index):
     x, one, saying = np.ones(3), np.ones(1), f"index {index} is out of range"
-    refuses(saying, "Gather", x, ints(index))
-    refuses(saying, "GatherElements", x, ints([index]))
-    refuses(saying, "GatherND", x, ints([index]))
-    refuses(saying, "Scatter", x, ints([index]), one, opset=9)
-    refuses(saying, "ScatterND", x, ints([[index]]), one)
-    refuses("does not fit", "TensorScatter", x[None], one[None], ints([index]), axis=1)
+    Node("Gather", x, ints(index)).fails(saying)
+    Node("GatherElements", x, ints([index])).fails(saying)
+    Node("GatherND", x, ints([index])).fails(saying)
+    Node("Scatter", x, ints([index]), one, opset=9).fails(saying)
+    Node("ScatterND", x, ints([[index]]), one).fails(saying)
+    Node("TensorScatter", x[None], one[None], ints([index]), axis=1).fails("does not fit")
 
 
 def test_shapes_are_checked():
     x = np.ones((2, 2))
-    refuses("exceeds data", "GatherElements", x, ints([[0, 0, 0]]))
-    refuses("addresses 3 axes", "GatherND", x, ints([0, 0, 0]))
-    refuses("batch axis 0", "GatherND", x, ints([[0]]), batch_dims=1)
-    refuses("updates has shape", "ScatterND", x, ints([[0]]), x)
-    refuses("update has shape", "TensorScatter", x, np.ones((2, 3)), axis=1)
-    refuses("batch axis", "TensorScatter", x, x)
-    refuses("out of range", "Gather", np.ones(0), ints(0))
+    Node("GatherElements", x, ints([[0, 0, 0]])).fails("exceeds data")
+    Node("GatherND", x, ints([0, 0, 0])).fails("addresses 3 axes")
+    Node("GatherND", x, ints([[0]]), batch_dims=1).fails("batch axis 0")
+    Node("ScatterND", x, ints([[0]]), x).fails("updates has shape")
+    Node("TensorScatter", x, np.ones((2, 3)), axis=1).fails("update has shape")
+    Node("TensorScatter", x, x).fails("batch axis")
+    Node("Gather", np.ones(0), ints(0)).fails("out of range")

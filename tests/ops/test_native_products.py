@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from layerkit import ACTIVATIONS, Case, convolve
+from machine import ISA_PARAMS
 from modelkit import node, random
+from nodekit import Node, Setting
 from test_conv import CASES, random_conv
 
-from tarn import InferenceSession, SessionOptions
 
-
-@pytest.fixture(params=["baseline", "avx2", "avx512"], autouse=True)
+@pytest.fixture(params=ISA_PARAMS, autouse=True)
 def isa(request, monkeypatch):
     monkeypatch.setenv("TARN_MAX_ISA", request.param)
 
@@ -77,11 +77,27 @@ def test_random_products(seed):
     case.check(case.add_random_epilogue(rng, expected), "native", threads=1 + seed % 3)
 
 
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize("rows", [1, 13])
+def test_last_panels_of_every_width(rows, constant):
+    """No panel is wider than 64 columns, so each width comes alone and after whole panels."""
+    a = random(rows, 19)
+    for columns in range(1, 2 * 64 + 1):
+        b = random(19, columns, seed=columns)
+        case = Node("MatMul", a, b, constants=[1] * constant)
+        case.computes(a.astype(float) @ b, atol=1e-5, on=[Setting("native")])
+
+
+def test_last_panels_of_every_number_of_filters():
+    x = random(1, 3, 4, 5)
+    for filters in range(1, 2 * 64 + 1):
+        w, bias = random(filters, 3, 2, 2, seed=filters), random(filters, seed=1)
+        case = Node("Conv", x, w, bias, constants=[1, 2])
+        case.computes(convolve(x, w, bias), atol=1e-5, on=[Setting("native")])
+
+
 def test_a_nan_reaches_only_its_own_windows():
     x, w = random(1, 3, 12), random(5, 3, 3)
     x[0, 1, 6] = np.nan
-    model = Case([node("Conv", "x w", "c", pads=[1, 1])], {"x": x}, {"w": w}).model()
-    session = InferenceSession(model.SerializeToString(), SessionOptions(kernels="native"))
-    np.testing.assert_allclose(
-        session.run(None, {"x": x})[0], convolve(x, w, pads=[1, 1]), atol=1e-5
-    )
+    y = Node("Conv", x, w, constants=[1], pads=[1, 1]).output(kernels="native", fixed_shapes=True)
+    np.testing.assert_allclose(y, convolve(x, w, pads=[1, 1]), atol=1e-5)

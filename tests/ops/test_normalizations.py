@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from mathkit import SETTINGS, THREADED, Operator, narrowed, normal, random_shape
-from modelkit import node
+from nodekit import EVERY_KERNEL, THREADED, Node
+from samples import narrowed, normal, random_shape
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -27,27 +27,26 @@ def test_batch_normalization(activation):
         x = normal(rng, *random_shape(rng, 2 + trial % 2))
         scale, bias, mean, variance = (normal(rng, x.shape[1]) for _ in range(4))
         inputs = [scale, bias, mean, abs(variance) + 0.1]
-        case = Operator("BatchNormalization", x, *inputs, constants=range(1, 5 - trial % 3 // 2))
+        case = Node("BatchNormalization", x, *inputs, constants=range(1, 5 - trial % 3 // 2))
         if trial % 2:
             # Neg keeps the normalisation from folding into the Conv.
-            case.after_convolution().nodes[-1].input[0] = "negated"
-            case.nodes.insert(1, node("Neg", "x0_convolved", "negated"))
+            case.after_conv().after("Neg")
             x = -x
         else:
             x.flat[0] = np.nan
         if activation:
-            case.nodes.append(node(activation, "y0", "activated"))
+            case.then(activation)
         scale, bias, mean, variance = (along_channels(v, x) for v in inputs)
         y = (x - mean) / np.sqrt(variance + 1e-5) * scale + bias
-        case.check(function.get(activation, np.sin)(y), atol=1e-5)
+        case.computes(function.get(activation, np.sin)(y), atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(3, 2, 5), (1 << 38, 2, 0)])
 def test_batch_normalization_in_training(shape):
     x, ones = normal(np.random.default_rng(0), *shape), np.ones(2, np.float32)
     y, mean, factor = standardize(x, (0, 2)) if x.size else (x, ones * np.nan, ones * np.nan)
-    case = Operator("BatchNormalization", x, *[ones] * 4, outputs=3, training_mode=1, momentum=0.5)
-    case.check(y + 1, (1 + mean.ravel()) / 2, (1 + factor.ravel() ** -2 - 1e-5) / 2)
+    case = Node("BatchNormalization", x, *[ones] * 4, outputs=3, training_mode=1, momentum=0.5)
+    case.computes(y + 1, (1 + mean.ravel()) / 2, (1 + factor.ravel() ** -2 - 1e-5) / 2)
 
 
 @pytest.mark.parametrize(("size", "shape"), [(1, (2, 3)), (4, (2, 6, 19)), (9, (1, 5, 6, 7))])
@@ -56,7 +55,7 @@ def test_lrn(size, shape):
     windows = [x[:, max(c - (size - 1) // 2, 0) : c + size // 2 + 1] for c in range(shape[1])]
     squares = np.stack([(w * w).sum(1) for w in windows], 1)
     expected = x / (2 + 0.5 / size * squares) ** 0.625
-    Operator("LRN", x, size=size, alpha=0.5, beta=0.625, bias=2.0).check(expected)
+    Node("LRN", x, size=size, alpha=0.5, beta=0.625, bias=2.0).computes(expected)
 
 
 def test_random_layer_and_rms_normalizations():
@@ -68,10 +67,10 @@ def test_random_layer_and_rms_normalizations():
         shapes = [x.shape[axis:] if rng.random() < 0.5 else narrowed(rng, x.shape) for _ in "sb"]
         scale, bias = (normal(rng, *shape) for shape in shapes)
         y, mean, factor = standardize(x, axes, 0.01)
-        layer = Operator("LayerNormalization", x, scale, bias, outputs=3, axis=axis, epsilon=0.01)
-        layer.check(y * scale + bias, mean, factor, atol=1e-5)
+        layer = Node("LayerNormalization", x, scale, bias, outputs=3, axis=axis, epsilon=0.01)
+        layer.computes(y * scale + bias, mean, factor, atol=1e-5)
         y = x / np.sqrt(np.mean(x * x, axes, float, keepdims=True) + 1e-5)
-        Operator("RMSNormalization", x, scale, axis=axis).check(y * scale)
+        Node("RMSNormalization", x, scale, axis=axis).computes(y * scale)
 
 
 def test_layer_normalization_of_awkward_rows():
@@ -79,7 +78,7 @@ def test_layer_normalization_of_awkward_rows():
     x[0] += 1000
     x[1] = 1234.567
     x[2, 5], x[3, 0] = np.nan, np.inf
-    Operator("LayerNormalization", x, np.float32([1])).check(standardize(x, 1)[0], atol=1e-4)
+    Node("LayerNormalization", x, np.float32([1])).computes(standardize(x, 1)[0], atol=1e-4)
 
 
 def test_instance_and_group_normalizations():
@@ -89,16 +88,16 @@ def test_instance_and_group_normalizations():
         scale, bias = normal(rng, x.shape[1]), normal(rng, x.shape[1])
         y = standardize(x.reshape(2, groups, -1), 2)[0].reshape(x.shape)
         expected = y * along_channels(scale, x) + along_channels(bias, x)
-        Operator("GroupNormalization", x, scale, bias, num_groups=groups).check(expected)
+        Node("GroupNormalization", x, scale, bias, num_groups=groups).computes(expected)
 
         few = [scale[:groups], bias[:groups]]
         many = [along_channels(v.repeat(members), x) for v in few]
-        old = Operator("GroupNormalization", x, *few, num_groups=groups, opset=18)
-        old.check(y * many[0] + many[1])
+        old = Node("GroupNormalization", x, *few, num_groups=groups, opset=18)
+        old.computes(y * many[0] + many[1])
 
         y = standardize(x, tuple(range(2, x.ndim)))[0]
         expected = y * along_channels(scale, x) + along_channels(bias, x)
-        Operator("InstanceNormalization", x, scale, bias).check(expected)
+        Node("InstanceNormalization", x, scale, bias).computes(expected)
 
 
 @pytest.mark.parametrize(
@@ -111,10 +110,8 @@ def test_group_normalization_of_a_channels_last_input(groups, shape):
     for opset, repeats in [(21, 1), (18, shape[1] // groups)]:
         given = [scale[::repeats], bias[::repeats]]
         each = [along_channels(v.repeat(repeats), x) for v in given]
-        case = Operator("GroupNormalization", x, *given, num_groups=groups, opset=opset)
-        case.after_convolution().check(
-            y * each[0] + each[1], atol=1e-5, settings=SETTINGS + THREADED
-        )
+        case = Node("GroupNormalization", x, *given, num_groups=groups, opset=opset)
+        case.after_conv().computes(y * each[0] + each[1], atol=1e-5, on=EVERY_KERNEL + THREADED)
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
@@ -123,36 +120,36 @@ def test_lp_normalization(p, axis):
     x = normal(np.random.default_rng(4), 3, 4, 19)
     x[0, 0] = x[:, 1, 1] = 0
     expected = np.nan_to_num(x / np.linalg.norm(x, p, axis, keepdims=True))
-    Operator("LpNormalization", x, p=p, axis=axis).check(expected)
+    Node("LpNormalization", x, p=p, axis=axis).computes(expected)
 
 
 @pytest.mark.parametrize("axes", [None, [1], [-1, -2], [0, 1, 2, 3]])
 def test_mean_variance_normalization(axes):
     x = normal(np.random.default_rng(5), 2, 7, 3, 11)
     expected = standardize(x, tuple(axes or [0, 2, 3]), 0)[0]
-    Operator("MeanVarianceNormalization", x, axes=axes).check(expected)
+    Node("MeanVarianceNormalization", x, axes=axes).computes(expected)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float16, 1e-3), (np.float64, 1e-12)])
 def test_other_types(dtype, tolerance):
     x = normal(np.random.default_rng(6), 3, 300).astype(dtype)
-    case = Operator("LayerNormalization", x, x[0], epsilon=0.125)
-    case.check(standardize(x, 1, 0.125)[0] * x[0], rtol=tolerance, atol=tolerance / 100)
+    case = Node("LayerNormalization", x, x[0], epsilon=0.125)
+    case.computes(standardize(x, 1, 0.125)[0] * x[0], rtol=tolerance, atol=tolerance / 100)
 
 
 def test_threads_share_the_rows():
     x = normal(np.random.default_rng(7), 3, 101, 257)
-    case = Operator("LayerNormalization", x, x[0, 0])
-    case.check(standardize(x, 2)[0] * x[0, 0], settings=THREADED)
+    case = Node("LayerNormalization", x, x[0, 0])
+    case.computes(standardize(x, 2)[0] * x[0, 0], on=THREADED)
 
 
 def test_refusals():
     x, three, four = (np.ones(shape, np.float32) for shape in [(2, 4, 5), 3, 4])
-    Operator("LayerNormalization", x, three).fails(r"the scale has shape \[3\]")
-    Operator("LayerNormalization", x, x, three).fails(r"the bias has shape \[3\]")
-    Operator("RMSNormalization", x, x, axis=3).fails("axis")
-    Operator("InstanceNormalization", x, four, three).fails(r"expected \[4\]")
-    Operator("GroupNormalization", x, four, four, num_groups=3).fails("do not divide into 3")
-    Operator("GroupNormalization", x, four, four, num_groups=0).fails("must be positive")
-    Operator("LpNormalization", x, p=3).fails("expected 1 or 2")
-    Operator("MeanVarianceNormalization", x).fails("axis")
+    Node("LayerNormalization", x, three).fails(r"the scale has shape \[3\]")
+    Node("LayerNormalization", x, x, three).fails(r"the bias has shape \[3\]")
+    Node("RMSNormalization", x, x, axis=3).fails("axis")
+    Node("InstanceNormalization", x, four, three).fails(r"expected \[4\]")
+    Node("GroupNormalization", x, four, four, num_groups=3).fails("do not divide into 3")
+    Node("GroupNormalization", x, four, four, num_groups=0).fails("must be positive")
+    Node("LpNormalization", x, p=3).fails("expected 1 or 2")
+    Node("MeanVarianceNormalization", x).fails("axis")

@@ -2,7 +2,7 @@
 
 import numpy as np
 from modelkit import node, port
-from movekit import run
+from nodekit import Node
 from onnx import helper
 
 HUGE = 1 << 38
@@ -14,5 +14,5 @@ def empty(*shape):
 
 def test_scan_over_a_huge_batch_of_empty_sequences():
     body = helper.make_graph([node("Identity", "a", "b")], "body", [port("a")], [port("b", [])])
-    y = run("Scan", None, empty(HUGE, 0), opset=8, body=body, num_scan_inputs=1)
+    y = Node("Scan", None, empty(HUGE, 0), opset=8, body=body, num_scan_inputs=1).output()
     assert y.shape == (HUGE, 0)

@@ -4,10 +4,9 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
-from flowkit import assert_like_peer, assert_refused, assert_same, one_node, run
 from modelkit import random
+from nodekit import Node
 from onnx import numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 ML = "ai.onnx.ml"
 
@@ -15,10 +14,10 @@ ML = "ai.onnx.ml"
 @pytest.mark.parametrize("shape", [(5,), (2, 5), (2, 3, 5)])
 def test_feature_extraction(shape):
     def extracting(*indices):
-        return one_node("ArrayFeatureExtractor", [random(*shape), np.array(indices)], domain=ML)
+        return Node("ArrayFeatureExtractor", random(*shape), np.array(indices), domain=ML)
 
-    assert_like_peer(*extracting(4, 0, 4))
-    assert_refused(*extracting(5), "index 5 is out of range")
+    extracting(4, 0, 4).matches_onnxruntime(tolerance=0)
+    extracting(5).fails("index 5 is out of range")
 
 
 def test_labels_match_any_nan_and_zero_and_the_last_key_wins():
@@ -28,8 +27,8 @@ def test_labels_match_any_nan_and_zero_and_the_last_key_wins():
         "values_strings": ["nan", "", "early", "late"],
     }
     expected = np.array(["nan", "", "late", "_Unused"], object)
-    assert_same(run(*one_node("LabelEncoder", [x], domain=ML, **labels)), [expected])
-    assert_refused(*one_node("LabelEncoder", [np.int64([1])], domain=ML, **labels), "is int64")
+    Node("LabelEncoder", x, domain=ML, **labels).gives(expected)
+    Node("LabelEncoder", np.int64([1]), domain=ML, **labels).fails("is int64")
 
 
 def forest(**changes):
@@ -52,23 +51,23 @@ def forest(**changes):
         "leaf_weights": numpy_helper.from_array(rng.uniform(0.1, 0.4, 24).astype(np.float32)),
     }
     x = rng.choice(np.float32([-1, 0, 1, np.nan]), (40, 3))
-    return one_node("TreeEnsemble", [x], domain=ML, **(attributes | changes))
+    return Node("TreeEnsemble", x, domain=ML, **(attributes | changes))
 
 
 @pytest.mark.parametrize("aggregate", range(4))
 def test_trees(aggregate):
-    assert_like_peer(*forest(aggregate_function=aggregate), 1e-6)
+    forest(aggregate_function=aggregate).matches_onnxruntime(tolerance=1e-6)
 
 
 def test_tree_transforms():
     """Against formulas, as ONNX Runtime swaps the numbers of SOFTMAX and LOGISTIC."""
-    scores = run(*forest())[0]
+    scores = forest().run()[0]
     softmax = np.exp(scores) / np.exp(scores).sum(1, keepdims=True)
     probit = np.vectorize(NormalDist().inv_cdf)(scores.astype(float)).astype(np.float32)
     for transform, expected in [(1, softmax), (2, 1 / (1 + np.exp(-scores))), (4, probit)]:
-        assert_same(run(*forest(post_transform=transform)), [expected], 1e-6)
+        forest(post_transform=transform).gives(expected, tolerance=1e-6)
     unused_target = np.pad(softmax, [(0, 0), (0, 1)])
-    assert_same(run(*forest(post_transform=3, n_targets=4)), [unused_target], 1e-6)
+    forest(post_transform=3, n_targets=4).gives(unused_target, tolerance=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -82,12 +81,7 @@ def test_tree_transforms():
     ],
 )
 def test_broken_trees_are_refused(changes, saying):
-    assert_refused(*forest(**changes), saying)
-
-
-def assert_like_onnx(model, feeds):
-    expected = ReferenceEvaluator(model).run(None, feeds)
-    assert_same(run(model, feeds), [array.astype(np.float32) for array in expected], 1e-5)
+    forest(**changes).fails(saying)
 
 
 @pytest.mark.parametrize("count", [0, 3])
@@ -104,5 +98,6 @@ def test_optimizers_broadcast(op, states, attributes, count):
     inputs = [np.float32(0.1), np.int64(count), random(2, 3), random(3, seed=1)]
     inputs += [np.abs(random(2, 1, seed=2))] * states
     attributes = dict(attributes, domain="ai.onnx.preview.training", norm_coefficient=0.01)
-    assert_like_onnx(*one_node(op, inputs, outputs=1 + states, **attributes))
-    assert_refused(*one_node(op, inputs, **attributes), "each tensor needs")
+    case = Node(op, *inputs, outputs=1 + states, **attributes)
+    case.gives(*(array.astype(np.float32) for array in case.onnx()), tolerance=1e-5)
+    Node(op, *inputs, **attributes).fails("each tensor needs")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from layerkit import Case
+from machine import ISA_PARAMS
 from modelkit import node, random
 from onnx.reference import ReferenceEvaluator
 
@@ -49,7 +50,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize("isa", ["baseline", "avx2", "avx512"])
+@pytest.mark.parametrize("isa", ISA_PARAMS)
 @pytest.mark.parametrize(("nodes", "steps"), CASES)
 def test_steps_and_results(tarn, monkeypatch, isa, nodes, steps):
     monkeypatch.setenv("TARN_MAX_ISA", isa)

@@ -1,24 +1,11 @@
 """Every quantizing kernel gives exactly what NumPy does, at each instruction set."""
 
-import platform
-
 import numpy as np
 import pytest
-from flowkit import assert_like_peer, assert_refused, assert_same, load, one_node, run_peer
 from modelkit import random
+from nodekit import Node, every_kernel
 
-ISAS = ["baseline", "avx2", "avx512"] if platform.machine() == "x86_64" else ["neon"]
 BYTES = [np.uint8, np.int8]
-
-
-@pytest.fixture
-def check(monkeypatch):
-    def every_kernel_gives(expected, model, feeds, threads=1):
-        for kernels, isa in [("reference", ISAS[0])] + [("native", isa) for isa in ISAS]:
-            monkeypatch.setenv("TARN_MAX_ISA", isa)
-            assert_same(load(model, kernels, threads).run(None, feeds), expected)
-
-    return every_kernel_gives
 
 
 def integers(rng, dtype, shape=()):
@@ -36,7 +23,7 @@ def saturated(scaled, zero):
 
 
 @pytest.mark.parametrize("seed", range(45))
-def test_quantize_and_dequantize(check, seed):
+def test_quantize_and_dequantize(seed):
     rng = np.random.default_rng(seed)
     dtype = [*BYTES, *BYTES, np.int16][seed % 5]
     granularity = ["tensor", "axis", "block"][seed % 3]
@@ -55,22 +42,21 @@ def test_quantize_and_dequantize(check, seed):
     x = np.asarray(rng.standard_normal(shape), np.float32)
     q = saturated(x / spread(scale), spread(zero))
     back = np.asarray((q.astype(np.float32) - spread(zero)) * spread(scale))
-    check([q], *one_node("QuantizeLinear", [x, scale, zero], axis=axis, block_size=block))
-    check([back], *one_node("DequantizeLinear", [q, scale, zero], axis=axis, block_size=block))
+    Node("QuantizeLinear", x, scale, zero, axis=axis, block_size=block, opset=23).gives(q)
+    Node("DequantizeLinear", q, scale, zero, axis=axis, block_size=block, opset=23).gives(back)
 
 
-def test_ties_round_to_even_before_the_zero_point_is_added(check):
+def test_ties_round_to_even_before_the_zero_point_is_added():
     x = np.float32([0.5, 1.5, 2.5, -0.5, -1.5, 1e30, np.inf, -np.inf, np.nan])
     expected = np.int8([1, 3, 3, 1, -1, 127, 127, -128, -128])
-    check([expected], *one_node("QuantizeLinear", [x, np.float32(1), np.int8(1)], opset=10))
+    Node("QuantizeLinear", x, np.float32(1), np.int8(1), opset=10).gives(expected)
 
 
 @pytest.mark.parametrize(
     "x", [random(3, 37), np.abs(random(5)), -np.abs(random(20)), random(4) * 0]
 )
-def test_dynamic_quantization(check, x):
-    model, feeds = one_node("DynamicQuantizeLinear", [x], outputs=3)
-    check(run_peer(model, feeds), model, feeds)
+def test_dynamic_quantization(x):
+    Node("DynamicQuantizeLinear", x, outputs=3).matches_onnxruntime(tolerance=0)
 
 
 def convolve(x, w, group, strides, dilations, pads):
@@ -86,7 +72,7 @@ def convolve(x, w, group, strides, dilations, pads):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_convolution(check, seed):
+def test_convolution(seed):
     rng = np.random.default_rng(seed)
     rank = [1, 2, 2, 3][seed % 4]
     group, depth, filters = [(1, 3, 35), (1, 18, 7), (3, 2, 5), (37, 1, 1), (2, 1, 2)][seed % 5]
@@ -103,8 +89,8 @@ def test_convolution(check, seed):
         x - x_zero.astype(float), w - w_zero.reshape([*down, 1]).astype(float), **attributes
     )
     constants = [[], [1], [1, 3]][seed % 3]
-    model = one_node("ConvInteger", [x, w, x_zero, w_zero], constants=constants, **attributes)
-    check([sums.astype(np.int32)], *model)
+    case = Node("ConvInteger", x, w, x_zero, w_zero, constants=constants, **attributes)
+    case.gives(sums.astype(np.int32))
 
     x_scale, w_scale, y_scale = scales(rng), scales(rng, per_filter), scales(rng, (), 400)
     bias, y_zero = rng.integers(-9999, 9999, len(w), np.int32), integers(rng, y_type)
@@ -112,8 +98,8 @@ def test_convolution(check, seed):
         down
     )
     inputs = [x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, bias]
-    model = one_node("QLinearConv", inputs, constants=range(1, 9) if seed % 3 else (), **attributes)
-    check([saturated(scaled, y_zero)], *model)
+    case = Node("QLinearConv", *inputs, constants=range(1, 9) if seed % 3 else (), **attributes)
+    case.gives(saturated(scaled, y_zero))
 
 
 @pytest.mark.parametrize("constant", [False, True])
@@ -132,7 +118,7 @@ def test_convolution(check, seed):
         ((0, 3), (3, 4), (), ()),
     ],
 )
-def test_matrix_product(check, constant, a_shape, b_shape, a_lines, b_lines):
+def test_matrix_product(constant, a_shape, b_shape, a_lines, b_lines):
     rng = np.random.default_rng([constant, *a_shape, *b_shape])
     a_type, b_type, y_type = rng.choice(BYTES, 3)
     a, a_zero = integers(rng, a_type, a_shape), integers(rng, a_type, a_lines)
@@ -143,32 +129,36 @@ def test_matrix_product(check, constant, a_shape, b_shape, a_lines, b_lines):
 
     sums = np.asarray((a.astype(np.int32) - by_row(a_zero)) @ (b.astype(np.int32) - b_zero))
     constants = [1, 3] if constant else []
-    check([sums], *one_node("MatMulInteger", [a, b, a_zero, b_zero], constants=constants))
+    Node("MatMulInteger", a, b, a_zero, b_zero, constants=constants).gives(sums)
 
     a_scale, b_scale, y_scale = scales(rng, a_lines), scales(rng, b_lines), scales(rng, (), 400)
     y_zero = integers(rng, y_type)
     y = saturated(sums.astype(np.float32) * (by_row(a_scale) * b_scale / y_scale), y_zero)
     inputs = [a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero]
-    check([y], *one_node("QLinearMatMul", inputs, constants=range(1, 8) if constant else ()))
+    Node("QLinearMatMul", *inputs, constants=range(1, 8) if constant else ()).gives(y)
 
 
-def test_extreme_bytes_do_not_saturate_and_sums_wrap(check):
+def test_extreme_bytes_do_not_saturate_and_sums_wrap():
     for depth in (64, 70000):
         a, b = np.full((1, depth), 255, np.uint8), np.full((depth, 2), 127, np.int8)
         expected = np.full((1, 2), depth * 255 * 127).astype(np.int32)
-        check([expected], *one_node("MatMulInteger", [a, b]))
+        Node("MatMulInteger", a, b).gives(expected)
 
 
-def test_threads_share_a_product(check):
+def test_threads_share_a_product():
     rng = np.random.default_rng(0)
     a, b = integers(rng, np.uint8, (50, 900)), integers(rng, np.int8, (900, 100))
     expected = a.astype(np.int32) @ b.astype(np.int32)
-    check([expected], *one_node("MatMulInteger", [a, b], constants=[1]), threads=4)
+    Node("MatMulInteger", a, b, constants=[1]).gives(expected, on=every_kernel(threads=4))
 
 
 def test_defaults_match_the_peer():
-    assert_like_peer(*one_node("QuantizeLinear", [random(4, 9), np.float32(0.01)]))
-    assert_like_peer(*one_node("DequantizeLinear", [np.int32([-70000, 3]), np.float32(0.1)]))
+    Node("QuantizeLinear", random(4, 9), np.float32(0.01), opset=23).matches_onnxruntime(
+        tolerance=0
+    )
+    Node("DequantizeLinear", np.int32([-70000, 3]), np.float32(0.1), opset=23).matches_onnxruntime(
+        tolerance=0
+    )
 
 
 ONE, U8 = np.float32(1), np.ones((2, 3), np.uint8)
@@ -187,4 +177,4 @@ ONE, U8 = np.float32(1), np.ones((2, 3), np.uint8)
     ],
 )
 def test_wrong_shapes_and_types_are_refused(op, inputs, attributes, saying):
-    assert_refused(*one_node(op, inputs, **attributes), saying)
+    Node(op, *inputs, opset=23, **attributes).fails(saying)

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from graphkit import Graph, session
+from graphkit import Graph
+from nodekit import session
 
 GRAPHS_PER_CASE = 50
 
@@ -12,7 +13,7 @@ def check(seed):
     g.grow(14)
     wanted = list(dict.fromkeys([g.results[-1], g.pick(g.results), g.pick(g.results)]))
     for kernels, threads in (("auto", 2), ("native", 1), ("onednn", 1), ("reference", 1)):
-        runner = session(g.model(wanted), kernels=kernels, intra_op_num_threads=threads)
+        runner = session(g.model(wanted), kernels, threads)
         feeds = {name: value.copy() for name, value in g.feeds.items()}
         # The second run finds whatever the first one overwrote.
         for _ in range(2):

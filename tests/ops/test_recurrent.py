@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from visionkit import Case, floats, pick
+from nodekit import ROUNDING, Node, every_kernel
+from samples import normal, pick
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
-OUTPUTS = {"RNN": "y h", "GRU": "y h", "LSTM": "y h c"}
+OUTPUTS = {"RNN": 2, "GRU": 2, "LSTM": 3}
 
 
 def all_inputs(rng, op, ways=1, steps=4, batch=3, hidden=5):
@@ -13,7 +14,7 @@ def all_inputs(rng, op, ways=1, steps=4, batch=3, hidden=5):
     shapes = [(ways, width, 6), (ways, width, hidden), (ways, 2 * width), (ways, batch, hidden)]
     if op == "LSTM":
         shapes += [(ways, batch, hidden), (ways, 3 * hidden)]
-    inputs = [floats(rng, steps, batch, 6)] + [floats(rng, *s) / 4 for s in shapes]
+    inputs = [normal(rng, steps, batch, 6)] + [normal(rng, *s) / 4 for s in shapes]
     inputs.insert(4, rng.integers(1, max(steps, 1) + 1, batch).astype(np.int32))
     return inputs
 
@@ -32,8 +33,8 @@ def test_matches_onnxruntime(op):
         if op == "LSTM":
             attributes["input_forget"] = pick(rng, 0, 0, 1)
         attributes.update(direction=direction, hidden_size=hidden, opset=pick(rng, 7, 14, 22))
-        case = Case(op, *inputs, outputs=OUTPUTS[op], **attributes)
-        case.gives(case.onnxruntime())
+        case = Node(op, *inputs, outputs=OUTPUTS[op], **attributes)
+        case.matches_onnxruntime()
 
 
 @pytest.mark.parametrize(
@@ -47,8 +48,8 @@ def test_matches_onnxruntime(op):
 def test_activations(names, alphas, betas):
     inputs = all_inputs(np.random.default_rng(2), "LSTM")
     attributes = {"activations": names, "activation_alpha": alphas, "activation_beta": betas}
-    case = Case("LSTM", *inputs, outputs="y h c", hidden_size=5, **attributes)
-    case.gives(case.onnxruntime())
+    case = Node("LSTM", *inputs, outputs=3, hidden_size=5, **attributes)
+    case.matches_onnxruntime()
 
 
 @pytest.mark.parametrize("op", GATES)
@@ -57,26 +58,30 @@ def test_batch_first_in_each_type(op, dtype, tolerance):
     inputs = all_inputs(np.random.default_rng(3), op, ways=2)[:7]
     inputs = [x if i == 4 else x.astype("f2").astype("f4") for i, x in enumerate(inputs)]
     attributes = {"outputs": OUTPUTS[op], "direction": "bidirectional", "hidden_size": 5}
-    y, *states = Case(op, *inputs, **attributes).onnxruntime()
+    y, *states = Node(op, *inputs, **attributes).onnxruntime()
     expected = [y.transpose(2, 0, 1, 3)] + [s.swapaxes(0, 1) for s in states]
     inputs = [x.swapaxes(0, 1) if i in (0, 5, 6) else x for i, x in enumerate(inputs)]
     inputs = [x if i == 4 else x.astype(dtype) for i, x in enumerate(inputs)]
-    Case(op, *inputs, layout=1, **attributes).gives([e.astype(dtype) for e in expected], tolerance)
+    Node(op, *inputs, layout=1, **attributes).gives(
+        *[e.astype(dtype) for e in expected], tolerance=tolerance
+    )
 
 
 def test_only_the_last_output_with_threads():
     inputs = all_inputs(np.random.default_rng(4), "LSTM", batch=40, hidden=32)[:7]
-    expected = Case("LSTM", *inputs, outputs="y h c", hidden_size=32).onnxruntime()[2:]
-    Case("LSTM", *inputs, outputs="  c").gives(expected, threads=2)
+    expected = Node("LSTM", *inputs, outputs=3, hidden_size=32).onnxruntime()[2:]
+    Node("LSTM", *inputs, outputs=["", "", "c"]).gives(
+        *expected, tolerance=ROUNDING, on=every_kernel(threads=2)
+    )
 
 
 def test_empty_sequences_give_zeros():
     inputs = all_inputs(np.random.default_rng(5), "GRU")
     inputs[4][1] = 0
-    case = Case("GRU", *inputs, outputs="y h", hidden_size=5)
-    case.gives(case.onnxruntime())
+    case = Node("GRU", *inputs, outputs=2, hidden_size=5)
+    case.matches_onnxruntime()
     nothing = [np.zeros((0, 1, 3, 5), np.float32), np.zeros((1, 3, 5), np.float32)]
-    Case("GRU", inputs[0][:0], *inputs[1:4], outputs="y h").gives(nothing)
+    Node("GRU", inputs[0][:0], *inputs[1:4], outputs=2).gives(*nothing)
 
 
 def test_bad_arguments():
@@ -85,8 +90,8 @@ def test_bad_arguments():
         ["W", "R", "B", "sequence_lens", "initial_h", "initial_c", "P"], 1
     ):
         wrong = [x[..., 1:] if i == index else x for i, x in enumerate(inputs)]
-        Case("LSTM", *wrong, hidden_size=5).fails(f"{name} has shape")
+        Node("LSTM", *wrong, hidden_size=5).fails(f"{name} has shape")
     for length in [-1, 5]:
-        Case("LSTM", *inputs[:4], np.full(3, length, np.int32)).fails("from 0 to 4")
-    Case("LSTM", *inputs, activations=["Tanh"]).fails("expected 3")
-    Case("LSTM", *inputs, activations=["Tanh", "Tanh", "Gelu"]).fails("Gelu")
+        Node("LSTM", *inputs[:4], np.full(3, length, np.int32)).fails("from 0 to 4")
+    Node("LSTM", *inputs, activations=["Tanh"]).fails("expected 3")
+    Node("LSTM", *inputs, activations=["Tanh", "Tanh", "Gelu"]).fails("Gelu")

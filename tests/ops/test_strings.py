@@ -5,8 +5,9 @@ from itertools import product
 
 import numpy as np
 import pytest
-from movekit import cases, ints, refuses, run, same, strings
+from nodekit import AUTO, Node, assert_same
 from onnx import TensorProto, helper
+from samples import cases, ints, strings
 
 
 def words(c, alphabet, count=12):
@@ -18,7 +19,7 @@ def test_concat_broadcasts():
         shape = c.shape()
         a = c.tensor([c.pick([1, d]) for d in shape], [object], spread=2)
         b = c.tensor(shape[c.between(0, len(shape)) :], [object], spread=2)
-        same(run("StringConcat", a, b), strings(a + b))
+        Node("StringConcat", a, b).gives(strings(a + b), on=AUTO)
 
 
 @pytest.mark.parametrize("delimiter", ["", " ", "é", "aa"])
@@ -30,57 +31,59 @@ def test_split(delimiter):
         ]
         counts = ints([len(p) for p in pieces])
         padded = strings([p + [""] * (counts.max() - len(p)) for p in pieces])
-        y = run("StringSplit", strings(texts), delimiter=delimiter, maxsplit=limit, outputs=2)
-        same(y, [padded, counts])
+        y = Node(
+            "StringSplit", strings(texts), delimiter=delimiter, maxsplit=limit, outputs=2
+        ).run()
+        assert_same(y, [padded, counts])
 
 
 @pytest.mark.parametrize("pattern", ["", "a|ab", "a*?b?", "..", "[^a]+é", "(?i)(A|É)+", r"a\n?$"])
 def test_regex_matches_whole_strings(pattern):
     texts = ["".join(t) for n in range(4) for t in product("abé\n", repeat=n)]
     expected = np.array([bool(re.fullmatch(pattern, t)) for t in texts])
-    same(run("RegexFullMatch", strings(texts), pattern=pattern), expected)
+    Node("RegexFullMatch", strings(texts), pattern=pattern).gives(expected, on=AUTO)
 
 
 def test_regex_errors():
-    refuses("not valid", "RegexFullMatch", strings(["a"]), pattern="(")
-    refuses("too costly", "RegexFullMatch", strings(["a" * 60 + "!"]), pattern="(a|aa)+")
-    same(run("RegexFullMatch", strings([b"\xff"]), pattern=".*"), np.array([False]))
+    Node("RegexFullMatch", strings(["a"]), pattern="(").fails("not valid")
+    Node("RegexFullMatch", strings(["a" * 60 + "!"]), pattern="(a|aa)+").fails("too costly")
+    Node("RegexFullMatch", strings([b"\xff"]), pattern=".*").gives(np.array([False]), on=AUTO)
 
 
 def test_normalizer_knows_unicode_case():
     x = strings([["ÉCOLE", "Привет", "Ⱥ b", "école"]])
-    y = run("StringNormalizer", x, stopwords=["École"], case_change_action="LOWER")
-    same(y, strings([["привет", "ⱥ b"]]))
-    y = run(
+    y = Node("StringNormalizer", x, stopwords=["École"], case_change_action="LOWER").output()
+    assert_same(y, strings([["привет", "ⱥ b"]]))
+    y = Node(
         "StringNormalizer",
         x[0],
         stopwords=["ÉCOLE"],
         is_case_sensitive=1,
         case_change_action="UPPER",
-    )
-    same(y, strings(["ПРИВЕТ", "Ⱥ B", "ÉCOLE"]))
-    refuses("UTF-8", "StringNormalizer", strings([b"a\xc3"]), case_change_action="UPPER")
-    refuses("locale", "StringNormalizer", x, locale="tr_TR")
-    refuses("shape", "StringNormalizer", x.T)
+    ).output()
+    assert_same(y, strings(["ПРИВЕТ", "Ⱥ B", "ÉCOLE"]))
+    Node("StringNormalizer", strings([b"a\xc3"]), case_change_action="UPPER").fails("UTF-8")
+    Node("StringNormalizer", x, locale="tr_TR").fails("locale")
+    Node("StringNormalizer", x.T).fails("shape")
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int64, np.uint64])
 def test_numbers_survive_a_trip_through_text(dtype):
     x = np.frombuffer(np.random.default_rng(0).bytes(2400), dtype)
-    text = run("Cast", x, to=TensorProto.STRING)
-    same(run("Cast", text, to=helper.np_dtype_to_tensor_dtype(x.dtype)), x)
-    same(np.array([(float if x.dtype.kind == "f" else int)(t) for t in text], dtype), x)
+    text = Node("Cast", x, to=TensorProto.STRING).output()
+    Node("Cast", text, to=helper.np_dtype_to_tensor_dtype(x.dtype)).gives(x, on=AUTO)
+    assert_same(np.array([(float if x.dtype.kind == "f" else int)(t) for t in text], dtype), x)
 
 
 def test_cast_spellings():
     x = np.array([0.1, -100, 1e-7, np.nan, np.inf, -np.inf], np.float32)
     text = strings(["0.1", "-100", "0.0000001", "NaN", "INF", "-INF"])
-    same(run("Cast", x, to=TensorProto.STRING), text)
+    Node("Cast", x, to=TensorProto.STRING).gives(text, on=AUTO)
     text = strings(["1E-1", "-1e2", "1e-7", "nan", "+Inf", "-inF"])
-    same(run("Cast", text, to=TensorProto.FLOAT), x)
-    same(run("Cast", strings(["100.5", "1e3"]), to=TensorProto.INT64), ints([100, 1000]))
+    Node("Cast", text, to=TensorProto.FLOAT).gives(x, on=AUTO)
+    Node("Cast", strings(["100.5", "1e3"]), to=TensorProto.INT64).gives(ints([100, 1000]), on=AUTO)
     for bad in ("", "1x", "1\0002"):
-        refuses("not a number", "Cast", strings([bad]), to=TensorProto.INT32)
+        Node("Cast", strings([bad]), to=TensorProto.INT32).fails("not a number")
 
 
 def ngram_attributes(**changes):
@@ -115,9 +118,11 @@ def test_tf_idf(mode):
             ngram_indexes=columns.tolist(),
             weights=weights.tolist(),
         )
-        same(run("TfIdfVectorizer", x, pool_int64s=tokens, **options), expected)
+        Node("TfIdfVectorizer", x, pool_int64s=tokens, **options).gives(expected, on=AUTO)
         text = x.astype(str).astype(object)
-        same(run("TfIdfVectorizer", text, pool_strings=map(str, tokens), **options), expected)
+        Node("TfIdfVectorizer", text, pool_strings=map(str, tokens), **options).gives(
+            expected, on=AUTO
+        )
 
 
 @pytest.mark.parametrize(
@@ -133,4 +138,4 @@ def test_tf_idf(mode):
 )
 def test_tf_idf_checks_its_pool(saying, changes):
     options = ngram_attributes(**{"pool_int64s": range(9), **changes})
-    refuses(saying, "TfIdfVectorizer", ints([1]), **options)
+    Node("TfIdfVectorizer", ints([1]), **options).fails(saying)
