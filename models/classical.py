@@ -32,7 +32,9 @@ def _numbers(classes: int, rows: int = TRAINING_ROWS) -> tuple[Array, Array, Arr
     """Training rows, their targets, and other rows. With no classes, the targets are numbers."""
     shape = {"n_samples": rows + SAMPLE_ROWS, "n_features": FEATURES, "n_informative": 15}
     if classes:
-        x, y = _new("sklearn.datasets.make_classification", **shape, n_classes=classes, random_state=0)
+        x, y = _new(
+            "sklearn.datasets.make_classification", **shape, n_classes=classes, random_state=0
+        )
     else:
         x, y = _new("sklearn.datasets.make_regression", **shape, noise=5, random_state=0)
     return x[:rows].astype(np.float32), y[:rows], x[rows:].astype(np.float32)
@@ -75,7 +77,9 @@ def _columns() -> Made:
         "port": rng.choice(["Cobh", "Łódź", "Oslo"], rows),
         "deck": rng.integers(0, 4, rows),
     }
-    y = np.where(table["fare"] + 9 * table["deck"] + 20 * (table["port"] == "Oslo") > 50, "yes", "no")
+    y = np.where(
+        table["fare"] + 9 * table["deck"] + 20 * (table["port"] == "Oslo") > 50, "yes", "no"
+    )
     numeric = _pipeline(
         _new("sklearn.impute.SimpleImputer"), _new("sklearn.preprocessing.StandardScaler")
     )
@@ -93,13 +97,16 @@ def _columns() -> Made:
 
 def _text() -> Made:
     rng = np.random.default_rng(0)
-    words = "The a tarn lake river deep cold peak ridge café 42 ice-bound walk, swim! x".split()
+    words = ["The", "a", "tarn", "lake", "river", "deep", "cold", "peak", "ridge", "café", "42", "ice-bound", "walk,", "swim!", "x"]
     texts = np.array([" ".join(rng.choice(words, rng.integers(1, 20))) for _ in range(400)])
     y = ["lake" in text for text in texts] + 2 * np.array(["peak" in text for text in texts])
     counts = _new("sklearn.feature_extraction.text.TfidfVectorizer", ngram_range=(1, 2))
     model = _pipeline(counts, _logistic()).fit(texts[:300], y[:300])
     port = _new("skl2onnx.common.data_types.StringTensorType", [None, 1])
-    return _new("skl2onnx.to_onnx", model, initial_types=[("X", port)]), {"X": texts[300:, None]}
+    # By default ONNX Runtime wants en_US.UTF-8, which many machines lack.
+    options = {id(counts): {"locale": "C.UTF-8"}}
+    converted = _new("skl2onnx.to_onnx", model, initial_types=[("X", port)], options=options)
+    return converted, {"X": texts[300:, None]}
 
 
 def _dicts() -> Made:
@@ -175,7 +182,9 @@ def run_onnxruntime(path: Path, samples: Sequence[dict[str, Any]]) -> list[list[
 def compare_outputs(actual: Sequence[Any], expected: Sequence[Any]) -> float:
     """The error of the scores, which come last. Labels may differ only where the best two tie."""
     scores = as_array(expected[-1])
-    if isinstance(expected[-1], list) and [*map(sorted, actual[-1])] != [*map(sorted, expected[-1])]:
+    if isinstance(expected[-1], list) and [*map(sorted, actual[-1])] != [
+        *map(sorted, expected[-1])
+    ]:
         raise MismatchError("the maps' keys differ")
     if len(expected) == 2:
         best = np.sort(scores)[:, -2:]

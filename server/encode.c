@@ -27,7 +27,10 @@ void encode_ports(const tarn_port *const *ports, size_t count, buffer *out) {
         buffer_add_text(out, i ? "," : "");
         bool maps = port->kind == TARN_MAP_ROWS;
         begin_tensor(port->name, datatype_of(port->type), port->rank < 0 ? unknown : port->dims,
-                     maps ? 2 : port->rank < 0 ? 1 : (size_t)port->rank, out);
+                     maps             ? 2
+                     : port->rank < 0 ? 1
+                                      : (size_t)port->rank,
+                     out);
         buffer_add_text(out, maps ? ",\"parameters\":{\"map_values\":true}}" : "}");
     }
     buffer_add_text(out, "]");
@@ -118,8 +121,9 @@ static bool write_elements(const tarn_value *tensor, buffer *out, problem *why) 
 static bool write_keys(const tarn_value *keys, buffer *out, problem *why) {
     buffer list = {0};
     buffer_add_text(out, "\"map_keys\":");
-    bool ok = write_elements(keys, &list, why) &&
-              ((!list.failed && buffer_add_json_string(out, list.data, list.size)) || no_memory(why));
+    bool ok =
+        write_elements(keys, &list, why) &&
+        ((!list.failed && buffer_add_json_string(out, list.data, list.size)) || no_memory(why));
     free(list.data);
     return ok;
 }

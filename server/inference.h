@@ -17,8 +17,8 @@ typedef struct inference {
 } inference;
 
 /* `body` is `json_size` bytes of JSON and then the binary tensors. Every port of `model` that has
- * no default is a tensor with a protocol datatype, or an output of maps. The result does not refer to `body`, and needs
- * freeing even after a failure. */
+ * no default is a tensor with a protocol datatype, or an output of maps. The result does not refer
+ * to `body`, and needs freeing even after a failure. */
 bool inference_decode(const char *body, size_t size, size_t json_size, const tarn_model_info *model,
                       inference *request, problem *why);
 

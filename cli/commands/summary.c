@@ -107,7 +107,8 @@ static int by_score(const void *left, const void *right) {
 }
 
 /* A class is known by its key, or else by its position. */
-static void print_ranking(const double *scores, size_t classes, size_t top, const labels *l, const tarn_value *keys) {
+static void print_ranking(const double *scores, size_t classes, size_t top, const labels *l,
+                          const tarn_value *keys) {
     const double **order = allocate(classes, sizeof *order);
     for (size_t i = 0; i < classes; i++)
         order[i] = &scores[i];

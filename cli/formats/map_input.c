@@ -31,7 +31,8 @@ static bool store_value(const json_t *value, tarn_dtype type, void *element) {
     if (!value)
         return fail("it is missing; every map needs the same keys");
     if (type == TARN_STRING && json_is_string(value)) {
-        *(tarn_string *)element = (tarn_string){json_string_value(value), json_string_length(value)};
+        *(tarn_string *)element =
+            (tarn_string){json_string_value(value), json_string_length(value)};
         return true;
     }
     if (type != TARN_STRING && json_is_integer(value))
@@ -62,16 +63,18 @@ static bool store_maps(const json_t *maps, const tarn_port *port, char *keys, ch
 static bool make_map(const json_t *maps, const tarn_port *port, bool single, tarn_value **map) {
     size_t rows = json_array_size(maps), count = json_object_size(json_array_get(maps, 0));
     for (size_t row = 0; row < rows; row++)
-        if (!json_is_object(json_array_get(maps, row)) || json_object_size(json_array_get(maps, row)) != count)
+        if (!json_is_object(json_array_get(maps, row)) ||
+            json_object_size(json_array_get(maps, row)) != count)
             return fail("item %zu is not an object with the same keys as the first", row);
     int64_t dims[] = {(int64_t)rows, (int64_t)count};
     char *key_data = allocate(count, sizeof(tarn_string));
     char *value_data = allocate(rows * count, sizeof(tarn_string));
     tarn_value *keys = NULL, *values = NULL;
-    bool ok = store_maps(maps, port, key_data, value_data) &&
-              check(tarn_tensor_create(port->key_type, dims + 1, 1, key_data, &keys)) &&
-              check(tarn_tensor_create(port->type, dims + single, 2 - single, value_data, &values)) &&
-              check(tarn_map_create(keys, values, map));
+    bool ok =
+        store_maps(maps, port, key_data, value_data) &&
+        check(tarn_tensor_create(port->key_type, dims + 1, 1, key_data, &keys)) &&
+        check(tarn_tensor_create(port->type, dims + single, 2 - single, value_data, &values)) &&
+        check(tarn_map_create(keys, values, map));
     tarn_value_free(values);
     tarn_value_free(keys);
     free(value_data);

@@ -28,7 +28,9 @@ def one_node(op, given, result, **attributes):
 def zipped(tmp_path):
     np.save(tmp_path / "x.npy", np.float32([[0.25, 0.75], [1, 0]]))
     ports = port("x", ["n", 2]), map_port("y", str, np.float32, rows=True)
-    return save(one_node("ZipMap", *ports, classlabels_strings=["cat", "d\x1bg"]), tmp_path / "m.onnx")
+    return save(
+        one_node("ZipMap", *ports, classlabels_strings=["cat", "d\x1bg"]), tmp_path / "m.onnx"
+    )
 
 
 def test_maps_are_printed_ranked_and_saved(tarn, zipped):
@@ -65,7 +67,12 @@ def run_on_map(tarn, op, entries, value, result, attributes):
 @pytest.mark.parametrize(
     ("op", "entries", "result", "attributes"),
     [
-        ("DictVectorizer", {"b": 2.5, "é": -1.0, "?": 9.0}, np.float32, {"string_vocabulary": [*"éabé"]}),
+        (
+            "DictVectorizer",
+            {"b": 2.5, "é": -1.0, "?": 9.0},
+            np.float32,
+            {"string_vocabulary": [*"éabé"]},
+        ),
         ("DictVectorizer", NUMBERED, np.float32, {"int64_vocabulary": [9, 1, 3]}),
         *(
             ("CastMap", NUMBERED, result, {"cast_to": to, **form})
@@ -85,7 +92,14 @@ def test_maps_of_floats_match_onnxruntime(tarn, op, entries, result, attributes)
 @pytest.mark.parametrize(
     ("op", "entries", "value", "result", "attributes", "expected"),
     [
-        ("DictVectorizer", {"a": 2**60 + 1}, np.int64, np.int64, {"string_vocabulary": ["b", "a"]}, [0, 2**60 + 1]),
+        (
+            "DictVectorizer",
+            {"a": 2**60 + 1},
+            np.int64,
+            np.int64,
+            {"string_vocabulary": ["b", "a"]},
+            [0, 2**60 + 1],
+        ),
         ("DictVectorizer", {1: 0.1}, np.float64, np.float64, {"int64_vocabulary": [1]}, [0.1]),
         ("DictVectorizer", SPELT, str, str, {"int64_vocabulary": [9, 1, 3]}, ["7", "", "15"]),
         ("CastMap", SPELT, str, np.float32, {}, [-2, 15, 7]),

@@ -34,11 +34,31 @@ def pairs(**more):
 
 # The operator, its inputs, and its attributes.
 NODES = [
-    ("TreeEnsembleRegressor", [ROWS], trees("target", [0, 1, 1, 0]) | {"n_targets": 2, "aggregate_function": "MAX"}),
-    ("TreeEnsembleRegressor", [np.tile(np.float64(ROWS), (12, 1))], trees("target", [0] * 4) | {"n_targets": 1}),
-    ("TreeEnsembleClassifier", [ROWS], trees("class", [0, 1, 2, 0]) | LABELS | {"post_transform": "SOFTMAX"}),
-    ("TreeEnsembleClassifier", [ROWS], trees("class", [0] * 4) | {"classlabels_int64s": [0, 1], "base_values": [0.5]}),
-    ("LinearRegressor", [ROWS], {"coefficients": [1.0] * 4, "intercepts": [1.0, 2.0], "targets": 2}),
+    (
+        "TreeEnsembleRegressor",
+        [ROWS],
+        trees("target", [0, 1, 1, 0]) | {"n_targets": 2, "aggregate_function": "MAX"},
+    ),
+    (
+        "TreeEnsembleRegressor",
+        [np.tile(np.float64(ROWS), (12, 1))],
+        trees("target", [0] * 4) | {"n_targets": 1},
+    ),
+    (
+        "TreeEnsembleClassifier",
+        [ROWS],
+        trees("class", [0, 1, 2, 0]) | LABELS | {"post_transform": "SOFTMAX"},
+    ),
+    (
+        "TreeEnsembleClassifier",
+        [ROWS],
+        trees("class", [0] * 4) | {"classlabels_int64s": [0, 1], "base_values": [0.5]},
+    ),
+    (
+        "LinearRegressor",
+        [ROWS],
+        {"coefficients": [1.0] * 4, "intercepts": [1.0, 2.0], "targets": 2},
+    ),
     ("LinearClassifier", [ROWS], LABELS | {"coefficients": [1.0] * 6, "intercepts": [0.0] * 3}),
     ("SVMClassifier", [ROWS], pairs(kernel_type="POLY")),
     ("SVMClassifier", [ROWS], pairs(kernel_type="RBF", prob_a=[-1.0] * 3, prob_b=[0.0] * 3)),
@@ -52,6 +72,7 @@ NODES = [
     ("FeatureVectorizer", [ROWS, ROWS], {"inputdimensions": [1, 3]}),
     ("ZipMap", [ROWS], {"classlabels_strings": ["a", "b"]}),
     ("CDist", [ROWS, ROWS], {"metric": "euclidean"}),
+    ("Solve", [np.float32([[0, 1], [2, 3]]), ROWS.T], {"transposed": 1}),
     ("MurmurHash3", [WORDS], {"seed": 1}),
     ("Tokenizer", [WORDS], TOKENS | {"tokenexp": r"\w+"}),
     ("Tokenizer", [WORDS], TOKENS | {"separators": [" ", ","]}),
@@ -63,7 +84,7 @@ MAP_NODES = {
 
 
 def one_node(op, ports, defaults, attributes):
-    domain = CONTRIB if op in ("CDist", "MurmurHash3", "Tokenizer") else ML
+    domain = CONTRIB if op in ("CDist", "MurmurHash3", "Solve", "Tokenizer") else ML
     outputs = ["label", "y"] if op.endswith("Classifier") else ["y"]
     node = helper.make_node(op, [p.name for p in ports], outputs, domain=domain, **attributes)
     results = [helper.make_empty_tensor_value_info(name) for name in outputs]

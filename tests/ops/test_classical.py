@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from mlkit import CONTRIB, check, ml_model, on_tarn, open_tarn
+from mlkit import CONTRIB, PLAIN_AND_FAST, check, ml_node
 from modelkit import random
+from nodekit import session
 
 import tarn
 
@@ -102,9 +103,27 @@ def test_categories():
         for defaults in {}, {"default_int64": 42, "default_string": "?"}:
             check("LabelEncoder", [x], classes_strings=["é", "a"], **defaults)
             check("CategoryMapper", [x], cats_strings=["é", "a"], cats_int64s=[7, -1], **defaults)
-    strict = ml_model("OneHotEncoder", [WORDS], cats_strings=["é", "a", ""], zeros=0)
-    with pytest.raises(tarn.Error, match="element 3 is in no known category"):
-        on_tarn(strict, [WORDS])
+    strict = ml_node("OneHotEncoder", [WORDS], cats_strings=["é", "a", ""], zeros=0)
+    strict.fails("element 3 is in no known category")
+
+
+def test_negative_feature_indices():
+    x = features()
+    ml_node("ArrayFeatureExtractor", [x, [-1, -6]]).gives(x[:, [5, 0]], on=PLAIN_AND_FAST)
+    ml_node("ArrayFeatureExtractor", [x, [-7]]).fails("index -7 is out of range")
+
+
+@pytest.mark.parametrize("transposed", [0, 1])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_solve(transposed, dtype):
+    a = features(dtype, (7, 7)) * (1 - np.eye(7, dtype=dtype))
+    for b in random(7, 3).astype(dtype), random(7).astype(dtype):
+        expected = np.linalg.solve(np.float64(a.T if transposed else a), b)
+        ml_node("Solve", [a, b], CONTRIB, transposed=transposed).computes(
+            expected, on=PLAIN_AND_FAST
+        )
+    ml_node("Solve", [0 * a, b], CONTRIB).fails("singular")
+    ml_node("Solve", [a[1:], b], CONTRIB).fails("the matrix")
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -171,7 +190,7 @@ PAIR |= {"coefficients": [1.0, -1.0], "rho": [0.0]}
 )
 def test_malformed_attributes_are_refused_at_load(op, attributes, saying):
     with pytest.raises(tarn.Error, match=saying):
-        open_tarn(ml_model(op, [features()], **attributes))
+        session(ml_node(op, [features()], **attributes).model())
 
 
 @pytest.mark.parametrize(
@@ -184,5 +203,4 @@ def test_malformed_attributes_are_refused_at_load(op, attributes, saying):
     ],
 )
 def test_inputs_that_do_not_fit_are_refused(op, attributes, saying):
-    with pytest.raises(tarn.Error, match=saying):
-        on_tarn(ml_model(op, [features()], **attributes), [features()])
+    ml_node(op, [features()], **attributes).fails(saying)

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from mlkit import assert_same, check, ml_model, on_tarn, open_tarn
+from mlkit import PLAIN_AND_FAST, check, ml_node
+from nodekit import AUTO, Model, session
 from onnx import numpy_helper
 
 import tarn
@@ -10,7 +11,21 @@ import tarn
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
 TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"]
 FEATURES = 5
-EDGES = [-np.inf, -3e38, -1, -1e-45, -0.0, 0.0, 1e-45, 0.1, 1, 1 + 2**-23, 1 + 2**-40, 1e300, np.inf]
+EDGES = [
+    -np.inf,
+    -3e38,
+    -1,
+    -1e-45,
+    -0.0,
+    0.0,
+    1e-45,
+    0.1,
+    1,
+    1 + 2**-23,
+    1 + 2**-40,
+    1e300,
+    np.inf,
+]
 
 
 def rows(rng, count, dtype=np.float32):
@@ -83,7 +98,9 @@ def test_classifier(transform, dtype):
         (some_of(rng, 4), 1, {"classlabels_int64s": [0, 1, 2, 3]}),
     ]:
         attributes = forest(rng, "class", vote, trees) | extra
-        check("TreeEnsembleClassifier", [rows(rng, 40, dtype)], **attributes, post_transform=transform)
+        check(
+            "TreeEnsembleClassifier", [rows(rng, 40, dtype)], **attributes, post_transform=transform
+        )
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
@@ -107,7 +124,7 @@ def test_double_attributes_and_nodes_in_any_order():
         values = attributes.pop(name) + rng.choice([0, 1e-12])
         attributes[f"{name}_as_tensor"] = numpy_helper.from_array(values)
     x = rows(rng, 60, np.float64) + rng.choice([0, 1e-12], (60, 1))
-    check("TreeEnsembleRegressor", [x], version=3, n_targets=2, **attributes)
+    check("TreeEnsembleRegressor", [x], opset=3, n_targets=2, **attributes)
 
 
 def shared_trees(rng, dtype, branches=40):
@@ -130,7 +147,10 @@ def shared_trees(rng, dtype, branches=40):
         ends = later >= branches
         attributes[f"nodes_{side}leafs"] = ends.astype(int)
         attributes[f"nodes_{side}nodeids"] = np.where(ends, later % leaves, later)
-    return attributes | {"n_targets": targets, "aggregate_function": int(rng.choice([0, 1, 1, 2, 3]))}
+    return attributes | {
+        "n_targets": targets,
+        "aggregate_function": int(rng.choice([0, 1, 1, 2, 3])),
+    }
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -139,12 +159,12 @@ def test_every_walk_gives_the_plain_one_s_bits(seed):
     rng = np.random.default_rng(seed)
     dtype = [np.float32, np.float64, np.float16][seed % 3]
     x = rng.choice([*EDGES, np.nan, 0.5, -7], (rng.choice([37, 600]), FEATURES)).astype(dtype)
-    model = ml_model("TreeEnsemble", [x], version=5, **shared_trees(rng, dtype))
-    (expected,) = on_tarn(model, [x], kernels="reference")
+    trees = ml_node("TreeEnsemble", [x], opset=5, **shared_trees(rng, dtype))
+    expected = trees.output(kernels="reference")
     for threads in 1, 2:
-        session = open_tarn(model, threads)
+        packed = session(trees.model(), threads=threads)
         for count in len(x), 9, 1, 0:
-            np.testing.assert_array_equal(session.run(None, {"x0": x[:count]})[0], expected[:count])
+            np.testing.assert_array_equal(packed.run(None, {"x0": x[:count]})[0], expected[:count])
 
 
 STUMP = {
@@ -165,17 +185,16 @@ COLUMN = np.float32([[0], [1]])
 
 
 def test_a_file_that_imports_only_the_ml_domain():
-    model = ml_model("TreeEnsembleRegressor", [COLUMN], **STUMP)
+    model = ml_node("TreeEnsembleRegressor", [COLUMN], **STUMP).model()
     del model.opset_import[0]
-    assert_same(on_tarn(model, [COLUMN]), [np.float32([[10], [20]])])
+    Model(model, {"x0": COLUMN}).gives(np.float32([[10], [20]]), on=AUTO)
 
 
 def test_a_vector_is_a_row_and_scores_may_be_left_out():
     attributes = {k.replace("target", "class"): v for k, v in STUMP.items() if k != "n_targets"}
     attributes |= {"class_ids": [0, 2], "classlabels_int64s": [4, 5, 6]}
-    model = ml_model("TreeEnsembleClassifier", [COLUMN], **attributes)
-    del model.graph.node[0].output[1], model.graph.output[1]
-    assert_same(on_tarn(model, [COLUMN[1]]), [np.int64([6])])
+    trees = ml_node("TreeEnsembleClassifier", [COLUMN[1]], outputs=1, **attributes)
+    trees.gives(np.int64([6]), on=PLAIN_AND_FAST)
 
 
 def test_trees_too_large_to_pack_are_walked_plainly():
@@ -194,14 +213,12 @@ def test_trees_too_large_to_pack_are_walked_plainly():
     x = np.zeros((2, count), np.float32)
     x[1, [5, -1]] = 1
     attributes |= {"leaf_targetids": [0, 0], "tree_roots": [0], "n_targets": 1}
-    model = ml_model("TreeEnsemble", [x], version=5, **attributes)
-    assert_same(on_tarn(model, [x]), [np.float32([[3], [4]])])
+    ml_node("TreeEnsemble", [x], opset=5, **attributes).gives(np.float32([[3], [4]]), on=AUTO)
 
 
 def test_probit_is_exact():
     attributes = STUMP | {"target_weights": [0.025, 0.5], "post_transform": "PROBIT"}
-    model = ml_model("TreeEnsembleRegressor", [COLUMN], **attributes)
-    assert_same(on_tarn(model, [COLUMN]), [np.float32([[-1.959964], [0]])])
+    ml_node("TreeEnsembleRegressor", [COLUMN], **attributes).computes([[-1.959964], [0]], on=AUTO)
 
 
 @pytest.mark.parametrize(
@@ -223,4 +240,4 @@ def test_probit_is_exact():
 )
 def test_malformed_trees_are_refused_at_load(changes, saying):
     with pytest.raises(tarn.Error, match=saying):
-        open_tarn(ml_model("TreeEnsembleRegressor", [COLUMN], **STUMP | changes))
+        session(ml_node("TreeEnsembleRegressor", [COLUMN], **STUMP | changes).model())

@@ -8,10 +8,11 @@ static tarn_status *run_extractor(step *s) {
     int64_t features = x->shape.dims[x->shape.rank - 1], count = tensor_count(&s->call.in[1]);
     for (int64_t i = 0; i < tensor_count(y); i++) {
         int64_t index = indices[i % count];
-        if (index < 0 || index >= features)
+        if (index < -features || index >= features)
             return fail(TARN_INVALID_ARGUMENT,
                         "index %" PRId64 " is out of range for %" PRId64 " features", index,
                         features);
+        index += index < 0 ? features : 0; /* as skl2onnx writes for radius neighbours */
         memcpy(tensor_at(y, i), tensor_at(x, i / count * features + index),
                tarn_dtype_size(x->type));
     }

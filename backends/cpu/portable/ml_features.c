@@ -40,7 +40,7 @@ static tarn_status *run_imputer(step *s) {
         int64_t length = min_i64(NUMBER_BLOCK, count - first);
         load_reals(tensor_strip(x, first, 1), values, length);
         for (int64_t i = 0; i < length; i++) {
-            bool missing = !real                    ? tensor_integer(x, first + i) == p->missing_integer
+            bool missing = !real ? tensor_integer(x, first + i) == p->missing_integer
                            : isnan(p->missing_real) ? isnan(values[i])
                                                     : values[i] == p->missing_real;
             if (missing)

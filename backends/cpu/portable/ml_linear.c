@@ -32,9 +32,13 @@ static tarn_status *run_linear(step *s) {
     const tensor *x = &s->call.in[0];
     int64_t rows = feature_rows(x), count = p->scoring.count;
     r->step = s;
-    gemm_run(&(gemm){rows, count, p->features, {x->type, x->data, p->features, 1},
+    gemm_run(&(gemm){rows,
+                     count,
+                     p->features,
+                     {x->type, x->data, p->features, 1},
                      {TARN_FLOAT32, p->coefficients.values, 1, p->features},
-                     {TARN_FLOAT32, scratch_at(s, r->products), count, 1}, .kernels = r->kernels});
+                     {TARN_FLOAT32, scratch_at(s, r->products), count, 1},
+                     .kernels = r->kernels});
     parallel_for(rows, count * SCORE_COST, finish_rows, r);
     return NULL;
 }

@@ -11,8 +11,9 @@ static tarn_status *evaluate_zip_map(evaluation *e) {
     tarn_value *scores = e->in[0], *keys;
     TRY(expect_rank(&scores->tensor, "the input", 1, 2));
     int64_t count = feature_count(&scores->tensor);
-    REQUIRE(count == tensor_count(labels), "the input has %" PRId64 " scores, for %" PRId64 " labels",
-            count, tensor_count(labels));
+    REQUIRE(count == tensor_count(labels),
+            "the input has %" PRId64 " scores, for %" PRId64 " labels", count,
+            tensor_count(labels));
     if (scores->tensor.shape.rank == 1) {
         tensor row = scores->tensor;
         row.shape = (shape){2, {1, count}};

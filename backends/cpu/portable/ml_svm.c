@@ -61,7 +61,8 @@ static void coupling_matrix(const svm_params *p, const double *scores, int64_t c
     memset(q, 0, (size_t)(classes * classes) * sizeof *q);
     for (int64_t i = 0, pair = 0; i < classes; i++) {
         for (int64_t j = i + 1; j < classes; j++, pair++) {
-            double wins = 1 / (1 + exp(scores[pair] * p->prob_a.values[pair] + p->prob_b.values[pair]));
+            double wins =
+                1 / (1 + exp(scores[pair] * p->prob_a.values[pair] + p->prob_b.values[pair]));
             wins = wins < 1e-7 ? 1e-7 : wins > 1 - 1e-7 ? 1 - 1e-7 : wins;
             q[i * classes + i] += (1 - wins) * (1 - wins);
             q[j * classes + j] += wins * wins;
@@ -122,7 +123,8 @@ static void score_rows(void *context, int64_t begin, int64_t end, int thread) {
                 couple((double *)(own + r->odds), p->scoring.count, scores);
             }
         } else if (p->form == SVM_WEIGHTED) {
-            scores[0] = weigh(p->coefficients.values, kernels, 0, p->vector_count) + p->rho.values[0];
+            scores[0] =
+                weigh(p->coefficients.values, kernels, 0, p->vector_count) + p->rho.values[0];
         } else {
             for (int64_t v = 0; v < p->vector_count; v++)
                 scores[v] = kernels[v] + p->rho.values[0];

@@ -54,9 +54,9 @@ static tarn_status *add_token(tokenizer *t, tarn_string token) {
 /* The first match from `at` on. The call that starts at 0 checks that the whole text is UTF-8. */
 static tarn_status *find(const tokenizer *t, const pcre2_code *pattern, tarn_string text, size_t at,
                          tarn_string *match) {
-    int result = pcre2_dfa_match(pattern, (PCRE2_SPTR)text.data, text.size, at,
-                                 at ? PCRE2_NO_UTF_CHECK : 0, t->match, NULL, t->workspace,
-                                 WORKSPACE_INTS);
+    int result =
+        pcre2_dfa_match(pattern, (PCRE2_SPTR)text.data, text.size, at, at ? PCRE2_NO_UTF_CHECK : 0,
+                        t->match, NULL, t->workspace, WORKSPACE_INTS);
     const size_t *ends = pcre2_get_ovector_pointer(t->match);
     *match = result < 0 ? (tarn_string){0} : (tarn_string){text.data + ends[0], ends[1] - ends[0]};
     if (result >= PCRE2_ERROR_NOMATCH)

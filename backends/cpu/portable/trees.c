@@ -11,7 +11,7 @@ enum {
     WALKS = 8, /* as many as x86 has registers for */
     MOST_BLOCK_ROWS = 512,
     FEWEST_ROWS = 2 * WALKS, /* to walk by rows */
-    WALK_COST = 64, /* for parallel_for */
+    WALK_COST = 64,          /* for parallel_for */
 };
 
 #define EACH_WALK(w) _Pragma("GCC unroll 8") for (int w = 0; w < WALKS; w++)

@@ -38,7 +38,8 @@ static tarn_status *run_trees(step *s) {
         for (int64_t tree = 0; tree < p->tree_count; tree++) {
             const tree_node *n = &p->nodes[p->roots[tree]];
             while (n->test != TREE_LEAF)
-                n = &p->nodes[n->next[passes(n, tree_input(x, row * feature_count(x) + n->feature))]];
+                n = &p->nodes[n->next[passes(n,
+                                             tree_input(x, row * feature_count(x) + n->feature))]];
             for (uint32_t v = n->first_vote; v < n->first_vote + n->votes; v++)
                 votes_add(p->aggregate, &totals[p->votes[v].target], p->votes[v].weight);
         }

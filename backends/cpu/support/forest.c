@@ -216,7 +216,8 @@ static tarn_status *yield_lists(builder *b) {
             found = end;
             TRY(map_put(&b->scratch, &known, votes, n->votes * sizeof *votes, found));
             for (uint32_t v = 0; v < n->votes; v++)
-                *end++ = (forest_vote){votes[v].weight, (uint32_t)votes[v].target, v + 1 < n->votes};
+                *end++ =
+                    (forest_vote){votes[v].weight, (uint32_t)votes[v].target, v + 1 < n->votes};
         }
         b->heads[i] = (uint64_t)(found - lists) << b->f->column_bits;
     }

@@ -21,6 +21,21 @@ static tarn_status *infer_distance(call *c) {
     return NULL;
 }
 
+/* ONNX Runtime lacks it. skl2onnx defines it as SciPy's solve, which here ignores `lower`. */
+static tarn_status *parse_solve(parser *p, void *params) {
+    attr_present(p, "lower");
+    ((solve_params *)params)->transposed = attr_flag(p, "transposed", false);
+    return NULL;
+}
+
+static tarn_status *infer_solve(call *c) {
+    const tensor *a = &c->in[0], *b = &c->in[1];
+    TRY(expect_rank(b, "the second input", 1, 2));
+    TRY(expect_same_type(b, "the second input", a));
+    c->out[0].shape = b->shape;
+    return expect_shape(a, "the matrix", &(shape){2, {b->shape.dims[0], b->shape.dims[0]}});
+}
+
 static tarn_status *parse_hash(parser *p, void *params) {
     *(hash_params *)params =
         (hash_params){(uint32_t)attr_int(p, "seed", 0), attr_flag(p, "positive", true)};
@@ -111,6 +126,7 @@ const op_def classical_contrib_ops[] = {
     {"CDist", 1, 2, 2, TYPES_WIDE, infer_distance, PARAMS(parse_distance, distance_params),
      CONTRIB},
     {"MurmurHash3", 1, 1, 1, TYPES_HASHED, infer_hash, PARAMS(parse_hash, hash_params), CONTRIB},
+    {"Solve", 1, 2, 2, TYPES_WIDE, infer_solve, PARAMS(parse_solve, solve_params), CONTRIB},
     {"Tokenizer", 1, 1, 1, TYPE(STRING), PARAMS(parse_tokenizer, tokenizer_params),
      .flags = OP_DYNAMIC, CONTRIB},
     {0},

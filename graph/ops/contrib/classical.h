@@ -11,6 +11,10 @@ typedef struct distance_params {
     bool takes_root;
 } distance_params;
 
+typedef struct solve_params {
+    bool transposed;
+} solve_params;
+
 typedef struct hash_params {
     uint32_t seed;
     bool is_unsigned;

@@ -137,8 +137,9 @@ static tarn_status *parse_svm_classifier(parser *p, void *params) {
         return NULL;
     int64_t pairs = classes * (classes - 1) / 2;
     TRY(row_length(&m->coefficients, "coefficients", classes - 1, &length));
-    REQUIRE(length == m->vector_count, "coefficients has rows of %" PRId64 ", for %" PRId64 " vectors",
-            length, m->vector_count);
+    REQUIRE(length == m->vector_count,
+            "coefficients has rows of %" PRId64 ", for %" PRId64 " vectors", length,
+            m->vector_count);
     TRY(expect_count(&m->rho, "rho", pairs));
     TRY(expect_count(&m->prob_b, "prob_b", m->prob_a.count));
     if (m->prob_a.count)
