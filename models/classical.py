@@ -97,7 +97,7 @@ def _columns() -> Made:
 
 def _text() -> Made:
     rng = np.random.default_rng(0)
-    words = ["The", "a", "tarn", "lake", "river", "deep", "cold", "peak", "ridge", "café", "42", "ice-bound", "walk,", "swim!", "x"]
+    words = ["The", "a", "tarn", "lake", "peak", "café", "42", "ice-bound", "walk,", "swim!"]
     texts = np.array([" ".join(rng.choice(words, rng.integers(1, 20))) for _ in range(400)])
     y = ["lake" in text for text in texts] + 2 * np.array(["peak" in text for text in texts])
     counts = _new("sklearn.feature_extraction.text.TfidfVectorizer", ngram_range=(1, 2))

@@ -51,14 +51,19 @@ static tarn_status *add_token(tokenizer *t, tarn_string token) {
     return NULL;
 }
 
-/* The first match from `at` on. The call that starts at 0 checks that the whole text is UTF-8. */
+typedef struct span {
+    size_t start, size;
+} span;
+
+/* The first match from `at` on, or else an empty one at the end. The call that starts at 0 checks
+ * that the whole text is UTF-8. */
 static tarn_status *find(const tokenizer *t, const pcre2_code *pattern, tarn_string text, size_t at,
-                         tarn_string *match) {
+                         span *match) {
     int result =
         pcre2_dfa_match(pattern, (PCRE2_SPTR)text.data, text.size, at, at ? PCRE2_NO_UTF_CHECK : 0,
                         t->match, NULL, t->workspace, WORKSPACE_INTS);
     const size_t *ends = pcre2_get_ovector_pointer(t->match);
-    *match = result < 0 ? (tarn_string){0} : (tarn_string){text.data + ends[0], ends[1] - ends[0]};
+    *match = result < 0 ? (span){text.size, 0} : (span){ends[0], ends[1] - ends[0]};
     if (result >= PCRE2_ERROR_NOMATCH)
         return NULL;
     if (result == PCRE2_ERROR_NOMEMORY)
@@ -74,10 +79,11 @@ static tarn_status *find(const tokenizer *t, const pcre2_code *pattern, tarn_str
 static tarn_status *split(tokenizer *t, const pcre2_code *pattern, tarn_string text) {
     bool separates = t->p->separates;
     for (size_t at = 0; at < text.size;) {
-        tarn_string match;
+        span match;
         TRY(find(t, pattern, text, at, &match));
-        size_t start = match.data ? (size_t)(match.data - text.data) : text.size;
-        tarn_string token = separates ? (tarn_string){text.data + at, start - at} : match;
+        size_t start = match.start;
+        tarn_string token = separates ? (tarn_string){text.data + at, start - at}
+                                      : (tarn_string){text.data + start, match.size};
         bool kept = is_long_enough(t, token);
         if (kept)
             TRY(add_token(t, token));
