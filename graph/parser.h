@@ -15,6 +15,9 @@ region *parser_region(const parser *p);
 /* Memory, at first zeroed, that the node keeps if its model is imported a second time. */
 TARN_MUST_USE tarn_status *parser_state(parser *p, size_t size, void **state, bool *is_new);
 
+/* What the user asked for random nodes without a seed: a different one at each call. Else 0. */
+uint64_t parser_default_seed(const parser *p);
+
 /* Warns, once for the model, of something that is not quite valid but has one plain meaning.
  * `fault` says what, and how it is read. */
 void parser_tolerate(parser *p, const char *fault);

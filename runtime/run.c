@@ -22,14 +22,18 @@ typedef struct request {
     size_t output_count;
 } request;
 
-/* The port's place, or `count` if there is none. */
-static size_t position(const ports *p, const char *name) {
+/* The port's place, or `count` if there is none. Bindings tend to come in the ports' order, so
+ * `guess` is tried first. */
+static size_t position(const ports *p, const char *name, size_t guess) {
+    if (name && guess < p->count &&
+        (name == p->items[guess]->name || !strcmp(name, p->items[guess]->name)))
+        return guess;
     const tarn_port *const *found = name ? map_get_name(p->by_name, name) : NULL;
     return found ? (size_t)(found - p->items) : p->count;
 }
 
-static tarn_status *check_name(const ports *p, const char *name) {
-    if (position(p, name) < p->count)
+static tarn_status *check_name(const ports *p, const char *name, size_t guess) {
+    if (position(p, name, guess) < p->count)
         return NULL;
     char known[1024] = "";
     size_t used = 0;
@@ -66,19 +70,29 @@ static tarn_status *check_input(const tarn_port *port, tarn_kind kind, const tar
 
 static tarn_status *check_request(const request *r, bool *overrides) {
     for (size_t i = 0; i < r->input_count; i++) {
-        TRY(check_name(&r->in, r->inputs[i].name));
-        const tarn_port *port = r->in.items[position(&r->in, r->inputs[i].name)];
+        TRY(check_name(&r->in, r->inputs[i].name, i));
+        const tarn_port *port = r->in.items[position(&r->in, r->inputs[i].name, i)];
         if (!r->inputs[i].value)
             return WRONG("input \"%s\" is NULL", port->name);
         TRY(check_input(port, port->kind, r->inputs[i].value));
         *overrides |= port->has_default;
     }
     for (size_t i = 0; i < r->output_count; i++) {
-        TRY(check_name(&r->out, r->outputs[i].name));
+        TRY(check_name(&r->out, r->outputs[i].name, i));
         if (r->outputs[i].value && r->outputs[i].value->kind != TARN_TENSOR)
             return WRONG("output \"%s\": only a tensor can be filled", r->outputs[i].name);
     }
     return NULL;
+}
+
+static bool overlaps_an_input(const request *r, const tensor *target) {
+    uintptr_t begin = (uintptr_t)target->data, end = begin + tensor_bytes(target);
+    for (size_t i = 0; i < r->input_count; i++) {
+        const tensor *t = &r->inputs[i].value->tensor;
+        if ((uintptr_t)t->data < end && t->data && begin < (uintptr_t)t->data + tensor_bytes(t))
+            return true;
+    }
+    return false;
 }
 
 static tarn_status *bind(const request *r, const instance *in, context *c) {
@@ -87,7 +101,7 @@ static tarn_status *bind(const request *r, const instance *in, context *c) {
     memset(c->wanted, 0, r->out.count);
     memset(c->targets, 0, r->out.count * sizeof(tarn_value *));
     for (size_t i = 0; i < r->input_count; i++) {
-        tarn_value **input = &c->inputs[position(&r->in, r->inputs[i].name)];
+        tarn_value **input = &c->inputs[position(&r->in, r->inputs[i].name, i)];
         if (*input)
             return WRONG("input \"%s\" is given twice", r->inputs[i].name);
         *input = r->inputs[i].value;
@@ -99,11 +113,13 @@ static tarn_status *bind(const request *r, const instance *in, context *c) {
             return WRONG("input \"%s\" is missing", r->in.items[i]->name);
     }
     for (size_t i = 0; i < r->output_count; i++) {
-        size_t output = position(&r->out, r->outputs[i].name);
+        size_t output = position(&r->out, r->outputs[i].name, i);
         c->wanted[output] = true;
-        /* Strings are copied in afterwards, so that a failed run leaves none dangling. */
-        if (tarn_value_dtype(r->outputs[i].value) != TARN_STRING)
-            c->targets[output] = r->outputs[i].value;
+        /* Strings are copied in afterwards, so that a failed run leaves none dangling. So is a
+         * result whose memory the run may still have to read. */
+        tarn_value *target = r->outputs[i].value;
+        if (target && target->tensor.type != TARN_STRING && !overlaps_an_input(r, &target->tensor))
+            c->targets[output] = target;
     }
     return NULL;
 }
@@ -129,12 +145,20 @@ static tarn_status *fill(const tarn_binding *target, const tarn_value *result) {
 /* Everything that can fail comes first, so that an error hands out nothing. */
 static tarn_status *deliver(const request *r, context *c) {
     for (size_t i = 0; i < r->output_count; i++) {
-        tarn_value **result = &c->results[position(&r->out, r->outputs[i].name)];
-        TRY(r->outputs[i].value ? fill(&r->outputs[i], *result) : value_detach(result));
+        tarn_value **result = &c->results[position(&r->out, r->outputs[i].name, i)];
+        /* A result that is an input must be copied before any tensor over that input is filled. */
+        if (!r->outputs[i].value ||
+            ((*result)->kind == TARN_TENSOR && overlaps_an_input(r, &(*result)->tensor)))
+            TRY(value_detach(result));
+    }
+    for (size_t i = 0; i < r->output_count; i++) {
+        if (r->outputs[i].value)
+            TRY(fill(&r->outputs[i], c->results[position(&r->out, r->outputs[i].name, i)]));
     }
     for (size_t i = 0; i < r->output_count; i++) {
         if (!r->outputs[i].value)
-            r->outputs[i].value = value_retain(c->results[position(&r->out, r->outputs[i].name)]);
+            r->outputs[i].value =
+                value_retain(c->results[position(&r->out, r->outputs[i].name, i)]);
         value_disown(r->outputs[i].value);
     }
     return NULL;

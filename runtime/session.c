@@ -156,6 +156,7 @@ typedef struct origin {
 
 static tarn_status *load(tarn_session *s, origin from, const tarn_session_options *options) {
     const char *folder = options->external_data_dir;
+    s->source.seed = options->seed;
     s->source.warner = s->env.warner;
     s->source.allow_newer_opset = options->allow_newer_opset;
     TRY(from.path ? source_read_path(&s->source, from.path, folder)

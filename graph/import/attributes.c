@@ -212,6 +212,12 @@ const graph *attr_graph(parser *p, const char *name) {
     return good ? g : NULL;
 }
 
+uint64_t parser_default_seed(const parser *p) {
+    const importer *im = p->scope->importer;
+    uint64_t seed = im->tensors.source->seed;
+    return seed ? (seed * 0xD1342543DE82EF95u + im->node_states) << 1 | 1 : 0;
+}
+
 void parser_tolerate(parser *p, const char *fault) {
     importer *im = p->scope->importer;
     tarn_status *status =

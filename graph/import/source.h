@@ -8,6 +8,7 @@ typedef struct model_source {
     /* For the caller to set. */
     warner warner;
     bool allow_newer_opset;
+    uint64_t seed;
 
     region memory;
     constant_store constants;

@@ -12,7 +12,7 @@ typedef struct random_stream {
 
 /* Leaves `*stream` NULL for a node without a seed. */
 static inline tarn_status *parse_random_stream(parser *p, uint64_t seed, random_stream **stream) {
-    if (!attr_present(p, "seed"))
+    if (!attr_present(p, "seed") && !(seed = parser_default_seed(p)))
         return NULL;
     bool is_new;
     TRY(parser_state(p, sizeof **stream, (void **)stream, &is_new));

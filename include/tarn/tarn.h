@@ -226,6 +226,8 @@ typedef struct tarn_session_options {
     /* Read a file of an opset newer than Tarn knows as if it were the newest known. An operator may
      * have changed its meaning since, so by default such a file is refused. */
     bool allow_newer_opset;
+    /* Makes the random operators that have no seed of their own repeat. Default: they do not. */
+    uint64_t seed;
 } tarn_session_options;
 
 #define TARN_SESSION_OPTIONS_INIT                                                                  \
@@ -345,7 +347,8 @@ typedef struct tarn_run_options {
 /* Runs the model. Inputs are only read. `outputs` names the outputs wanted, and only what they need
  * is computed. Where an output's value is NULL, the run stores a new value there for the caller to
  * free. Otherwise it must be a tensor of the result's type and shape that overlaps no other
- * binding, and the run fills it; after an error its contents are unspecified. */
+ * output, and the run fills it; after an error its contents are unspecified. If it overlaps an
+ * input, it is filled last. */
 TARN_API TARN_MUST_USE tarn_status *tarn_session_run(tarn_session *session,
                                                      const tarn_run_options *options,
                                                      const tarn_binding *inputs, size_t input_count,

@@ -4,10 +4,16 @@ session = tarn.InferenceSession("model.onnx")
 (logits,) = session.run(None, {"input": array})
 """
 
-from tarn._native import Error
-from tarn._native import lib as _lib
-from tarn._pool import Pool
-from tarn._session import InferenceSession, NodeArg, SessionOptions
+import numpy as np
 
-__all__ = ["Error", "InferenceSession", "NodeArg", "Pool", "SessionOptions"]
-__version__: str = _lib.tarn_version().decode()
+from tarn import _dtypes, _errors, _library, _values
+from tarn._errors import Error
+from tarn._pool import Pool
+from tarn._session import InferenceSession, ModelMetadata, NodeArg, SessionOptions
+
+__all__ = ["Error", "InferenceSession", "ModelMetadata", "NodeArg", "Pool", "SessionOptions"]
+__version__: str = _library.VERSION
+
+_library.core.set_hooks(
+    _errors.make_error, _errors.warn, _values.to_input, _dtypes.to_numpy, np.ndarray
+)

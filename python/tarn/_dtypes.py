@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tarn._native import Error
+from tarn._errors import Error
 
 UNDEFINED, STRING = 0, 8
 

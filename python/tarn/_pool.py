@@ -2,21 +2,23 @@
 
 import operator
 from collections.abc import Sequence
-from ctypes import byref, c_int64, sizeof
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tarn import _dtypes, _native
-from tarn._native import POOL_KINDS, TENSOR, Error, check, lib
-from tarn._values import to_value
+from tarn._errors import Error
+from tarn._library import core
+from tarn._values import to_array, to_tensor
+
+# In the order of tarn_pool_kind.
+POOL_KINDS = ("max", "average", "lp")
 
 Array = NDArray[Any]
 
 
 def _integers(name: str, values: Any, count: int, least: int = -(2**63)) -> list[int]:
-    """One number stands for all. The range is checked here because ctypes wraps round."""
+    """One number stands for all."""
     numbers = [operator.index(v) for v in (values if np.ndim(values) else [values] * count)]
     if len(numbers) != count:
         raise Error(f"{name} has {len(numbers)} values; expected {count}")
@@ -61,57 +63,44 @@ class Pool:
             raise Error("p cannot be 0")
         count = len(kernel)
         padding = _integers("pads", pads, 2 * count)
-        windows = map(
-            _native.PoolAxis,
+        windows = zip(
             _integers("axes", range(-count, 0) if axes is None else axes, count),
             _integers("kernel", kernel, count),
             _integers("strides", strides, count, least=1),
             _integers("dilations", dilations, count, least=1),
             padding[:count],
             padding[count:],
+            strict=True,
         )
-        self._options = _native.PoolOptions(
-            struct_size=sizeof(_native.PoolOptions),
-            kind=POOL_KINDS.index(kind),
-            threads=threads,
-            axes=(_native.PoolAxis * count)(*windows),
-            axis_count=count,
-            ceil_mode=ceil_mode,
-            count_include_pad=count_include_pad,
-            p=p,
-        )
+        structs = np.array(list(windows), np.int64).tobytes()
+        self._options = (POOL_KINDS.index(kind), threads, structs, ceil_mode, count_include_pad, p)
 
     def output_shape(self, shape: Sequence[int]) -> tuple[int, ...]:
-        rank = len(shape)
-        dims, result = (c_int64 * rank)(*_integers("shape", shape, rank)), (c_int64 * rank)()
-        check(lib.tarn_pool_output_shape(byref(self._options), dims, rank, result))
-        return tuple(result)
+        return core.pool_output_shape(self._options, tuple(_integers("shape", shape, len(shape))))
 
     def __call__(self, x: ArrayLike) -> Array:
-        x = np.asarray(x)
-        y = _empty(self.output_shape(x.shape), x)
-        self._call(lib.tarn_pool_forward, x, y, None)
+        x = to_array(x)
+        y = _empty(core.pool_output_shape(self._options, x.shape), x)
+        self._run(x, y, None)
         return y
 
     def with_indices(self, x: ArrayLike) -> tuple[Array, Array]:
         """The maxima, and each one's index in `x.ravel()`: -1 if the window holds only padding."""
-        x = np.asarray(x)
-        y = _empty(self.output_shape(x.shape), x)
+        x = to_array(x)
+        y = _empty(core.pool_output_shape(self._options, x.shape), x)
         indices = np.empty(y.shape, np.int64)
-        self._call(lib.tarn_pool_forward, x, y, indices)
+        self._run(x, y, indices)
         return y, indices
 
     def backward(
         self, dy: ArrayLike, input_shape: Sequence[int], indices: ArrayLike | None = None
     ) -> Array:
         """The input's gradient, for output gradient `dy`. Max needs the forward call's indices."""
-        dy = np.asarray(dy)
+        dy = to_array(dy)
         dx = _empty(input_shape, dy)
-        self._call(lib.tarn_pool_backward, dy, indices, dx)
+        self._run(dy, dx, indices, backward=True)
         return dx
 
-    def _call(self, function: Any, *arrays: Any) -> None:
-        values = [
-            a if a is None else to_value(a, TENSOR, TENSOR, _dtypes.UNDEFINED) for a in arrays
-        ]
-        check(function(byref(self._options), *(value and value.handle for value in values)))
+    def _run(self, given: Array, result: Array, indices: Any, backward: bool = False) -> None:
+        places = None if indices is None else to_tensor(indices)
+        core.pool_run(self._options, backward, to_tensor(given), to_tensor(result), places)

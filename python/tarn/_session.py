@@ -1,18 +1,26 @@
 """A loaded model."""
 
-import logging
+from __future__ import annotations
+
 import os
-import weakref
 from collections.abc import Mapping, Sequence
-from ctypes import byref, c_void_p, sizeof
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tarn import _dtypes, _native
-from tarn._native import OPTIONAL, SEQUENCE, TENSOR, Binding, Error, c_string, check, encode, lib
-from tarn._values import Value, from_value, to_value
+from tarn import _dtypes
+from tarn._errors import Error
+from tarn._library import core
+from tarn._values import MAP, MAP_ROWS, OPTIONAL, SEQUENCE
 
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+if TYPE_CHECKING:
+    from tarn._core import Port, Session, Value
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+# Each in the order of its C enumeration.
+_DEVICE_CPU, _DEVICE_CUDA, _DEVICE_AUTO = range(3)
+_STORAGE_COPY, _STORAGE_BORROW = 1, 2
+_KERNELS = ("auto", "onednn", "native", "reference")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -29,6 +37,10 @@ class SessionOptions:
     """Compute 3x3 convolutions directly: slower, with less rounding."""
     allow_newer_opset: bool = False
     """Read a file of a newer opset as the newest that Tarn knows."""
+    no_fallback: bool = False
+    """With a GPU, make it an error for a node to run on the CPU."""
+    seed: int = 0
+    """Makes random operators that have no seed of their own repeat; 0 for none."""
     map_files: bool = False
     """Leave weights in their files, which must not change while the session is open."""
 
@@ -44,63 +56,70 @@ class NodeArg:
     """A free dimension is its name, or None. Empty if the model gives no rank."""
 
 
-def _describe(port: _native.Port) -> NodeArg:
-    text = f"tensor({_dtypes.onnx_name(port.type)})"
-    if SEQUENCE in (port.kind, port.item_kind):
+@dataclass(frozen=True)
+class ModelMetadata:
+    """What a model says about itself."""
+
+    custom_metadata_map: dict[str, str]
+    """Its metadata_props."""
+    producer_name: str
+    producer_version: str
+    domain: str
+    version: int
+    description: str
+    graph_name: str
+    graph_description: str
+
+
+def _describe(port: Port) -> NodeArg:
+    name, kind, item_kind, element, key, shape, _ = port
+    text = f"tensor({_dtypes.onnx_name(element)})"
+    if {MAP, MAP_ROWS} & {kind, item_kind}:
+        text = f"map({_dtypes.onnx_name(key)},{text})"
+    if {SEQUENCE, MAP_ROWS} & {kind, item_kind}:
         text = f"seq({text})"
-    if port.kind == OPTIONAL:
-        text = f"optional({text})"
-    shape = [
-        port.dims[axis] if port.dims[axis] >= 0 else _native.decode(port.dim_names[axis]) or None
-        for axis in range(port.rank)
-    ]
-    return NodeArg(_native.decode(port.name), text, shape)
+    return NodeArg(name, f"optional({text})" if kind == OPTIONAL else text, list(shape))
 
 
 def _device(providers: Sequence[str]) -> int:
     for provider in providers:
-        if provider not in (_CPU, _CUDA):
-            raise Error(f"unknown provider {provider!r}; expected {_CPU!r} or {_CUDA!r}")
-    if not providers or providers[0] == _CPU:
-        return _native.DEVICE_CPU
-    return _native.DEVICE_AUTO if _CPU in providers else _native.DEVICE_CUDA
+        if provider not in (CPU, CUDA):
+            raise Error(f"unknown provider {provider!r}; expected {CPU!r} or {CUDA!r}")
+    if not providers or providers[0] == CPU:
+        return _DEVICE_CPU
+    return _DEVICE_AUTO if CPU in providers else _DEVICE_CUDA
 
 
-def _log_warning(_user: int | None, message: bytes) -> None:
-    logging.getLogger("tarn").warning("%s", message.decode(errors="replace"))
+def _c_path(path: str | os.PathLike[str]) -> bytes:
+    raw = os.fsencode(path)
+    if b"\0" in raw:
+        raise Error(f"{raw!r} holds a NUL character")
+    return raw
 
 
-_on_warning = _native.WarningCallback(_log_warning)
-
-
-def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str]) -> c_void_p:
-    if options.kernels not in _native.KERNELS:
-        raise Error(f"unknown kernels {options.kernels!r}; expected one of {_native.KERNELS}")
-    if not 0 <= options.intra_op_num_threads < 2**31:
-        raise Error(f"intra_op_num_threads cannot be {options.intra_op_num_threads}")
-    if not 0 <= options.memory_limit < 2**64:
-        raise Error(f"memory_limit cannot be {options.memory_limit}")
+def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str]) -> Session:
+    if options.kernels not in _KERNELS:
+        raise Error(f"unknown kernels {options.kernels!r}; expected one of {_KERNELS}")
+    for name, bits in (("intra_op_num_threads", 31), ("memory_limit", 64), ("seed", 64)):
+        if not 0 <= getattr(options, name) < 2**bits:
+            raise Error(f"{name} cannot be {getattr(options, name)}")
     folder = options.external_data_dir
     # The session keeps its bytes for pickling, so the library need not copy them.
     in_place = options.map_files or isinstance(model, bytes)
-    settings = _native.Options(
-        struct_size=sizeof(_native.Options),
-        on_warning=_on_warning,
-        external_data_dir=None if folder is None else c_string(os.fsencode(folder)),
-        threads=options.intra_op_num_threads,
-        device=_device(providers),
-        kernels=_native.KERNELS.index(options.kernels),
-        storage=_native.STORAGE_BORROW if in_place else _native.STORAGE_COPY,
-        memory_limit=options.memory_limit,
-        allow_newer_opset=options.allow_newer_opset,
-        no_winograd=options.no_winograd,
+    return core.Session(
+        model if isinstance(model, bytes) else _c_path(model),
+        isinstance(model, str),
+        None if folder is None else _c_path(folder),
+        options.intra_op_num_threads,
+        _device(providers),
+        _KERNELS.index(options.kernels),
+        _STORAGE_BORROW if in_place else _STORAGE_COPY,
+        options.no_fallback,
+        options.memory_limit,
+        options.no_winograd,
+        options.allow_newer_opset,
+        options.seed,
     )
-    handle = c_void_p()
-    if isinstance(model, bytes):
-        check(lib.tarn_session_open_memory(model, len(model), byref(settings), byref(handle)))
-    else:
-        check(lib.tarn_session_open(c_string(os.fsencode(model)), byref(settings), byref(handle)))
-    return handle
 
 
 class InferenceSession:
@@ -124,61 +143,44 @@ class InferenceSession:
             model = os.path.join(os.getcwd(), path_or_bytes)  # A pickle may be loaded elsewhere.
         options = replace(sess_options or SessionOptions())
         self._arguments = (model, options, tuple(providers or ()))
-        self._handle = _open(*self._arguments)
-        # Not at exit, when a daemon thread may still be in a run.
-        weakref.finalize(self, lib.tarn_session_free, self._handle).atexit = False
-
-        info = lib.tarn_session_info(self._handle)[0]
-        self._inputs = [port[0] for port in info.inputs[: info.input_count]]
-        self._outputs = [port[0] for port in info.outputs[: info.output_count]]
-        self._input_types = {
-            _native.decode(port.name): (port.name, port.kind, port.item_kind, port.type)
-            for port in self._inputs
-        }
-        self._output_names = [port.name for port in self._outputs]
-        self._optional_inputs = {
-            _native.decode(port.name): None for port in self._inputs if port.kind == OPTIONAL
-        }
+        self._native = _open(*self._arguments)
+        inputs, self._outputs, properties, about = self._native.describe()
+        self._required = [port for port in inputs if not port[-1]]
+        self._overridable = [port for port in inputs if port[-1]]
+        self._optional_inputs = {port[0]: None for port in inputs if port[1] == OPTIONAL}
+        self._metadata = ModelMetadata(dict(properties), **about)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments
 
     def get_inputs(self) -> list[NodeArg]:
-        return [_describe(port) for port in self._inputs if not port.has_default]
+        return [_describe(port) for port in self._required]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default in the model."""
-        return [_describe(port) for port in self._inputs if port.has_default]
+        return [_describe(port) for port in self._overridable]
 
     def get_outputs(self) -> list[NodeArg]:
         return [_describe(port) for port in self._outputs]
 
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
         """Returns the named outputs; all of them for None.
 
-        A tensor is a NumPy array, a sequence is a list, and an optional is its content or None.
-        Strings come back as arrays of str objects.
+        A tensor is a NumPy array, a sequence is a list, a map is a dict, and an optional is its
+        content or None. Strings come back as arrays of str objects.
         """
-        if self._optional_inputs:
-            input_feed = {**self._optional_inputs, **input_feed}
-        values = [self._bind(name, source) for name, source in input_feed.items()]
-        inputs = (Binding * len(values))(*[Binding(name, value.handle) for name, value in values])
-        names = [c_string(encode(n)) for n in output_names] if output_names else self._output_names
-        outputs = (Binding * len(names))(*map(Binding, names))
-        check(lib.tarn_session_run(self._handle, None, inputs, len(values), outputs, len(names)))
-        # Own every result before converting any, so that an exception leaks none.
-        results = [Value(output.value) for output in outputs]
-        return [from_value(result) for result in results]
+        return self._run(output_names, input_feed, None, None)
 
-    def _bind(self, name: str, source: Any) -> tuple[bytes, Value]:
-        # An unknown name goes on to the library, whose message lists the right ones.
-        raw, kind, item_kind, declared = self._input_types.get(name) or (
-            c_string(encode(name)),
-            TENSOR,
-            TENSOR,
-            _dtypes.UNDEFINED,
-        )
-        try:
-            return raw, to_value(source, kind, item_kind, declared)
-        except Error as error:
-            raise Error(f'input "{name}": {error}', error.code) from None
+    def _run(
+        self,
+        names: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        targets: tuple[Value | None, ...] | None,
+        stop: bytearray | None,
+    ) -> list[Any]:
+        if self._optional_inputs or type(feed) is not dict:
+            feed = {**self._optional_inputs, **feed}
+        return self._native.run(tuple(names) if names else None, feed, targets, stop)

@@ -1,48 +1,30 @@
-"""Python values to Tarn's and back: arrays are tensors, lists sequences, None an empty optional."""
+"""Python's values to the library's. The extension takes ordinary arrays without coming here."""
 
-import ctypes
-import math
-from ctypes import byref, c_int64, c_void_p
-from functools import lru_cache
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tarn import _dtypes
-from tarn._native import OPTIONAL, SEQUENCE, TENSOR, Error, String, check, decode, encode, lib
+from tarn._errors import Error
+from tarn._library import core
+
+if TYPE_CHECKING:
+    from tarn._core import Value
+
+# In the order of tarn_kind.
+TENSOR, SEQUENCE, OPTIONAL, MAP, MAP_ROWS = range(5)
 
 
-class Value:
-    """Owns one reference to a tarn_value, and keeps alive whatever memory that value wraps."""
-
-    __slots__ = ("__array_interface__", "handle", "memory")
-    __array_interface__: dict[str, Any]
-
-    def __init__(self, handle: int | None, memory: object = None) -> None:
-        self.handle = handle
-        self.memory = memory
-
-    # A default argument, because the module's names may be gone when the interpreter exits.
-    def __del__(self, free: Any = lib.tarn_value_free) -> None:
-        free(self.handle)
-
-
-@lru_cache(maxsize=256)
-def _c_dims(shape: tuple[int, ...]) -> ctypes.Array[c_int64]:
-    return (c_int64 * len(shape))(*shape)
-
-
-def _string_tensor(array: NDArray[Any]) -> Value:
-    texts = [encode(item) if isinstance(item, str) else item for item in array.ravel().tolist()]
-    strings = (String * len(texts))()
-    for string, text in zip(strings, texts, strict=True):
-        if not isinstance(text, bytes):
-            raise Error(f"an array of objects must hold str or bytes, not {type(text).__name__}")
-        string.data, string.size = ctypes.cast(ctypes.c_char_p(text), c_void_p), len(text)
-    handle, dims = c_void_p(), _c_dims(array.shape)
-    check(lib.tarn_tensor_create(_dtypes.STRING, dims, array.ndim, strings, byref(handle)))
-    return Value(handle.value)
+def _encode(item: Any) -> bytes:
+    if isinstance(item, str):
+        return item.encode(errors="surrogateescape")
+    if isinstance(item, bytes):
+        return item
+    raise Error(f"an array of objects must hold str or bytes, not {type(item).__name__}")
 
 
 def _as_array(source: Any, declared: int) -> NDArray[Any]:
@@ -55,74 +37,92 @@ def _as_array(source: Any, declared: int) -> NDArray[Any]:
         raise Error(f"cannot make a tensor of {_dtypes.onnx_name(declared)}: {error}") from None
 
 
-def _tensor(source: Any, declared: int) -> Value:
+def _speaks_dlpack(source: Any) -> bool:
+    return hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray)
+
+
+def _from_dlpack(source: Any) -> Value:
+    try:
+        value = core.from_dlpack(source.__dlpack__())
+        if value is None and hasattr(source, "contiguous"):  # NumPy lacks PyTorch's bfloat16.
+            value = core.from_dlpack(source.contiguous().__dlpack__())
+        return value or to_tensor(np.from_dlpack(source))
+    except BufferError as error:
+        raise Error(str(error)) from None
+
+
+def to_tensor(source: Any, declared: int = _dtypes.UNDEFINED) -> Value:
+    """Dense, aligned arrays in native byte order are not copied."""
     if source is None:
         raise Error("expected a tensor, not None")
-    array = source if type(source) is np.ndarray else _as_array(source, declared)
+    if _speaks_dlpack(source):
+        return _from_dlpack(source)
+    array = _as_array(source, declared)
     number = _dtypes.from_numpy(array.dtype)
     if number == _dtypes.STRING:
-        return _string_tensor(array)
-    flags = array.flags
-    if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
+        return core.strings(tuple(map(_encode, array.ravel().tolist())), array.shape)
+    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
         array = array.astype(_dtypes.to_numpy(number), order="C")
-    handle, dims = c_void_p(), _c_dims(array.shape)
-    check(lib.tarn_tensor_wrap(number, dims, array.ndim, array.ctypes.data, byref(handle)))
-    return Value(handle.value, array)
+    return core.tensor(array, number)
 
 
-def to_value(source: Any, kind: int, item_kind: int, declared: int) -> Value:
-    """Makes the kind of value that a model's input declares. Ordinary arrays are not copied."""
+def to_array(source: Any) -> NDArray[Any]:
+    """As numpy.asarray, but also for tensors of the types that only DLPack can pass."""
+    return np.asarray(core.to_python(_from_dlpack(source)) if _speaks_dlpack(source) else source)
+
+
+def to_target(array: NDArray[Any]) -> Value:
+    """For the library to write into, so it is never a copy."""
+    flags = array.flags
+    if not (flags.c_contiguous and flags.aligned and flags.writeable and array.dtype.isnative):
+        raise Error("an output's array must be writable, C-contiguous and aligned")
+    if _dtypes.from_numpy(array.dtype) == _dtypes.STRING:
+        raise Error("strings cannot be written into an array")
+    return to_tensor(array)
+
+
+def _to_map(rows: list[Any], kind: int, declared: int, key_type: int) -> Value:
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise Error("expected a dict" if kind == MAP else "expected a list of dicts")
+    if any(row.keys() != rows[0].keys() for row in rows):
+        raise Error("the dicts of a list must all have the same keys")
+    keys = list(rows[0]) if rows else []
+    table = _as_array([[row[key] for key in keys] for row in rows], declared)
+    table = table.reshape((len(keys),) if kind == MAP else (len(rows), len(keys)))
+    if key_type != _dtypes.STRING and not all(isinstance(key, int | np.integer) for key in keys):
+        raise Error("the keys must be integers")
+    return core.mapping(to_tensor(keys, key_type), to_tensor(table))
+
+
+def _to_kind(source: Any, kind: int, item_kind: int, declared: int, key_type: int) -> Value:
     if kind == TENSOR:
-        return _tensor(source, declared)
-    handle = c_void_p()
+        return to_tensor(source, declared)
     if kind == OPTIONAL:
-        item = None if source is None else to_value(source, item_kind, TENSOR, declared)
-        check(lib.tarn_optional_create(item and item.handle, byref(handle)))
-        return Value(handle.value, item)
+        held = None if source is None else _to_kind(source, item_kind, TENSOR, declared, key_type)
+        return core.optional(held)
+    if kind == MAP:
+        # ONNX Runtime also takes a list of one dict.
+        is_single = isinstance(source, list | np.ndarray) and len(source) == 1
+        return _to_map([source[0] if is_single else source], kind, declared, key_type)
     if not isinstance(source, list | tuple):
-        raise Error(f"expected a list of tensors, not {type(source).__name__}")
-    items = [_tensor(element, declared) for element in source]
-    handles = (c_void_p * len(items))(*(element.handle for element in items))
-    number = lib.tarn_value_dtype(handles[0]) if items else declared
-    check(lib.tarn_sequence_create(number, handles, len(items), byref(handle)))
-    return Value(handle.value, items)
+        raise Error(f"expected a list, not {type(source).__name__}")
+    if kind == MAP_ROWS:
+        return _to_map(list(source), kind, declared, key_type)
+    return core.sequence(tuple(to_tensor(item, declared) for item in source), declared)
 
 
-def _array(handle: int | None, owner: Value) -> NDArray[Any]:
-    number = lib.tarn_value_dtype(handle)
-    dtype = _dtypes.to_numpy(number)
-    rank = lib.tarn_tensor_rank(handle)
-    shape = tuple(lib.tarn_tensor_dims(handle)[:rank]) if rank else ()
-    if 0 in shape:
-        return np.empty(shape, dtype)
-    data = lib.tarn_tensor_data(handle)
-    if number == _dtypes.STRING:
-        strings = (String * math.prod(shape)).from_address(data)
-        texts = [decode(ctypes.string_at(s.data, s.size)) if s.size else "" for s in strings]
-        return np.array(texts, dtype).reshape(shape)
-    # NumPy reads this once, and keeps the owner alive as the array's base.
-    raw = f"|V{dtype.itemsize}"
-    owner.__array_interface__ = {"data": (data, False), "shape": shape, "typestr": raw}
-    return np.asarray(owner).view(dtype)
+class Holder:
+    """Stands for `content` as an input."""
+
+    content: Any
 
 
-def _item(container: int | None, index: int, owner: Value) -> Any:
-    handle = lib.tarn_value_item(container, index)
-    if lib.tarn_value_kind(handle) == TENSOR:
-        # Containers may share their tensors with each other, so a write must not reach them.
-        return _array(handle, owner).copy()
-    return _container(handle, owner)
-
-
-def _container(handle: int | None, owner: Value) -> Any:
-    items = [_item(handle, index, owner) for index in range(lib.tarn_value_item_count(handle))]
-    if lib.tarn_value_kind(handle) == SEQUENCE:
-        return items
-    return items[0] if items else None
-
-
-def from_value(value: Value) -> Any:
-    """A numeric tensor becomes an array over the value's own memory."""
-    if lib.tarn_value_kind(value.handle) == TENSOR:
-        return _array(value.handle, value)
-    return _container(value.handle, value)
+def to_input(
+    source: Any, name: str, kind: int, item_kind: int, declared: int, key_type: int
+) -> Value:
+    """Makes the kind of value that a model's input declares."""
+    content = source.content if isinstance(source, Holder) else source
+    try:
+        return _to_kind(content, kind, item_kind, declared, key_type)
+    except Error as error:
+        raise Error(f'input "{name}": {error}', error.code) from None

@@ -71,6 +71,12 @@ need_packages() {
     "${apt[@]}" -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}" >&2
 }
 
+need_build_packages() {
+    need_packages build-essential cmake ninja-build pkg-config python3-venv \
+        libprotobuf-c-dev protobuf-c-compiler libcriterion-dev libjansson-dev libstb-dev \
+        libmicrohttpd-dev libpcre2-dev libdlpack-dev python3-dev
+}
+
 # install_requirements VENV NAME: installs scripts/requirements/NAME.txt, unless that is done.
 install_requirements() {
     local folder=$1 file=$root/scripts/requirements/$2.txt stamp=$1/installed-$2.txt

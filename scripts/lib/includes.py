@@ -38,6 +38,7 @@ PROGRAMS = [
     ["cli/testing"],
     ["cli/commands"],
     ["cli"],
+    ["python/extension"],
 ]
 # Each pair is a folder and one that it must not include, though that is lower.
 APART = [("backends/cuda*", "backends/cpu*"), ("backends*", "graph/import")]

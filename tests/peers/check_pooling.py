@@ -1,54 +1,53 @@
 """Compares the outputs, indices and gradients of random pools with PyTorch's."""
 
 import argparse
-import ctypes
 import random
 from collections import Counter
-from contextlib import ExitStack
-from ctypes import POINTER, c_bool, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from dataclasses import dataclass
 
 import torch
 from torch.nn import functional
 
-from tarn._native import check, lib
+import tarn
+from tarn.onnxruntime import OrtValue
 
-TYPES = {torch.float32: 1, torch.int64: 7, torch.float16: 10, torch.float64: 11, torch.bfloat16: 16}
-FLOATS = [dtype for dtype in TYPES if dtype.is_floating_point]
-MAX, AVERAGE = range(2)
-
-
-class Axis(ctypes.Structure):
-    _fields_ = tuple(
-        (name, c_int64) for name in ("axis", "kernel", "stride", "dilation", "pad_begin", "pad_end")
-    )
+FLOATS = [torch.float32, torch.float16, torch.float64, torch.bfloat16]
+MAX, AVERAGE = "max", "average"
 
 
-class Pool(ctypes.Structure):
-    _fields_ = (
-        ("struct_size", c_size_t),
-        ("kind", c_int),
-        ("threads", c_int32),
-        ("axes", POINTER(Axis)),
-        ("axis_count", c_size_t),
-        ("ceil_mode", c_bool),
-        ("count_include_pad", c_bool),
-        ("p", c_double),
-    )
+@dataclass
+class Axis:
+    axis: int
+    kernel: int
+    stride: int
+    dilation: int
+    pad: int
 
 
-for function in (lib.tarn_pool_forward, lib.tarn_pool_backward):
-    function.restype, function.argtypes = c_void_p, [c_void_p] * 4
+@dataclass
+class Pool:
+    kind: str
+    axes: list[Axis]
+    ceil_mode: bool
+    count_include_pad: bool
+
+    def in_tarn(self):
+        return tarn.Pool(
+            self.kind,
+            [a.kernel for a in self.axes],
+            axes=[a.axis for a in self.axes],
+            strides=[a.stride for a in self.axes],
+            dilations=[a.dilation for a in self.axes],
+            pads=[a.pad for a in self.axes] * 2,
+            ceil_mode=self.ceil_mode,
+            count_include_pad=self.count_include_pad,
+            threads=1,
+        )
 
 
-def call(function, pool, *tensors):
-    with ExitStack() as stack:
-        values = [c_void_p() for _ in tensors]
-        for t, value in zip(tensors, values, strict=True):
-            if t is not None:
-                described = TYPES[t.dtype], (c_int64 * t.dim())(*t.shape), t.dim()
-                check(lib.tarn_tensor_wrap(*described, t.data_ptr(), ctypes.byref(value)))
-                stack.callback(lib.tarn_value_free, value)
-        check(function(ctypes.byref(pool), *values))
+def as_tensor(array):
+    """NumPy itself cannot hand over bfloat16."""
+    return torch.from_dlpack(OrtValue(array))
 
 
 def random_pool(rng):
@@ -59,17 +58,17 @@ def random_pool(rng):
         kernel = rng.randint(1, 6)
         dilation = rng.choice((1, 1, 2, 3)) if kind == MAX else 1
         pad = rng.randint(0, kernel // 2)
-        axes.append(Axis(axis, kernel, rng.randint(1, 4), dilation, pad, pad))
+        axes.append(Axis(axis, kernel, rng.randint(1, 4), dilation, pad))
         lengths.append(kernel * dilation + rng.randint(0, 36 // spatial))
     flags = rng.random() < 0.5, rng.random() < 0.5
-    pool = Pool(ctypes.sizeof(Pool), kind, 1, (Axis * spatial)(*axes), spatial, *flags)
+    pool = Pool(kind, axes, *flags)
     return pool, [rng.randint(1, 3), rng.randint(1, 9), *lengths]
 
 
 def torch_pool(pool, x):
     """The output, and for max the indices within each plane."""
-    axes = pool.axes[: pool.axis_count]
-    window = [a.kernel for a in axes], [a.stride for a in axes], [a.pad_begin for a in axes]
+    axes = pool.axes
+    window = [a.kernel for a in axes], [a.stride for a in axes], [a.pad for a in axes]
     if pool.kind == AVERAGE:
         average = getattr(functional, f"avg_pool{len(axes)}d")
         return average(x, *window, pool.ceil_mode, pool.count_include_pad), None
@@ -93,15 +92,14 @@ def compare(rng):
     y.backward(dy.double())
 
     trailing = tuple(range(2, len(shape)))
-    places = tuple(a.axis for a in pool.axes[: pool.axis_count])
+    places = tuple(a.axis for a in pool.axes)
 
     def arranged(t, dtype=dtype):
         return t.detach().movedim(trailing, places).to(dtype).contiguous()
 
-    our_x, our_y, our_dx = arranged(x), arranged(y).clone().fill_(7), arranged(x).clone()
-    indices = torch.empty(our_y.shape, dtype=torch.int64) if pool.kind == MAX else None
-    call(lib.tarn_pool_forward, pool, our_x, our_y, indices)
-    call(lib.tarn_pool_backward, pool, arranged(dy), indices, our_dx)
+    ours, our_x = pool.in_tarn(), arranged(x)
+    our_y, indices = ours.with_indices(our_x) if pool.kind == MAX else (ours(our_x), None)
+    our_y, our_dx = as_tensor(our_y), as_tensor(ours.backward(arranged(dy), our_x.shape, indices))
 
     accumulator = torch.float64 if dtype == torch.float64 else torch.float32
     rounding = {"rtol": torch.finfo(dtype).eps, "atol": 16 * torch.finfo(accumulator).eps}
@@ -111,8 +109,8 @@ def compare(rng):
     if indices is not None:
         offsets = torch.arange(x.numel()).reshape(our_x.shape).movedim(places, trailing)
         winners = offsets.flatten(2).gather(2, plane_indices.flatten(2)).reshape(y.shape)
-        assert torch.equal(indices, arranged(winners, torch.int64)), "the indices differ"
-    return f"{('max', 'average')[pool.kind]} {pool.axis_count}-d"
+        assert torch.equal(as_tensor(indices), arranged(winners, torch.int64)), "the indices differ"
+    return f"{pool.kind} {len(pool.axes)}-d"
 
 
 def main():

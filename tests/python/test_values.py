@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 from small_models import FLOATS, SEQUENCE, build, identity, tensor_identity
 
 import tarn
-from tarn import _native, _values
+from tarn import _values
 
 NUMERIC = [n for n in TensorProto.DataType.keys() if n not in ("UNDEFINED", "STRING")]  # noqa: SIM118
 GRID = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -85,8 +85,7 @@ def test_optionals():
 
 
 def test_an_input_is_not_copied():
-    value = _values.to_value(GRID, _native.TENSOR, _native.TENSOR, TensorProto.FLOAT)
-    assert _native.lib.tarn_tensor_data(value.handle) == GRID.ctypes.data
+    assert np.shares_memory(_values.core.to_python(_values.to_tensor(GRID)), GRID)
 
 
 def test_an_output_is_not_copied_and_outlives_its_session_and_input():

@@ -1,0 +1,223 @@
+"""Values that are held between runs, and inputs and outputs that are bound ahead of one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tarn import _dtypes, _values
+from tarn._library import core
+from tarn.onnxruntime._exceptions import InvalidArgument, lacking
+
+if TYPE_CHECKING:
+    from tarn._core import Value
+    from tarn.onnxruntime._session import InferenceSession
+
+
+def _require_cpu(device_type: str) -> None:
+    if device_type.lower() != "cpu":
+        raise lacking(f"inputs and outputs in the memory of {device_type!r}")
+
+
+def _dtype(element_type: Any) -> np.dtype[Any]:
+    """Takes NumPy's types and ONNX's numbers."""
+    is_number = isinstance(element_type, int)
+    return _dtypes.to_numpy(element_type) if is_number else np.dtype(element_type)
+
+
+def _array_at(address: int, shape: Sequence[int], element_type: Any) -> NDArray[Any]:
+    """Over the caller's memory, which the caller keeps alive."""
+    dtype, dims = _dtype(element_type), tuple(map(int, shape))
+    if 0 in dims:
+        return np.empty(dims, dtype)
+    if not address or dtype.hasobject:
+        raise InvalidArgument("a pointer must be to numbers, and cannot be 0")
+    interface = {"data": (address, False), "shape": dims, "typestr": f"|V{dtype.itemsize}"}
+    return np.asarray(SimpleNamespace(__array_interface__=interface)).view(dtype)
+
+
+@dataclass(frozen=True)
+class OrtDevice:
+    @staticmethod
+    def make(ort_device_name: str, device_id: int, vendor_id: int = -1) -> OrtDevice:
+        _require_cpu(ort_device_name)
+        return OrtDevice()
+
+    def device_id(self) -> int:
+        return 0
+
+    def device_type(self) -> int:
+        return 0
+
+
+class OrtValue(_values.Holder):
+    """An array, or any other value that `run` takes or gives. It shares the array's memory."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    @classmethod
+    def ortvalue_from_numpy(
+        cls,
+        numpy_obj: NDArray[Any],
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
+    ) -> OrtValue:
+        _require_cpu(device_type)
+        return cls(np.require(np.asarray(numpy_obj), requirements=("C", "A")))
+
+    @classmethod
+    def ortvalue_from_numpy_with_onnx_type(
+        cls, data: NDArray[Any], /, onnx_element_type: int
+    ) -> OrtValue:
+        dtype = _dtype(onnx_element_type)
+        # Tarn gives each element of under 8 bits a byte, where ONNX Runtime packs them.
+        if dtype.itemsize != data.itemsize or dtype.name.startswith(("int4", "uint4", "float4")):
+            raise lacking(f"reading an array of {data.dtype} as {dtype}")
+        return cls.ortvalue_from_numpy(data.view(dtype))
+
+    @classmethod
+    def ortvalue_from_shape_and_type(
+        cls,
+        shape: Sequence[int],
+        element_type: Any,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
+    ) -> OrtValue:
+        _require_cpu(device_type)
+        return cls(np.zeros(shape, _dtype(element_type)))
+
+    @classmethod
+    def from_dlpack(cls, data: Any, /) -> OrtValue:
+        return cls(_values.to_array(data))
+
+    def _array(self) -> NDArray[Any]:
+        if not isinstance(self.content, np.ndarray):
+            raise InvalidArgument("the value is not a tensor")
+        return self.content
+
+    def numpy(self) -> NDArray[Any]:
+        return self._array()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return self._array().astype(dtype or self._array().dtype, copy=bool(copy))
+
+    def __dlpack__(self, *, copy: bool | None = None, **_ignored: Any) -> object:
+        return core.to_dlpack(_values.to_tensor(self._array().copy() if copy else self._array()))
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0
+
+    def data_ptr(self) -> int:
+        return int(self._array().__array_interface__["data"][0])
+
+    def device_name(self) -> str:
+        return "cpu"
+
+    def shape(self) -> list[int]:
+        return list(self._array().shape)
+
+    def element_type(self) -> int:
+        return _dtypes.from_numpy(self._array().dtype)
+
+    def data_type(self) -> str:
+        if self.is_tensor_sequence() and self.content:
+            return f"seq({OrtValue(self.content[0]).data_type()})"
+        return f"tensor({_dtypes.onnx_name(self.element_type())})"
+
+    def tensor_size_in_bytes(self) -> int:
+        return self._array().nbytes
+
+    def has_value(self) -> bool:
+        return self.content is not None
+
+    def is_tensor(self) -> bool:
+        return isinstance(self.content, np.ndarray)
+
+    def is_sparse_tensor(self) -> bool:
+        return False
+
+    def is_tensor_sequence(self) -> bool:
+        items = self.content
+        return isinstance(items, list) and all(isinstance(item, np.ndarray) for item in items)
+
+    def update_inplace(self, data: NDArray[Any] | OrtValue) -> None:
+        array, source = self._array(), np.asarray(data)
+        if (source.dtype, source.size) != (array.dtype, array.size):
+            raise InvalidArgument("the new data must have the value's type and size")
+        array[...] = source.reshape(array.shape)
+
+
+class IOBinding:
+    """Bound arrays are read and written in place, at each run."""
+
+    def __init__(self, session: InferenceSession) -> None:
+        self._inputs: dict[str, Any] = {}
+        # None for an output that each run allocates.
+        self._outputs: dict[str, tuple[OrtValue, Value] | None] = {}
+        self._results: dict[str, OrtValue] = {}
+
+    def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
+        self._inputs[name] = arr_on_cpu
+
+    def bind_input(
+        self,
+        name: str,
+        device_type: str,
+        device_id: int,
+        element_type: Any,
+        shape: Sequence[int],
+        buffer_ptr: int,
+    ) -> None:
+        _require_cpu(device_type)
+        self._inputs[name] = _array_at(buffer_ptr, shape, element_type)
+
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        self._inputs[name] = ortvalue.content
+
+    def bind_output(
+        self,
+        name: str,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        element_type: Any = None,
+        shape: Sequence[int] | None = None,
+        buffer_ptr: int | None = None,
+    ) -> None:
+        _require_cpu(device_type)
+        if buffer_ptr is None:
+            self._outputs[name] = None
+        elif element_type is None or shape is None:
+            raise ValueError("buffer_ptr needs element_type and shape")
+        else:
+            self.bind_ortvalue_output(name, OrtValue(_array_at(buffer_ptr, shape, element_type)))
+
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        self._outputs[name] = ortvalue, _values.to_target(ortvalue.numpy())
+
+    def get_outputs(self) -> list[OrtValue]:
+        outputs = self._outputs.items()
+        return [bound[0] if bound else self._results.get(n, OrtValue(None)) for n, bound in outputs]
+
+    def copy_outputs_to_cpu(self) -> list[Any]:
+        values = self.get_outputs()
+        return [value.content.copy() if value.is_tensor() else value.content for value in values]
+
+    def clear_binding_inputs(self) -> None:
+        self._inputs.clear()
+
+    def clear_binding_outputs(self) -> None:
+        self._outputs.clear()
+        self._results.clear()
+
+    def synchronize_inputs(self) -> None:
+        """A run has finished when it returns."""
+
+    synchronize_outputs = synchronize_inputs
