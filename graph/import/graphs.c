@@ -134,13 +134,33 @@ tarn_status *import_descend(importer *im) {
     return NULL;
 }
 
+/* Before IR version 4 every initializer had to be listed as an input too. Nothing can feed those of
+ * a subgraph, so they are constants, and the other inputs bind in order. */
+static tarn_status *list_fed_inputs(importer *im, const Onnx__GraphProto *proto,
+                                    Onnx__ValueInfoProto ***inputs, size_t *count) {
+    map initializers = {0};
+    for (size_t i = 0; i < proto->n_initializer; i++)
+        TRY(map_put_name(&im->scratch, &initializers, or_empty(proto->initializer[i]->name),
+                         proto->initializer[i]));
+    NEW(&im->scratch, *inputs, proto->n_input);
+    *count = 0;
+    for (size_t i = 0; i < proto->n_input; i++) {
+        if (!map_get_name(&initializers, or_empty(proto->input[i]->name)))
+            (*inputs)[(*count)++] = proto->input[i];
+    }
+    return NULL;
+}
+
 tarn_status *import_subgraph(scope *outer, const Onnx__GraphProto *proto, list *captured,
                              graph **result) {
     REQUIRE(proto, "holds no graph");
     scope s = {
         .importer = outer->importer, .outer = outer, .captured = captured, .call = outer->call};
+    Onnx__ValueInfoProto **inputs;
+    size_t count;
+    TRY(list_fed_inputs(s.importer, proto, &inputs, &count));
     TRY(import_descend(s.importer));
-    tarn_status *status = import_graph(&s, proto, proto->input, proto->n_input, NULL);
+    tarn_status *status = import_graph(&s, proto, inputs, count, NULL);
     s.importer->nesting--;
     *result = s.graph;
     return status;

@@ -22,7 +22,7 @@ static tarn_status *run_concat(step *s) {
     int64_t start = 0;
     for (const tensor *in = s->call.in; in < s->call.in + s->call.inputs; in++) {
         copy_part(&s->call.out[0], axis, start, in, true);
-        start += in->shape.dims[axis];
+        start += tensor_count(in) ? in->shape.dims[axis] : 0; /* an empty one may lack the axis */
     }
     return NULL;
 }

@@ -13,7 +13,7 @@
 static void load_frame(const call *c, int64_t offset, int64_t stride, fft_value *data) {
     const fourier_params *p = c->params;
     const tensor *x = &c->in[0];
-    bool mirrored = p->one_sided && p->inverse, complex = x->shape.dims[x->shape.rank - 1] == 2;
+    bool mirrored = p->one_sided && p->inverse, complex = p->signal.dims[p->signal.rank - 1] == 2;
     int64_t count = min_i64(x->shape.dims[p->axis], mirrored ? p->length / 2 + 1 : p->length);
     memset(data, 0, (size_t)p->length * sizeof *data);
     for (int64_t k = 0; k < count; k++, offset += stride) {
@@ -31,7 +31,7 @@ static void transform_frames(void *context, int64_t begin, int64_t end, int thre
     const step *s = context;
     const fourier_params *p = s->call.params;
     const fft *f = s->state;
-    const shape *in = &s->call.in[0].shape;
+    const shape *in = &p->signal;
     const tensor *y = &s->call.out[0];
     int64_t inner = shape_span(in, (int)p->axis + 1, in->rank - 1);
     int64_t in_parts = in->dims[in->rank - 1], out_parts = y->shape.dims[y->shape.rank - 1];
@@ -54,7 +54,7 @@ static void transform_frames(void *context, int64_t begin, int64_t end, int thre
 
 static tarn_status *run_fourier(step *s) {
     const fourier_params *p = s->call.params;
-    shape lines = s->call.in[0].shape;
+    shape lines = p->signal;
     lines.dims[p->axis] = p->frames;
     parallel_for(shape_span(&lines, 0, lines.rank - 1), 16 * ((const fft *)s->state)->room,
                  transform_frames, s);

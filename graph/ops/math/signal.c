@@ -13,7 +13,15 @@ static tarn_status *read_integer(const tensor *t, const char *what, int64_t leas
     return NULL;
 }
 
-static tarn_status *check_parts(const fourier_params *p, const shape *s) {
+/* PyTorch exports a real signal as [batch, length], with no axis for a number's parts. */
+static tarn_status *read_signal(call *c, bool lacks_parts) {
+    fourier_params *p = c->params;
+    shape *s = &p->signal;
+    *s = c->in[0].shape;
+    if (lacks_parts) {
+        s->dims[s->rank++] = 1;
+        c->tolerated = "the signal has no axis for a number's parts; it is read as real";
+    }
     int64_t parts = s->dims[s->rank - 1];
     REQUIRE(parts == 1 || parts == 2,
             "the input has shape %s; its last axis must be 1 (real) or 2 (complex)",
@@ -34,9 +42,10 @@ static tarn_status *infer_dft(call *c) {
     fourier_params *p = c->params;
     shape *out = &c->out[0].shape;
     TRY(expect_rank(&c->in[0], "the input", 2, MAX_RANK));
-    TRY(check_parts(p, out));
     if (c->inputs > 2)
         TRY(read_integer(&c->in[2], "axis", -out->rank, &p->axis));
+    TRY(read_signal(c, out->rank == 2 && p->axis == 1));
+    *out = p->signal;
     TRY(resolve_axis(&p->axis, out->rank));
     REQUIRE(p->axis < out->rank - 1, "axis cannot be the last, which holds a number's parts");
     bool to_real = p->one_sided && p->inverse;
@@ -55,8 +64,8 @@ static tarn_status *parse_stft(parser *p, void *params) {
 static tarn_status *infer_stft(call *c) {
     fourier_params *p = c->params;
     const tensor *signal = &c->in[0], *window = &c->in[STFT_WINDOW];
-    TRY(expect_rank(signal, "the signal", 3, 3));
-    TRY(check_parts(p, &signal->shape));
+    TRY(expect_rank(signal, "the signal", 2, 3));
+    TRY(read_signal(c, signal->shape.rank == 2));
     TRY(expect_same_type(window, "the window", signal));
     int64_t samples = signal->shape.dims[1];
     p->windowed = tensor_present(window);

@@ -16,6 +16,7 @@ typedef struct fourier_params {
     int64_t frames;
     int64_t frame_step;
     bool windowed;
+    shape signal; /* the input's, ending in the axis of a number's parts even if it has none */
 } fourier_params;
 
 /* The variants of the window engine. */

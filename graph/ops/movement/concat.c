@@ -7,17 +7,31 @@ static tarn_status *parse_concat(parser *p, void *params) {
     return parse_axis(p, params);
 }
 
+static bool is_empty_vector(const tensor *t) {
+    return t->shape.rank == 1 && !t->shape.dims[0];
+}
+
+/* PyTorch joins an empty vector to anything, as a way to start a cache or a list of results. */
 static tarn_status *infer_concat(call *c) {
+    const tensor *first = c->in;
+    while (is_empty_vector(first) && first + 1 < c->in + c->inputs)
+        first++;
     shape *out = &c->out[0].shape;
+    *out = first->shape;
     TRY(resolve_axis(&((axis_params *)c->params)->axis, out->rank));
     int axis = call_axis(c);
     bool overflow = false;
-    for (int i = 1; i < c->inputs; i++) {
+    out->dims[axis] = 0;
+    for (int i = 0; i < c->inputs; i++) {
+        TRY(expect_same_type(&c->in[i], "a later input", &c->in[0]));
+        if (out->rank > 1 && is_empty_vector(&c->in[i])) {
+            c->tolerated = "an input is an empty vector among others of higher rank; it is skipped";
+            continue;
+        }
         shape expected = *out;
         expected.dims[axis] = c->in[i].shape.dims[axis];
-        TRY(expect_same_type(&c->in[i], "a later input", &c->in[0]));
         REQUIRE(shape_equal(&c->in[i].shape, &expected), "cannot join %s and %s along axis %d",
-                shape_format(&c->in[0].shape).text, shape_format(&c->in[i].shape).text, axis);
+                shape_format(&first->shape).text, shape_format(&c->in[i].shape).text, axis);
         out->dims[axis] = checked_add(out->dims[axis], expected.dims[axis], &overflow);
     }
     REQUIRE(!overflow, "the output size overflows");

@@ -24,6 +24,12 @@ static tarn_status *infer_batch_norm(call *c) {
     batch_norm_params *p = c->params;
     const shape *x = &c->in[0].shape;
     TRY(expect_rank(&c->in[0], "the input", 1, MAX_RANK));
+    int64_t weights = tensor_count(&c->in[NORM_SCALE]);
+    if (p->per_element && x->rank > 2 && weights == x->dims[1] &&
+        weights != shape_span(x, 1, x->rank)) {
+        p->per_element = false;
+        c->tolerated = "spatial is 0, but there is one weight for each channel; it is read as 1";
+    }
     int end = p->per_element || x->rank < 2 ? x->rank : 2;
     p->outer = x->dims[0];
     p->channels = shape_span(x, 1, end);

@@ -3,13 +3,39 @@
 #include "graph/parser.h"
 
 #include <math.h>
+#include <string.h>
+#include <strings.h>
 
 enum { RESIZE, UPSAMPLE };
+
+/* Exporters also write their own framework's names, and in capitals. `choices` are the opset's. */
+static resize_mode parse_mode(parser *p, const char *choices) {
+    static const struct {
+        const char *name;
+        resize_mode mode;
+    } spellings[] = {{"nearest", RESIZE_NEAREST}, {"linear", RESIZE_LINEAR},
+                     {"bilinear", RESIZE_LINEAR}, {"trilinear", RESIZE_LINEAR},
+                     {"cubic", RESIZE_CUBIC},     {"bicubic", RESIZE_CUBIC}};
+    const char *given = attr_string(p, "mode", "nearest"), *listed = strstr(choices, given);
+    if (listed && (listed == choices || listed[-1] == '|'))
+        return (resize_mode)attr_choice(p, "mode", choices);
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        resize_mode mode = spellings[i].mode;
+        if (!strcasecmp(given, spellings[i].name) &&
+            (mode != RESIZE_CUBIC || strstr(choices, "cubic"))) {
+            parser_tolerate(p, "mode is not spelt as in this opset; it is read by its meaning");
+            return mode;
+        }
+    }
+    return (resize_mode)attr_choice(p, "mode", choices);
+}
 
 static tarn_status *parse_early_resize(parser *p, void *params) {
     resize_params *r = params;
     bool first = parser_op(p)->since == 1;
-    r->mode = (resize_mode)attr_choice(p, "mode", first ? "nearest|bilinear" : "nearest|linear");
+    r->mode = parse_mode(p, first ? "nearest|bilinear" : "nearest|linear");
+    if (parser_op(p)->variant == UPSAMPLE && parser_opset(p) > 9)
+        parser_tolerate(p, "it was removed in opset 10; it is read as in opset 9");
     r->mapping = MAP_ASYMMETRIC;
     r->rounding = NEAREST_BY_SCALE;
     if (first) {
@@ -26,7 +52,7 @@ static tarn_status *parse_early_resize(parser *p, void *params) {
 
 static tarn_status *parse_resize(parser *p, void *params) {
     resize_params *r = params;
-    r->mode = (resize_mode)attr_choice(p, "mode", "nearest|linear|cubic");
+    r->mode = parse_mode(p, "nearest|linear|cubic");
     r->mapping = (resize_mapping)attr_choice(
         p, "coordinate_transformation_mode",
         "half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|asymmetric|"
@@ -171,8 +197,7 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
 
 const op_def resize_ops[] = {
     {"Upsample", 1, 1, 1, EARLY, .engine = "Resize", .variant = UPSAMPLE, .until = 6},
-    {"Upsample", 7, 2, 2, EARLY, .engine = "Resize", .variant = UPSAMPLE, .until = 9,
-     .value_inputs = INPUT(1)},
+    {"Upsample", 7, 2, 2, EARLY, .engine = "Resize", .variant = UPSAMPLE, .value_inputs = INPUT(1)},
     {"Resize", 10, 2, 2, EARLY, .until = 10, .value_inputs = INPUT(1)},
     {"Resize", 11, 1, 4, TYPES_ALL, infer_resize, PARAMS(parse_resize, resize_params),
      .value_inputs = INPUT(1) | INPUT(2) | INPUT(3), .take_samples = take_samples},

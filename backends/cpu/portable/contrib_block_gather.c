@@ -1,0 +1,71 @@
+/* GatherBlockQuantized: only the weights that are picked are widened. */
+#include "backends/backend.h"
+#include "backends/cpu/support/contrib_blocks.h"
+#include "backends/cpu/support/indices.h"
+#include "base/parallel.h"
+
+/* Element `column` of a line along the last axis, of the data or of the zero points. */
+static float code_at(const tensor *t, int bits, int64_t line, int64_t column) {
+    int64_t start = line * t->shape.dims[t->shape.rank - 1];
+    return bits ? (float)packed_code(tensor_at(t, start), column, bits)
+                : (float)tensor_real(t, start + column);
+}
+
+static float weight_at(const call *c, const int64_t *index) {
+    const block_gather_params *p = c->params;
+    const tensor *scales = &c->in[BLOCK_GATHER_SCALES], *zeros = &c->in[BLOCK_GATHER_ZEROS];
+    int last = p->table.rank - 1;
+    int64_t line = 0, block_line = 0, block = 0;
+    for (int a = 0; a <= last; a++) {
+        int64_t blocks = scales->shape.dims[a];
+        block = blocks == 1 ? 0 : a == p->block_axis ? index[a] / p->block_size : index[a];
+        if (a < last) {
+            line = line * p->table.dims[a] + index[a];
+            block_line = block_line * blocks + block;
+        }
+    }
+    float zero = tensor_present(zeros) ? code_at(zeros, p->bits, block_line, block)
+                                       : (float)((1 << p->bits) / 2);
+    return (code_at(&c->in[0], p->bits, line, index[last]) - zero) *
+           code_at(scales, 0, block_line, block);
+}
+
+static int64_t slice_length(const block_gather_params *p) {
+    return shape_span(&p->table, (int)p->gather_axis + 1, p->table.rank);
+}
+
+/* An item is what one index picks, at one position of the axes before. */
+static void gather_slices(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const call *c = context;
+    const block_gather_params *p = c->params;
+    const tensor *indices = &c->in[BLOCK_GATHER_INDICES], *y = &c->out[0];
+    int axis = (int)p->gather_axis;
+    int64_t count = tensor_count(indices), length = p->table.dims[axis], inner = slice_length(p);
+    for (int64_t item = begin; item < end; item++) {
+        int64_t index[MAX_RANK] = {0};
+        unravel_index(item / count, p->table.dims, axis, index);
+        index[axis] = index_position(indices, item % count, length);
+        /* Unlike Gather, it is defined to give zeros outside the table. */
+        bool inside = index[axis] >= 0 && index[axis] < length;
+        for (int64_t i = 0; i < inner; i++) {
+            store_real(y->type, y->data, item * inner + i, inside ? weight_at(c, index) : 0);
+            next_index(index + axis + 1, p->table.dims + axis + 1, p->table.rank - axis - 1);
+        }
+    }
+}
+
+static tarn_status *run_gather(step *s) {
+    int64_t inner = slice_length(s->call.params);
+    parallel_for(tensor_count(&s->call.out[0]) / inner, 16 * inner, gather_slices, &s->call);
+    return NULL;
+}
+
+static tarn_status *prepare_gather(prepare_context *context, step *s) {
+    (void)context;
+    s->unaligned_inputs = ~INPUT(BLOCK_GATHER_INDICES);
+    s->run = run_gather;
+    return NULL;
+}
+
+const kernel portable_block_gather_kernels[] = {{"GatherBlockQuantized", prepare_gather}, {0}};

@@ -1,0 +1,150 @@
+/* ONNX Runtime's layers with 8-bit weights. A product becomes MatMulInteger, a Cast and a Mul,
+ * which is also how its dynamic quantiser writes one. */
+#include "graph/ops/contrib/quantised.h"
+
+static edge *cast_to(parser *p, edge *x, tarn_dtype type) {
+    return emit(p, "Cast", EDGES(x), ATTRS(ATTR_INT("to", type)));
+}
+
+static edge *plus(parser *p, edge *x, edge *optional) {
+    return optional ? EMIT(p, "Add", x, optional) : x;
+}
+
+static edge *integer_sums(parser *p, quantised_edges a, quantised_edges b) {
+    return EMIT(p, "MatMulInteger", a.data, b.data, a.zero, b.zero);
+}
+
+edge *emit_scaled_product(parser *p, quantised_edges a, quantised_edges b, edge *bias) {
+    edge *sums = cast_to(p, integer_sums(p, a, b), TARN_FLOAT32);
+    return plus(p, EMIT(p, "Mul", sums, EMIT(p, "Mul", a.scale, b.scale)), bias);
+}
+
+static tarn_status *parse_integer_to_float(parser *p, void *params) {
+    (void)params;
+    emit_output(p, 0,
+                emit_scaled_product(p, quantised_inputs(p, 0, 2, 4), quantised_inputs(p, 1, 3, 5),
+                                    node_input(p, 6)));
+    return NULL;
+}
+
+static tarn_status *parse_dynamic_matmul(parser *p, void *params) {
+    (void)params;
+    edge *a[3];
+    emit_several(p, "DynamicQuantizeLinear", EDGES(node_input(p, 0)), NULL, 3, a);
+    emit_output(p, 0,
+                emit_scaled_product(p, (quantised_edges){a[0], a[1], a[2]},
+                                    quantised_inputs(p, 1, 2, 3), node_input(p, 4)));
+    return NULL;
+}
+
+static quantised_edges gemm_operand(parser *p, int index, const char *transposed) {
+    static const int64_t swapped[] = {1, 0};
+    quantised_edges x = quantised_inputs(p, index, index + 1, index + 2);
+    if (attr_int(p, transposed, 0))
+        x.data = emit(p, "Transpose", EDGES(x.data), ATTRS(ATTR_INTS("perm", swapped, 2)));
+    return x;
+}
+
+static tarn_status *parse_gemm(parser *p, void *params) {
+    (void)params;
+    quantised_edges a = gemm_operand(p, 0, "transA"), b = gemm_operand(p, 3, "transB");
+    edge *y_scale = node_input(p, 7), *y_zero = node_input(p, 8);
+    REQUIRE(!y_scale == !y_zero, "y_scale and y_zero_point must be given together");
+    edge *sums = cast_to(p, plus(p, integer_sums(p, a, b), node_input(p, 6)), TARN_FLOAT32);
+    edge *alpha = emit_float(p, attr_float(p, "alpha", 1));
+    edge *scale = EMIT(p, "Mul", EMIT(p, "Mul", alpha, a.scale), b.scale);
+    /* With all the scales in one factor, it rounds as QLinearMatMul does. */
+    edge *y = EMIT(p, "Mul", sums, y_scale ? EMIT(p, "Div", scale, y_scale) : scale);
+    emit_output(p, 0, y_scale ? EMIT(p, "QuantizeLinear", y, emit_float(p, 1), y_zero) : y);
+    return NULL;
+}
+
+/* The weight is [directions, inputs, gates], with a scale for each direction or for each gate of
+ * each. LSTM takes [directions, gates, inputs]. */
+static edge *lstm_weight(parser *p, quantised_edges w) {
+    static const int64_t swapped[] = {0, 2, 1};
+    edge *most = EMIT_INTS(p, MAX_ELEMENTS, 1, MAX_ELEMENTS);
+    edge *one_row = EMIT(p, "Min", EMIT(p, "Shape", w.data), most), *rows = EMIT_INTS(p, 0, 1, -1);
+    edge *scale = EMIT(p, "Expand", EMIT(p, "Reshape", w.scale, rows), one_row);
+    edge *zero = EMIT(p, "Expand", EMIT(p, "Reshape", w.zero, rows), one_row);
+    edge *real = emit(p, "DequantizeLinear", EDGES(w.data, scale, zero),
+                      ATTRS(ATTR_INT("axis", 1), ATTR_INT("block_size", MAX_ELEMENTS)));
+    return emit(p, "Transpose", EDGES(real), ATTRS(ATTR_INTS("perm", swapped, 3)));
+}
+
+/* ONNX Runtime also rounds the input and each state to 8 bits. Here they stay float32. */
+static tarn_status *parse_lstm(parser *p, void *params) {
+    (void)params;
+    TRY(require_quantised_inputs(p, INPUT(8) | INPUT(9) | INPUT(10) | INPUT(11)));
+    edge *in[8], *out[3];
+    for (int i = 0; i < (int)COUNT_OF(in); i++)
+        in[i] = node_input(p, i);
+    in[1] = lstm_weight(p, quantised_inputs(p, 1, 8, 9));
+    in[2] = lstm_weight(p, quantised_inputs(p, 2, 10, 11));
+    emit_several(p, "LSTM", (edge_list){in, COUNT_OF(in)},
+                 ATTRS(ATTR_FORWARD("direction"), ATTR_FORWARD("hidden_size"), ATTR_FORWARD("clip"),
+                       ATTR_FORWARD("input_forget"), ATTR_FORWARD("activations"),
+                       ATTR_FORWARD("activation_alpha"), ATTR_FORWARD("activation_beta")),
+                 COUNT_OF(out), out);
+    for (int i = 0; i < (int)COUNT_OF(out); i++)
+        emit_output(p, i, out[i]);
+    return NULL;
+}
+
+enum embedding_input {
+    WORD_IDS,
+    SEGMENT_IDS,
+    WORDS,
+    POSITIONS,
+    SEGMENTS,
+    GAMMA,
+    BETA,
+    MASK,
+    SCALES, /* of WORDS to BETA, in their order */
+    ZEROS = SCALES + BETA - WORDS + 1,
+};
+
+/* The rows are picked first, so the table stays in bytes. With no `ids`, it is the whole input. */
+static edge *embedded(parser *p, int table, edge *ids) {
+    quantised_edges x = quantised_inputs(p, table, SCALES + table - WORDS, ZEROS + table - WORDS);
+    if (ids)
+        x.data = EMIT(p, "Gather", x.data, ids);
+    return emit_dequantised(p, x);
+}
+
+static edge *tokens_in_mask(parser *p, edge *ids) {
+    edge *mask = node_input(p, MASK);
+    edge *kept = mask ? EMIT(p, "Equal", mask, cast_to(p, EMIT_INTS(p, 1), TARN_INT32))
+                      : EMIT(p, "Less", ids, ids);
+    return emit(p, "ReduceSum", EDGES(cast_to(p, kept, TARN_INT32), EMIT_INTS(p, 1)),
+                ATTRS(ATTR_INT("keepdims", 0)));
+}
+
+static tarn_status *parse_embedding(parser *p, void *params) {
+    (void)params;
+    edge *ids = node_input(p, WORD_IDS), *segment_ids = node_input(p, SEGMENT_IDS);
+    uint32_t tables = INPUT(WORDS) | INPUT(POSITIONS) | INPUT(GAMMA) | INPUT(BETA) |
+                      (segment_ids ? INPUT(SEGMENTS) : 0);
+    TRY(require_quantised_inputs(p, tables | tables << (SCALES - WORDS)));
+    edge *zero = EMIT(p, "Squeeze", EMIT_INTS(p, 0)), *one = EMIT(p, "Squeeze", EMIT_INTS(p, 1));
+    edge *positions = EMIT(p, "Range", zero, EMIT(p, "Gather", EMIT(p, "Shape", ids), one), one);
+    edge *sum = EMIT(p, "Add", embedded(p, WORDS, ids), embedded(p, POSITIONS, positions));
+    if (segment_ids)
+        sum = EMIT(p, "Add", sum, embedded(p, SEGMENTS, segment_ids));
+    emit_output(p, 0,
+                emit(p, "LayerNormalization",
+                     EDGES(sum, embedded(p, GAMMA, NULL), embedded(p, BETA, NULL)),
+                     ATTRS(ATTR_FLOAT("epsilon", attr_float(p, "epsilon", 1e-12f)))));
+    emit_output(p, 1, tokens_in_mask(p, ids));
+    return NULL;
+}
+
+const op_def quantised_layer_ops[] = {
+    {"MatMulIntegerToFloat", 1, 4, 7, QUANTISED(parse_integer_to_float)},
+    {"DynamicQuantizeMatMul", 1, 3, 5, QUANTISED(parse_dynamic_matmul)},
+    {"QGemm", 1, 5, 9, QUANTISED(parse_gemm)},
+    {"DynamicQuantizeLSTM", 1, 3, 12, QUANTISED(parse_lstm), .max_outputs = 3,
+     .flags = OP_OPTIONAL_OUTPUTS},
+    {"QEmbedLayerNormalization", 1, 1, 18, QUANTISED(parse_embedding), .max_outputs = 2},
+    {0},
+};
