@@ -69,10 +69,10 @@ static tarn_status *parse_crop(parser *p, void *params) {
     edge *sizes = kept.count ? emit_ints(p, kept.values, 2)
                              : EMIT(p, "Sub", emit(p, "Shape", EDGES(x), ATTRS(ATTR_INT("start", 2))),
                                     EMIT_INTS(p, b[1] + b[3], b[0] + b[2]));
-    edge *y = EMIT(p, "Slice", x, starts, EMIT(p, "Add", starts, sizes), EMIT_INTS(p, 2, 3));
+    edge *y = EMIT(p, "Slice", x, starts, EMIT(p, "Add", starts, EMIT(p, "Relu", sizes)), EMIT_INTS(p, 2, 3));
     /* Slice stops at the image's edge. This makes a crop that goes past it an error. */
     edge *whole =
-        emit(p, "Concat", EDGES(emit(p, "Shape", EDGES(x), ATTRS(ATTR_INT("end", 2))), sizes),
+        emit(p, "Concat", EDGES(emit(p, "Shape", EDGES(x), ATTRS(ATTR_INT("end", 2))), EMIT(p, "Abs", sizes)),
              ATTRS(ATTR_INT("axis", 0)));
     emit_output(p, 0, emit(p, "Reshape", EDGES(y, whole), ATTRS(ATTR_INT("allowzero", 1))));
     return NULL;

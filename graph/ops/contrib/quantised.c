@@ -37,8 +37,9 @@ static edge *requantised(parser *p, edge *real, int scale) {
 }
 
 static tarn_status *give_requantised(parser *p, edge *real, int scale) {
+    TRY(require_quantised_inputs(p, INPUT(scale)));
     emit_output(p, 0, requantised(p, real, scale));
-    return require_quantised_inputs(p, INPUT(scale));
+    return NULL;
 }
 
 static const char *twin_name(const parser *p) {
