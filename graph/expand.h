@@ -52,6 +52,11 @@ void emit_several(parser *p, const char *op, edge_list inputs, const attribute *
 edge *emit(parser *p, const char *op, edge_list inputs, const attribute *attributes);
 #define EMIT(p, op, ...) emit(p, op, EDGES(__VA_ARGS__), NULL)
 
+/* Adds a node with these params, if any. The row need not be in the table, where a file could name
+ * it: that is how an operator gets a step of its own. */
+void emit_row(parser *p, const op_def *op, const void *params, edge_list inputs, int count,
+              edge **outputs);
+
 /* A constant whose data lives as long as the model, as from attr_tensor. */
 edge *emit_constant(parser *p, const tensor *t);
 

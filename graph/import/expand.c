@@ -52,13 +52,11 @@ static tarn_status *find_row(const char *qualified, const op_def **op) {
 }
 
 /* Makes an edge for each of `outputs` that is NULL. */
-static tarn_status *add(parser *p, const char *op_name, edge_list inputs,
-                        const attribute *attributes, int count, edge **outputs) {
-    const op_def *op;
+static tarn_status *add_row(parser *p, const op_def *op, edge_list inputs,
+                            const attribute *attributes, int count, edge **outputs) {
     Onnx__NodeProto proto = {0};
     graph *g = p->scope->graph;
     TRY(count_node(&p->scope->importer->node_count));
-    TRY(find_row(op_name, &op));
     TRY(list_attributes(p, attributes, &proto));
     const char *name = region_printf(g->memory, "%s/%s", p->node->name, p->node->op->name);
     if (!name)
@@ -75,6 +73,24 @@ static tarn_status *add(parser *p, const char *op_name, edge_list inputs,
         inner.node->out[i] = outputs[i];
     }
     return status_prefix(finish_node(&inner), "as %s", op->name);
+}
+
+static tarn_status *add(parser *p, const char *op_name, edge_list inputs,
+                        const attribute *attributes, int count, edge **outputs) {
+    const op_def *op;
+    TRY(find_row(op_name, &op));
+    return add_row(p, op, inputs, attributes, count, outputs);
+}
+
+void emit_row(parser *p, const op_def *op, const void *params, edge_list inputs, int count,
+              edge **outputs) {
+    memset(outputs, 0, (size_t)count * sizeof(edge *));
+    if (!p->error)
+        p->error = add_row(p, op, inputs, NULL, count, outputs);
+    if (p->error)
+        memset(outputs, 0, (size_t)count * sizeof(edge *));
+    else if (params)
+        memcpy(outputs[0]->producer->params, params, op->params_size);
 }
 
 void emit_several(parser *p, const char *op, edge_list inputs, const attribute *attributes,
