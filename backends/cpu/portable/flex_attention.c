@@ -40,7 +40,7 @@ static tarn_status *flex_stages(evaluation *e, const call *c, tarn_value **score
     for (int64_t index = 0; index < count; index++) {
         query q = query_at(c, index, room);
         load_reals(tensor_strip(&(*scores)->tensor, index * keys, 1), q.scores, keys);
-        query_mix_values(&q, keys);
+        query_mix_values(&q, (key_range){0, keys});
     }
     return NULL;
 }

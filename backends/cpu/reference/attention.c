@@ -30,16 +30,18 @@ void query_score_keys(const query *q) {
     }
 }
 
-static void add_bias(const query *q, int64_t visible) {
+static void add_bias(const query *q, key_range visible) {
     const attention_params *p = q->call->params;
     const tensor *mask = &q->call->in[ATTENTION_MASK];
     int64_t offset = attention_mask_offset(p, q->batch, q->head, q->position);
-    for (int64_t key = 0; key < visible && tensor_present(mask); key++) {
+    for (int64_t key = visible.begin; key < visible.end && tensor_present(mask); key++) {
         double bias = tensor_real(mask, offset + key * p->mask_strides[3]);
         q->scores[key] += mask->type != TARN_BOOL ? bias : bias != 0 ? 0 : -INFINITY;
     }
-    for (int64_t key = visible; key < p->total; key++)
-        q->scores[key] = -INFINITY;
+    for (int64_t key = 0; key < p->total; key++) {
+        if (key < visible.begin || key >= visible.end)
+            q->scores[key] = -INFINITY;
+    }
 }
 
 void query_weigh_keys(double *scores, int64_t count) {
@@ -52,10 +54,10 @@ void query_weigh_keys(double *scores, int64_t count) {
         memset(scores, 0, (size_t)count * sizeof(double));
 }
 
-void query_mix_values(const query *q, int64_t count) {
+void query_mix_values(const query *q, key_range keys) {
     const attention_params *p = q->call->params;
     memset(q->vector, 0, (size_t)p->v.size * sizeof(double));
-    for (int64_t key = 0; key < count; key++) {
+    for (int64_t key = keys.begin; key < keys.end; key++) {
         load_reals(attention_row(q->call, ATTENTION_VALUE, q->batch, q->head, key), q->row,
                    p->v.size);
         for (int64_t i = 0; i < p->v.size; i++)
@@ -77,7 +79,7 @@ static void attention_range(void *context, int64_t begin, int64_t end, int threa
     const attention_params *p = s->call.params;
     for (int64_t index = begin; index < end; index++) {
         query q = query_at(&s->call, index, (double *)s->scratch + (size_t)thread * query_room(p));
-        int64_t visible = attention_visible(&s->call, q.batch, q.position);
+        key_range visible = attention_visible(&s->call, q.batch, q.position);
         query_score_keys(&q);
         show_scores(&q, index, SCORES_RAW);
         for (int64_t key = 0; key < p->total && p->softcap != 0; key++)

@@ -26,7 +26,7 @@ void query_score_keys(const query *q);
 /* The softmax, except that a query with every key masked attends to nothing. */
 void query_weigh_keys(double *scores, int64_t count);
 
-/* Writes the sum of the first `count` values, weighted by the scores. */
-void query_mix_values(const query *q, int64_t count);
+/* Writes the sum of those keys' values, weighted by the scores. */
+void query_mix_values(const query *q, key_range keys);
 
 #endif

@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* Past any key, yet safe to add to a position. */
+#define FARTHEST (INT64_MAX / 4)
+
 strip attention_row(const call *c, attention_operand operand, int64_t batch, int64_t head,
                     int64_t position) {
     const attention_params *p = c->params;
@@ -17,17 +20,18 @@ strip attention_row(const call *c, attention_operand operand, int64_t batch, int
                         1);
 }
 
-int64_t attention_visible(const call *c, int64_t batch, int64_t query) {
+key_range attention_visible(const call *c, int64_t batch, int64_t query) {
     const attention_params *p = c->params;
-    int64_t visible = p->mask_length, earlier = p->past;
+    int64_t end = p->mask_length, position = p->past + query;
     if (tensor_present(call_input(c, ATTENTION_KEY_COUNTS))) {
-        int64_t keys = tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch);
-        visible = min_i64(visible, keys);
+        int64_t keys = clamp_i64(tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch), 0, FARTHEST);
+        end = min_i64(end, keys);
         /* In a cache that the caller keeps, the queries are the last tokens before the padding. */
-        if (!tensor_present(&c->in[ATTENTION_PAST_KEY]))
-            earlier = keys - p->q.length;
+        position = keys - p->q.length + query;
     }
-    return p->causal ? clamp_i64(earlier + query + 1, 0, visible) : visible;
+    if (p->right_window >= 0)
+        end = clamp_i64(position + p->right_window + 1, 0, end);
+    return (key_range){p->left_window < 0 ? 0 : clamp_i64(position - p->left_window, 0, end), end};
 }
 
 tarn_status *resolve_attention(attention_params *p, const tensor *in, shape *out) {
@@ -56,9 +60,18 @@ static tarn_status *parse_shared(parser *p, attention_params *a) {
     return expect_type(&(tensor){.type = a->softmax_type}, "softmax_precision", TYPES_FLOAT);
 }
 
+static tarn_status *parse_window(parser *p, const char *name, int64_t *size) {
+    *size = parser_opset(p) >= 25 ? min_i64(attr_int(p, name, -1), FARTHEST) : -1;
+    REQUIRE(*size >= -1, "%s is %" PRId64 "; expected -1 for no bound, or 0 or more", name, *size);
+    return NULL;
+}
+
 static tarn_status *parse_attention(parser *p, void *params) {
     attention_params *a = params;
-    a->causal = attr_flag(p, "is_causal", false);
+    TRY(parse_window(p, "left_window_size", &a->left_window));
+    TRY(parse_window(p, "right_window_size", &a->right_window));
+    if (attr_flag(p, "is_causal", false))
+        a->right_window = 0;
     a->softcap = attr_float(p, "softcap", 0);
     a->q_heads = attr_int(p, "q_num_heads", 0);
     a->kv_heads = attr_int(p, "kv_num_heads", 0);

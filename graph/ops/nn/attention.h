@@ -14,7 +14,8 @@ typedef enum attention_operand { ATTENTION_KEY = 1, ATTENTION_VALUE } attention_
 typedef enum score_stage { SCORES_RAW, SCORES_CAPPED, SCORES_BIASED, SCORES_SOFTMAX } score_stage;
 
 typedef struct attention_params {
-    bool causal;
+    /* How far before and after its own position a query sees; -1 for no bound. */
+    int64_t left_window, right_window;
     double scale;
     float softcap; /* 0 for none */
     score_stage stage;
@@ -38,8 +39,12 @@ TARN_MUST_USE tarn_status *resolve_attention(attention_params *p, const tensor *
 strip attention_row(const call *c, attention_operand operand, int64_t batch, int64_t head,
                     int64_t position);
 
-/* How many keys, from the first on, a query may see if the mask lets it. */
-int64_t attention_visible(const call *c, int64_t batch, int64_t query);
+typedef struct key_range {
+    int64_t begin, end;
+} key_range;
+
+/* The keys that a query may see if the mask lets it. Neither end falls as the query rises. */
+key_range attention_visible(const call *c, int64_t batch, int64_t query);
 
 static inline int64_t attention_mask_offset(const attention_params *p, int64_t batch, int64_t head,
                                             int64_t query) {

@@ -63,7 +63,7 @@ static void add_panel(matrix a, matrix b, matrix c, int64_t rows, int64_t column
 typedef struct block {
     const call *call;
     int64_t batch, head, first, rows;
-    int64_t keys; /* those that any of them sees */
+    key_range keys; /* those that any of them sees */
     matrix scores;
     float *panels; /* the head's keys, transposed PANEL at a time */
 } block;
@@ -82,10 +82,11 @@ static bool uses_panels(const attention_params *p) {
 
 static void pack_keys(const block *b) {
     const attention_params *p = b->call->params;
-    int64_t size = p->k.size, count = attention_visible(b->call, b->batch, p->q.length - 1);
+    int64_t size = p->k.size, count = attention_visible(b->call, b->batch, p->q.length - 1).end;
+    int64_t first = attention_visible(b->call, b->batch, 0).begin / PANEL * PANEL;
     memset(b->panels + count / PANEL * PANEL * size, 0,
            (size_t)(count % PANEL ? PANEL * size : 0) * sizeof(float));
-    for (int64_t key = 0; key < count; key++) {
+    for (int64_t key = first; key < count; key++) {
         const float *from = key_rows(b, ATTENTION_KEY, key).data;
         float *to = b->panels + key / PANEL * PANEL * size + key % PANEL;
         for (int64_t i = 0; i < size; i++)
@@ -99,21 +100,33 @@ static float dot(const float *x, const float *y, int64_t count) {
     return vsum(sum);
 }
 
+static void clear_span(float *x, int64_t begin, int64_t end) {
+    memset(x + begin, 0, (size_t)(end - begin) * sizeof(float));
+}
+
+/* Where the block's keys stop lying one after the other: the past ones are apart from the new. */
+static int64_t stretch_end(const block *b, int64_t key) {
+    const attention_params *p = b->call->params;
+    return key < p->past ? min_i64(p->past, b->keys.end) : b->keys.end;
+}
+
 static void score_keys(const block *b) {
     const attention_params *p = b->call->params;
     int64_t size = p->k.size;
     matrix q = {(float *)b->call->in[0].data + head_offset(&p->q, b->batch, b->head, b->first),
                 head_stride(&p->q)};
     if (uses_panels(p)) {
-        memset(b->scores.data, 0, (size_t)(b->rows * b->scores.stride) * sizeof(float));
-        for (int64_t key = 0; key < b->keys; key += PANEL)
+        int64_t first = b->keys.begin / PANEL * PANEL;
+        for (int64_t r = 0; r < b->rows; r++)
+            clear_span(b->scores.data + r * b->scores.stride, first, b->scores.stride);
+        for (int64_t key = first; key < b->keys.end; key += PANEL)
             add_panel(q, (matrix){b->panels + key * size, PANEL}, from_column(b->scores, key),
                       b->rows, PANEL, size);
         return;
     }
-    for (int64_t key = 0; key < b->keys;) {
+    for (int64_t key = b->keys.begin; key < b->keys.end;) {
         matrix k = key_rows(b, ATTENTION_KEY, key);
-        for (int64_t end = key < p->past ? min_i64(p->past, b->keys) : b->keys; key < end; key++) {
+        for (int64_t end = stretch_end(b, key); key < end; key++) {
             for (int64_t r = 0; r < b->rows; r++)
                 b->scores.data[r * b->scores.stride + key] =
                     dot(q.data + r * q.stride, k.data, size);
@@ -126,10 +139,12 @@ static void scale_span(float *x, int64_t count, float factor) {
     FOR_VECTORS(count, vstore_lanes(x + i, vload_lanes(x + i, n) * factor, n));
 }
 
-static void add_mask(const block *b, int64_t query, float *scores, int64_t count) {
+static void add_mask(const block *b, int64_t query, int64_t first_key, float *scores,
+                     int64_t count) {
     const attention_params *p = b->call->params;
     const tensor *mask = &b->call->in[ATTENTION_MASK];
-    int64_t offset = attention_mask_offset(p, b->batch, b->head, query), step = p->mask_strides[3];
+    int64_t step = p->mask_strides[3];
+    int64_t offset = attention_mask_offset(p, b->batch, b->head, query) + first_key * step;
     if (mask->type == TARN_BOOL) {
         static const float biases[] = {-INFINITY, 0};
         const uint8_t *allowed = (const uint8_t *)mask->data + offset;
@@ -154,19 +169,21 @@ static bool is_all_masked(const float *scores, int64_t count) {
 
 static void weigh_keys(const block *b, int64_t row) {
     const attention_params *p = b->call->params;
-    float *scores = b->scores.data + row * b->scores.stride;
-    int64_t visible = attention_visible(b->call, b->batch, b->first + row);
+    key_range keys = attention_visible(b->call, b->batch, b->first + row);
+    float *line = b->scores.data + row * b->scores.stride, *scores = line + keys.begin;
+    int64_t visible = keys.end - keys.begin;
     scale_span(scores, visible, (float)(p->softcap != 0 ? p->scale / p->softcap : p->scale));
     if (p->softcap != 0) {
         SIMD(unary_span)(&(unary){UNARY_Tanh}, scores, scores, visible);
         scale_span(scores, visible, p->softcap);
     }
-    add_mask(b, b->first + row, scores, visible);
+    add_mask(b, b->first + row, keys.begin, scores, visible);
     if (is_all_masked(scores, visible))
-        visible = 0;
+        keys.end = keys.begin;
     else
         SIMD(softmax_span)(scores, scores, visible, false);
-    memset(scores + visible, 0, (size_t)(b->keys - visible) * sizeof(float));
+    clear_span(line, b->keys.begin, keys.begin);
+    clear_span(line, keys.end, b->keys.end);
 }
 
 static void mix_values(const block *b) {
@@ -178,8 +195,8 @@ static void mix_values(const block *b) {
         FOR_VECTORS(size, vstore_lanes(y.data + r * y.stride + i, vsplat(0), n));
     /* Enough values to repay a tile's start, and few enough to stay in cache between tiles. */
     enum { VALUES = 128 };
-    for (int64_t key = 0, count; key < b->keys; key += count) {
-        count = min_i64(VALUES, (key < p->past ? min_i64(p->past, b->keys) : b->keys) - key);
+    for (int64_t key = b->keys.begin, count; key < b->keys.end; key += count) {
+        count = min_i64(VALUES, stretch_end(b, key) - key);
         matrix v = key_rows(b, ATTENTION_VALUE, key);
         for (int64_t column = 0; column < size; column += PANEL)
             add_panel(from_column(b->scores, key), from_column(v, column), from_column(y, column),
@@ -204,13 +221,14 @@ static void attention_range(void *context, int64_t begin, int64_t end, int threa
         b.head = head % p->q.count;
         b.first = index % blocks * QUERIES;
         b.rows = min_i64(QUERIES, p->q.length - b.first);
-        b.keys = attention_visible(&s->call, b.batch, b.first + b.rows - 1);
-        b.scores.stride = round_up(b.keys, PANEL);
+        b.keys.begin = attention_visible(&s->call, b.batch, b.first).begin;
+        b.keys.end = attention_visible(&s->call, b.batch, b.first + b.rows - 1).end;
+        b.scores.stride = round_up(b.keys.end, PANEL);
         if (uses_panels(p) && key_head != packed_for)
             pack_keys(&b);
         packed_for = key_head;
         score_keys(&b);
-        for (int64_t row = 0; row < b.rows && b.keys; row++)
+        for (int64_t row = 0; row < b.rows && b.keys.end; row++)
             weigh_keys(&b, row);
         mix_values(&b);
     }
