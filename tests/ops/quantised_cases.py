@@ -208,6 +208,40 @@ def embedding(rng):
     return Use("QEmbedLayerNormalization", inputs, pick(rng, {}, {"epsilon": 0.1}), 2)
 
 
+def attention(rng):
+    x, x_scale, x_zero = operand(rng, np.uint8, 2, 3, 8)
+    w, w_scale, w_zero = weight(rng, byte_type(rng), (8, 24), pick(rng, (), (24,)))
+    past = maybe(rng, reals(rng, 2, 2, 2, 4, 4))
+    keys = 3 if past is None else 7
+    mask = pick(rng, None, np.int32([2, keys]), np.int32(np.arange(keys) < [[2], [keys]]))
+    inputs = [x, w, reals(rng, 24), x_scale / 4, w_scale, mask, x_zero, maybe(rng, w_zero), past]
+    attributes = {"num_heads": 2, "unidirectional": pick(rng, 0, 1)}
+    attributes |= pick(rng, {}, {"scale": 0.3}, {"mask_filter_value": -2.0})
+    return Use("QAttention", inputs, attributes, 1 if past is None else 2)
+
+
+def experts(rng):
+    bits, block = pick(rng, 2, 4, 8), pick(rng, 0, 16)
+    # ONNX Runtime rounds the activations of 8-bit blocks.
+    block *= bits != 8
+    has_zeros = rng.integers(2)
+
+    def layer(outputs, inputs):
+        lines = (3, outputs, inputs // block) if block else (3, outputs)
+        zeros = codes(rng, np.uint8, *lines[:-1], -(-lines[-1] * bits // 8)) if has_zeros else None
+        packed = codes(rng, np.uint8, 3, outputs, inputs * bits // 8)
+        bias = maybe(rng, reals(rng, 3, outputs))
+        return [packed, scales(rng, *lines, about=0.3 / 2**bits), bias], zeros
+
+    (first, first_zeros), (second, second_zeros) = layer(96, 32), layer(32, 48)
+    inputs = [reals(rng, *pick(rng, (4,), (2, 2)), 32), reals(rng, 4, 3), *first, *second]
+    inputs += [None] * 3 + [first_zeros, second_zeros, None, maybe(rng, scales(rng, 4, 3, about=1))]
+    attributes = {"activation_type": "swiglu", "swiglu_fusion": 1, "expert_weight_bits": bits}
+    attributes |= {"k": pick(rng, 1, 2), "normalize_routing_weights": pick(rng, 0, 1)}
+    attributes |= pick(rng, {}, {"activation_alpha": 1.7, "activation_beta": 1.0, "swiglu_limit": 1.0})
+    return Use("QMoE", inputs, attributes | ({"block_size": block} if block else {}))
+
+
 def n_bits(rng, rows=None, depth=None, columns=None, dtype=None):
     bits, block = pick(rng, 2, 4, 4, 8), pick(rng, 16, 32, 64)
     depth = depth or pick(rng, block, 3 * block, 2 * block + 5, 7)
@@ -266,5 +300,5 @@ def block_gather(rng):
 # Their outputs are quantised, so a tie may round either way.
 REQUANTISING = [activation, arithmetic, where, concat, softmax, average_pool]
 EXACT = [conversion, max_pool, conv]
-PRODUCTS = [gemm, product_to_float, embedding, n_bits, bnb4, block_gather]
+PRODUCTS = [gemm, product_to_float, embedding, attention, experts, n_bits, bnb4, block_gather]
 EVERY_KIND = [*REQUANTISING, *EXACT, *PRODUCTS, lstm]

@@ -187,6 +187,10 @@ def test_averages_use_the_pooling_engine(tarn, op):
         (cases.bnb4, {"K": 999}, "B has shape"),
         (cases.block_gather, {"block_size": -16}, "block_size is -16"),
         (cases.block_gather, {"bits": 5}, "bits is 5"),
+        (cases.experts, {"expert_weight_bits": 3}, "expert_weight_bits is 3"),
+        (cases.experts, {"block_size": 20}, "block_size is 20"),
+        (cases.experts, {"quant_type": "fp4"}, "quant_type"),
+        (cases.attention, {"num_heads": 0}, "num_heads is 0"),
         (cases.max_pool, {"kernel_shape": [1] * 15}, "rank"),
         (cases.lstm, {"direction": "up"}, "direction"),
         (cases.softmax, {"opset": None}, "opset: is required"),
@@ -209,6 +213,11 @@ def test_malformed_inputs():
     use = first_use(cases.block_gather)
     build(with_input(use, 2, np.ones((2, 2), F32))).fails("scales")
     build(use, gather_axis=5).fails("gather_axis")
+
+    use = first_use(cases.experts)
+    build(with_input(use, 3, np.ones((3, 95), F32))).fails("fc1: the scales")
+    build(with_input(use, 12, np.ones((3, 1), "u1"))).fails("fc2: the zero points")
+    build(with_input(use, 8, use.inputs[2])).fails("third layer")
 
     use = first_use(cases.concat)
     build(use._replace(inputs=[*use.inputs, use.inputs[2]])).fails("three for each part")

@@ -33,6 +33,11 @@ float block_zero(const block_weights *w, int64_t row, int64_t block) {
         return (float)(1 << (bits - 1));
     if (w->zeros->type != TARN_UINT8)
         return (float)tensor_real(w->zeros, row * blocks + block);
+    if (w->zero_rows) {
+        blocks = w->zero_rows;
+        block = row % blocks;
+        row /= blocks;
+    }
     return (float)packed_code(tensor_at(w->zeros, row * bytes_of_codes(blocks, bits)), block, bits);
 }
 

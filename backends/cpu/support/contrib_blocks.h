@@ -14,6 +14,8 @@ static inline int packed_code(const void *bytes, int64_t index, int bits) {
 typedef struct block_weights {
     block_format format;
     const tensor *codes, *scales, *zeros, *groups;
+    /* If not 0, a row is one block, and the zero points of this many rows are packed together. */
+    int64_t zero_rows;
 } block_weights;
 
 /* Those of a "block_matmul". */

@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-static tarn_status *parse_experts(parser *p, void *params) {
-    experts_params *e = params;
+tarn_status *parse_expert_attributes(parser *p, experts_params *e) {
     e->chosen = attr_int(p, "k", 1);
     REQUIRE(e->chosen > 0, "k is %" PRId64 "; it must be positive", e->chosen);
     e->normalised = attr_flag(p, "normalize_routing_weights", false);
@@ -18,7 +17,11 @@ static tarn_status *parse_experts(parser *p, void *params) {
     if (attr_int(p, "swiglu_fusion", 0) != 1 && e->activation == EXPERT_SWIGLU)
         return fail(TARN_UNSUPPORTED, "swiglu is supported only with swiglu_fusion 1");
     TRY(refuse_unless(p, "use_sparse_mixer", 0));
-    TRY(refuse_unless(p, "swiglu_limit_after_activation", 0));
+    return refuse_unless(p, "swiglu_limit_after_activation", 0);
+}
+
+static tarn_status *parse_experts(parser *p, void *params) {
+    TRY(parse_expert_attributes(p, params));
     TRY(refuse_input(p, 6, "fc3_experts_weights"));
     TRY(refuse_input(p, 7, "fc3_experts_bias"));
     REQUIRE(parser_has_input(p, EXPERTS_SECOND_LAYER), "fc2_experts_weights is required");
@@ -34,7 +37,7 @@ static tarn_status *expect_layer(const call *c, int input, const char *weights, 
     return expect_shape(&c->in[input + 1], bias, &(shape){2, {p->experts, outputs}});
 }
 
-static tarn_status *infer_experts(call *c) {
+tarn_status *resolve_experts(call *c) {
     experts_params *p = c->params;
     const shape *x = &c->in[0].shape;
     const tensor *second = &c->in[EXPERTS_SECOND_LAYER], *scores = &c->in[EXPERTS_SCORES];
@@ -47,7 +50,12 @@ static tarn_status *infer_experts(call *c) {
     REQUIRE(p->chosen <= p->experts, "k is %" PRId64 ", but there are %" PRId64 " experts",
             p->chosen, p->experts);
     TRY(expect_same_type(scores, "router_probs", &c->in[0]));
-    TRY(expect_shape(scores, "router_probs", &(shape){2, {p->tokens, p->experts}}));
+    return expect_shape(scores, "router_probs", &(shape){2, {p->tokens, p->experts}});
+}
+
+static tarn_status *infer_experts(call *c) {
+    const experts_params *p = c->params;
+    TRY(resolve_experts(c));
     TRY(expect_layer(c, EXPERTS_FIRST_LAYER, "fc1_experts_weights", "fc1_experts_bias",
                      p->activation == EXPERT_SWIGLU ? 2 * p->inner : p->inner, p->width));
     return expect_layer(c, EXPERTS_SECOND_LAYER, "fc2_experts_weights", "fc2_experts_bias",

@@ -2,7 +2,7 @@
 #ifndef TARN_GRAPH_OPS_CONTRIB_QUANTISED_H
 #define TARN_GRAPH_OPS_CONTRIB_QUANTISED_H
 
-#include "graph/expand.h"
+#include "graph/ops/contrib/microsoft.h"
 
 typedef struct quantised_edges {
     edge *data;
@@ -17,13 +17,7 @@ static inline quantised_edges quantised_inputs(const parser *p, int data, int sc
 /* To float32. It has one scale and one zero point. */
 edge *emit_dequantised(parser *p, quantised_edges x);
 
-/* The float32 product of two quantised matrices, plus a float32 bias, which may be NULL. */
-edge *emit_scaled_product(parser *p, quantised_edges a, quantised_edges b, edge *bias);
-
 /* Refuses a node that leaves out any of a set of INPUTs. For those that follow an optional one. */
 TARN_MUST_USE tarn_status *require_quantised_inputs(const parser *p, uint32_t inputs);
-
-/* For a row that expands. */
-#define QUANTISED(function) .parse = (function), .domain = "com.microsoft"
 
 #endif

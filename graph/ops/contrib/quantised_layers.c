@@ -1,28 +1,22 @@
 /* ONNX Runtime's layers with 8-bit weights. A product becomes MatMulInteger, a Cast and a Mul,
  * which is also how its dynamic quantiser writes one. */
+#include "graph/ops/contrib/attention.h"
 #include "graph/ops/contrib/quantised.h"
-
-static edge *cast_to(parser *p, edge *x, tarn_dtype type) {
-    return emit(p, "Cast", EDGES(x), ATTRS(ATTR_INT("to", type)));
-}
-
-static edge *plus(parser *p, edge *x, edge *optional) {
-    return optional ? EMIT(p, "Add", x, optional) : x;
-}
 
 static edge *integer_sums(parser *p, quantised_edges a, quantised_edges b) {
     return EMIT(p, "MatMulInteger", a.data, b.data, a.zero, b.zero);
 }
 
-edge *emit_scaled_product(parser *p, quantised_edges a, quantised_edges b, edge *bias) {
-    edge *sums = cast_to(p, integer_sums(p, a, b), TARN_FLOAT32);
-    return plus(p, EMIT(p, "Mul", sums, EMIT(p, "Mul", a.scale, b.scale)), bias);
+/* The float32 product, plus a float32 bias, which may be NULL. */
+static edge *scaled_product(parser *p, quantised_edges a, quantised_edges b, edge *bias) {
+    edge *sums = emit_cast(p, integer_sums(p, a, b), TARN_FLOAT32);
+    return emit_optional_sum(p, EMIT(p, "Mul", sums, EMIT(p, "Mul", a.scale, b.scale)), bias);
 }
 
 static tarn_status *parse_integer_to_float(parser *p, void *params) {
     (void)params;
     emit_output(p, 0,
-                emit_scaled_product(p, quantised_inputs(p, 0, 2, 4), quantised_inputs(p, 1, 3, 5),
+                scaled_product(p, quantised_inputs(p, 0, 2, 4), quantised_inputs(p, 1, 3, 5),
                                     node_input(p, 6)));
     return NULL;
 }
@@ -32,9 +26,16 @@ static tarn_status *parse_dynamic_matmul(parser *p, void *params) {
     edge *a[3];
     emit_several(p, "DynamicQuantizeLinear", EDGES(node_input(p, 0)), NULL, 3, a);
     emit_output(p, 0,
-                emit_scaled_product(p, (quantised_edges){a[0], a[1], a[2]},
+                scaled_product(p, (quantised_edges){a[0], a[1], a[2]},
                                     quantised_inputs(p, 1, 2, 3), node_input(p, 4)));
     return NULL;
+}
+
+static tarn_status *parse_attention(parser *p, void *params) {
+    (void)params;
+    edge *qkv = scaled_product(p, quantised_inputs(p, 0, 3, 6), quantised_inputs(p, 1, 4, 7),
+                               node_input(p, 2));
+    return emit_projected_attention(p, qkv, node_input(p, 5), node_input(p, 8), NULL);
 }
 
 static quantised_edges gemm_operand(parser *p, int index, const char *transposed) {
@@ -50,7 +51,7 @@ static tarn_status *parse_gemm(parser *p, void *params) {
     quantised_edges a = gemm_operand(p, 0, "transA"), b = gemm_operand(p, 3, "transB");
     edge *y_scale = node_input(p, 7), *y_zero = node_input(p, 8);
     REQUIRE(!y_scale == !y_zero, "y_scale and y_zero_point must be given together");
-    edge *sums = cast_to(p, plus(p, integer_sums(p, a, b), node_input(p, 6)), TARN_FLOAT32);
+    edge *sums = emit_cast(p, emit_optional_sum(p, integer_sums(p, a, b), node_input(p, 6)), TARN_FLOAT32);
     edge *alpha = emit_float(p, attr_float(p, "alpha", 1));
     edge *scale = EMIT(p, "Mul", EMIT(p, "Mul", alpha, a.scale), b.scale);
     /* With all the scales in one factor, it rounds as QLinearMatMul does. */
@@ -114,9 +115,9 @@ static edge *embedded(parser *p, int table, edge *ids) {
 
 static edge *tokens_in_mask(parser *p, edge *ids) {
     edge *mask = node_input(p, MASK);
-    edge *kept = mask ? EMIT(p, "Equal", mask, cast_to(p, EMIT_INTS(p, 1), TARN_INT32))
+    edge *kept = mask ? EMIT(p, "Equal", mask, emit_cast(p, EMIT_INTS(p, 1), TARN_INT32))
                       : EMIT(p, "Less", ids, ids);
-    return emit(p, "ReduceSum", EDGES(cast_to(p, kept, TARN_INT32), EMIT_INTS(p, 1)),
+    return emit(p, "ReduceSum", EDGES(emit_cast(p, kept, TARN_INT32), EMIT_INTS(p, 1)),
                 ATTRS(ATTR_INT("keepdims", 0)));
 }
 
@@ -126,7 +127,7 @@ static tarn_status *parse_embedding(parser *p, void *params) {
     uint32_t tables = INPUT(WORDS) | INPUT(POSITIONS) | INPUT(GAMMA) | INPUT(BETA) |
                       (segment_ids ? INPUT(SEGMENTS) : 0);
     TRY(require_quantised_inputs(p, tables | tables << (SCALES - WORDS)));
-    edge *zero = EMIT(p, "Squeeze", EMIT_INTS(p, 0)), *one = EMIT(p, "Squeeze", EMIT_INTS(p, 1));
+    edge *zero = emit_index(p, 0), *one = emit_index(p, 1);
     edge *positions = EMIT(p, "Range", zero, EMIT(p, "Gather", EMIT(p, "Shape", ids), one), one);
     edge *sum = EMIT(p, "Add", embedded(p, WORDS, ids), embedded(p, POSITIONS, positions));
     if (segment_ids)
@@ -140,11 +141,12 @@ static tarn_status *parse_embedding(parser *p, void *params) {
 }
 
 const op_def quantised_layer_ops[] = {
-    {"MatMulIntegerToFloat", 1, 4, 7, QUANTISED(parse_integer_to_float)},
-    {"DynamicQuantizeMatMul", 1, 3, 5, QUANTISED(parse_dynamic_matmul)},
-    {"QGemm", 1, 5, 9, QUANTISED(parse_gemm)},
-    {"DynamicQuantizeLSTM", 1, 3, 12, QUANTISED(parse_lstm), .max_outputs = 3,
+    MICROSOFT_EXPANDS("MatMulIntegerToFloat", 4, 7, 1, parse_integer_to_float),
+    MICROSOFT_EXPANDS("DynamicQuantizeMatMul", 3, 5, 1, parse_dynamic_matmul),
+    MICROSOFT_EXPANDS("QGemm", 5, 9, 1, parse_gemm),
+    {"DynamicQuantizeLSTM", 1, 3, 12, .parse = parse_lstm, .domain = "com.microsoft", .max_outputs = 3,
      .flags = OP_OPTIONAL_OUTPUTS},
-    {"QEmbedLayerNormalization", 1, 1, 18, QUANTISED(parse_embedding), .max_outputs = 2},
+    MICROSOFT_EXPANDS("QAttention", 5, 9, 2, parse_attention),
+    MICROSOFT_EXPANDS("QEmbedLayerNormalization", 1, 18, 2, parse_embedding),
     {0},
 };
