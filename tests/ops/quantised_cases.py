@@ -131,7 +131,8 @@ def average_pool(rng):
     inputs = operand(rng, dtype, *image_shape(rank, last)) + grid(rng, dtype, 0.01)
     if rng.integers(3) == 0:
         return Use("QLinearGlobalAveragePool", inputs, {"channels_last": last})
-    attributes = window(rng, rank) | pick(rng, {}, {"ceil_mode": 1}, {"count_include_pad": 1})
+    attributes = window(rng, rank) | {"ceil_mode": pick(rng, 0, 1)}
+    attributes["count_include_pad"] = pick(rng, 0, 1)
     return Use("QLinearAveragePool", inputs, attributes | {"channels_last": last})
 
 
@@ -152,17 +153,25 @@ def conv(rng):
     if rng.integers(2):
         del attributes["kernel_shape"]
     inputs = operand(rng, dtype, *image_shape(rank, last)) + w + grid(rng, dtype, 0.1)
-    return Use("QLinearConv", [*inputs, maybe(rng, codes(rng, np.int8, 4).astype("i4"))], attributes)
+    return Use(
+        "QLinearConv", [*inputs, maybe(rng, codes(rng, np.int8, 4).astype("i4"))], attributes
+    )
 
 
 def gemm(rng):
     dtype = byte_type(rng)
-    attributes = {"transA": pick(rng, 0, 1), "transB": pick(rng, 0, 1), "alpha": pick(rng, 1.0, 0.7)}
+    attributes = {
+        "transA": pick(rng, 0, 1),
+        "transB": pick(rng, 0, 1),
+        "alpha": pick(rng, 1.0, 0.7),
+    }
     a = operand(rng, dtype, *((19, 3) if attributes["transA"] else (3, 19)))
     shape = (5, 19) if attributes["transB"] else (19, 5)
     b = weight(rng, pick(rng, dtype, np.int8), shape, pick(rng, (), (5,)))
     bias = rng.integers(-999, 999, pick(rng, (5,), (3, 1), (3, 5), (1,))).astype("i4")
-    return Use("QGemm", [*a, *b, maybe(rng, bias), *pick(rng, [], grid(rng, dtype, 0.1))], attributes)
+    return Use(
+        "QGemm", [*a, *b, maybe(rng, bias), *pick(rng, [], grid(rng, dtype, 0.1))], attributes
+    )
 
 
 def product_to_float(rng):
@@ -238,7 +247,9 @@ def experts(rng):
     inputs += [None] * 3 + [first_zeros, second_zeros, None, maybe(rng, scales(rng, 4, 3, about=1))]
     attributes = {"activation_type": "swiglu", "swiglu_fusion": 1, "expert_weight_bits": bits}
     attributes |= {"k": pick(rng, 1, 2), "normalize_routing_weights": pick(rng, 0, 1)}
-    attributes |= pick(rng, {}, {"activation_alpha": 1.7, "activation_beta": 1.0, "swiglu_limit": 1.0})
+    attributes |= pick(
+        rng, {}, {"activation_alpha": 1.7, "activation_beta": 1.0, "swiglu_limit": 1.0}
+    )
     return Use("QMoE", inputs, attributes | ({"block_size": block} if block else {}))
 
 
@@ -277,7 +288,7 @@ def bnb4(rng):
 
 def block_gather(rng):
     dtype = pick(rng, np.uint8, np.uint8, ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.float8_e4m3fn)
-    shape = list(pick(rng, (5, 48), (18, 3, 40)))
+    shape = list(pick(rng, (5, 48), (18, 2, 24)))
     packed = dtype == np.uint8
     gather_axis = 0 if packed else pick(rng, 0, 1, -1)
     block_axis = len(shape) - 1 if packed else pick(rng, 0, 1, -1)

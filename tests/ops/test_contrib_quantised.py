@@ -1,10 +1,11 @@
 """ONNX Runtime's quantised operators."""
 
+import modelkit
+import ml_dtypes
 import numpy as np
 import pytest
 import quantised_cases as cases
-from modelkit import save
-from nodekit import AUTO, EVERY_KERNEL, THREADED, Node, Setting, session
+from nodekit import AUTO, EVERY_KERNEL, THREADED, Model, Node, Setting, assert_same, session
 from onnx import helper
 
 import tarn
@@ -138,6 +139,15 @@ def test_zero_points_and_groups_follow_the_formula(bits, packed_zeros, grouped):
     node.computes(a @ ((codes - zero[:, block]) * scale[:, block]).T, atol=1e-4)
 
 
+def test_block_product_in_bfloat16():
+    use = first_use(cases.n_bits, dtype=ml_dtypes.bfloat16)
+    wide = [x.astype(F32) if x is not None and x.dtype.kind == "V" else x for x in use.inputs]
+    (expected,) = build(use._replace(inputs=wide)).onnxruntime()
+    for label, (got,) in build(use).results(PLAIN_AND_FAST):
+        assert got.dtype == ml_dtypes.bfloat16, label
+        assert_same(got.astype(F32), expected, 2**-8, label)
+
+
 def test_empty_weights_leave_the_bias():
     inputs = [np.ones((2, 16), F32), np.zeros((0, 1, 8), "u1"), F32([]), None, None, F32([1, 2, 3])]
     node = build(cases.Use("MatMulNBits", inputs, {"K": 16, "N": 3, "block_size": 16}))
@@ -164,10 +174,31 @@ def test_narrow_weights_stay_narrow(op):
     assert y.shape == (8, size)
 
 
+@pytest.mark.parametrize("map_files", [False, True])
+def test_one_table_for_embeddings_and_logits(tmp_path, map_files):
+    """Language models tie the two, and run at many lengths."""
+    rng, blocks = np.random.default_rng(0), {"block_size": 32, "domain": "com.microsoft"}
+    nodes = [
+        modelkit.node("Reshape", "w rows", "table"),
+        modelkit.node("GatherBlockQuantized", "table ids scales", "e", **blocks),
+        modelkit.node("MatMulNBits", "e w scales", "y", K=256, N=4096, **blocks),
+    ]
+    weights = {"w": cases.codes(rng, np.uint8, 4096, 8, 16), "rows": np.array([4096, 128])}
+    weights["scales"] = cases.scales(rng, 4096, 8)
+    ports = [modelkit.port("ids", [None], np.int64)], [modelkit.port("y")]
+    model = modelkit.make_model(nodes, *ports, weights, domains=["com.microsoft"])
+    model.ir_version = 10
+    path = modelkit.save(model, tmp_path / "tied.onnx")
+    opened = tarn.InferenceSession(path, tarn.SessionOptions(map_files=map_files))
+    for length in (9, 1, 2, 20):
+        feeds = {"ids": rng.integers(0, 4096, length)}
+        assert_same(opened.run(None, feeds), Model(model, feeds).onnxruntime(), 2e-5)
+
+
 @pytest.mark.parametrize("op", ["QLinearAveragePool", "QLinearGlobalAveragePool"])
 def test_averages_use_the_pooling_engine(tarn, op):
     node = build(first_use(cases.average_pool, op))
-    path = save(node.model(fixed_shapes=True), tarn.folder / "pool.onnx")
+    path = modelkit.save(node.model(fixed_shapes=True), tarn.folder / "pool.onnx")
     assert "native:pool" in tarn("inspect", path, "--plan").stdout
 
 

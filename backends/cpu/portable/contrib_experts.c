@@ -55,7 +55,7 @@ static void multiply_rows(void *context, int64_t begin, int64_t end, int thread)
 
 static void apply_layer(layer l) {
     parallel_for(l.weights->shape.dims[1], l.weights->shape.dims[2],
- l.format->bits ? multiply_packed_rows : multiply_rows, &l);
+                 l.format->bits ? multiply_packed_rows : multiply_rows, &l);
 }
 
 static double activate(const experts_params *p, const double *hidden, int64_t i) {
@@ -110,7 +110,8 @@ static void run_token(const step *s, int64_t token) {
         apply_layer((layer){&c->in[EXPERTS_FIRST_LAYER], expert, x, hidden, p->formats, widened});
         for (int64_t i = 0; i < p->inner; i++)
             hidden[i] = activate(p, hidden, i);
-        apply_layer((layer){&c->in[EXPERTS_SECOND_LAYER], expert, hidden, y, p->formats + 1, widened});
+        apply_layer(
+            (layer){&c->in[EXPERTS_SECOND_LAYER], expert, hidden, y, p->formats + 1, widened});
         if (tensor_present(given))
             shares[expert] = tensor_real(given, token * p->experts + expert);
         for (int64_t i = 0; i < p->width; i++)

@@ -21,7 +21,8 @@ tarn_status *check_block_groups(const block_weights *w) {
         int64_t block = tensor_integer(w->groups, k);
         if (block < 0 || block >= blocks)
             return fail(TARN_INVALID_ARGUMENT,
-                        "g_idx holds %" PRId64 "; it must be from 0 to %" PRId64, block, blocks - 1);
+                        "g_idx holds %" PRId64 "; it must be from 0 to %" PRId64, block,
+                        blocks - 1);
     }
     return NULL;
 }

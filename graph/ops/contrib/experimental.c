@@ -66,14 +66,16 @@ static tarn_status *parse_crop(parser *p, void *params) {
                 "border and scale must be from 0 to 2^40");
     const int64_t *b = border.values;
     edge *x = node_input(p, 0), *starts = EMIT_INTS(p, b[1], b[0]);
+    edge *images = emit(p, "Shape", EDGES(x), ATTRS(ATTR_INT("end", 2)));
+    edge *plane = emit(p, "Shape", EDGES(x), ATTRS(ATTR_INT("start", 2)));
     edge *sizes = kept.count ? emit_ints(p, kept.values, 2)
-                             : EMIT(p, "Sub", emit(p, "Shape", EDGES(x), ATTRS(ATTR_INT("start", 2))),
-                                    EMIT_INTS(p, b[1] + b[3], b[0] + b[2]));
-    edge *y = EMIT(p, "Slice", x, starts, EMIT(p, "Add", starts, EMIT(p, "Relu", sizes)), EMIT_INTS(p, 2, 3));
-    /* Slice stops at the image's edge. This makes a crop that goes past it an error. */
+                             : EMIT(p, "Sub", plane, EMIT_INTS(p, b[1] + b[3], b[0] + b[2]));
+    edge *ends = EMIT(p, "Add", starts, EMIT(p, "Relu", sizes));
+    edge *y = EMIT(p, "Slice", x, starts, ends, EMIT_INTS(p, 2, 3));
+    /* Slice stops at the image's edge. This makes an error of a crop that goes past it, or whose
+     * borders overlap. */
     edge *whole =
-        emit(p, "Concat", EDGES(emit(p, "Shape", EDGES(x), ATTRS(ATTR_INT("end", 2))), EMIT(p, "Abs", sizes)),
-             ATTRS(ATTR_INT("axis", 0)));
+        emit(p, "Concat", EDGES(images, EMIT(p, "Abs", sizes)), ATTRS(ATTR_INT("axis", 0)));
     emit_output(p, 0, emit(p, "Reshape", EDGES(y, whole), ATTRS(ATTR_INT("allowzero", 1))));
     return NULL;
 }

@@ -77,7 +77,8 @@ static tarn_status *parse_concat(parser *p, void *params) {
     (void)params;
     int inputs = parser_input_count(p), parts = inputs / 3;
     REQUIRE(inputs % 3 == 2,
-            "it has %d inputs; expected a scale and a zero point, then three for each part", inputs);
+            "it has %d inputs; expected a scale and a zero point, then three for each part",
+            inputs);
     edge **reals;
     NEW(parser_region(p), reals, (size_t)parts);
     for (int i = 0; i < parts; i++)
@@ -99,7 +100,8 @@ static tarn_status *parse_softmax(parser *p, void *params) {
         3);
 }
 
-/* ---- Windows. Their data may be channels-last, which ONNX says with a Transpose each side. ---- */
+/* ---- Windows. Their data may be channels-last, which ONNX says with a Transpose each side. ----
+ */
 
 #define WINDOW_ATTRIBUTES                                                                          \
     ATTR_FORWARD("auto_pad"), ATTR_FORWARD("kernel_shape"), ATTR_FORWARD("strides"),               \

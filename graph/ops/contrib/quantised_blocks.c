@@ -58,7 +58,8 @@ static tarn_status *parse_sizes(parser *p, block_matmul_params *m) {
     TRY(check_block_size(m->format.block_size));
     REQUIRE(depth > 0 && depth <= MAX_ELEMENTS && m->columns > 0 &&
                 m->columns <= MAX_ELEMENTS / round_up(depth, m->format.block_size),
-            "K is %" PRId64 " and N is %" PRId64 "; they must be positive, for at most 2^40 weights",
+            "K is %" PRId64 " and N is %" PRId64
+            "; they must be positive, for at most 2^40 weights",
             depth, m->columns);
     /* Weights are nearly always constants, so a misfit need not wait for the first run. */
     const tensor *codes = constant_input(p, BLOCK_CODES);

@@ -17,7 +17,7 @@ static tarn_status *parse_integer_to_float(parser *p, void *params) {
     (void)params;
     emit_output(p, 0,
                 scaled_product(p, quantised_inputs(p, 0, 2, 4), quantised_inputs(p, 1, 3, 5),
-                                    node_input(p, 6)));
+                               node_input(p, 6)));
     return NULL;
 }
 
@@ -26,8 +26,8 @@ static tarn_status *parse_dynamic_matmul(parser *p, void *params) {
     edge *a[3];
     emit_several(p, "DynamicQuantizeLinear", EDGES(node_input(p, 0)), NULL, 3, a);
     emit_output(p, 0,
-                scaled_product(p, (quantised_edges){a[0], a[1], a[2]},
-                                    quantised_inputs(p, 1, 2, 3), node_input(p, 4)));
+                scaled_product(p, (quantised_edges){a[0], a[1], a[2]}, quantised_inputs(p, 1, 2, 3),
+                               node_input(p, 4)));
     return NULL;
 }
 
@@ -51,7 +51,8 @@ static tarn_status *parse_gemm(parser *p, void *params) {
     quantised_edges a = gemm_operand(p, 0, "transA"), b = gemm_operand(p, 3, "transB");
     edge *y_scale = node_input(p, 7), *y_zero = node_input(p, 8);
     REQUIRE(!y_scale == !y_zero, "y_scale and y_zero_point must be given together");
-    edge *sums = emit_cast(p, emit_optional_sum(p, integer_sums(p, a, b), node_input(p, 6)), TARN_FLOAT32);
+    edge *sums =
+        emit_cast(p, emit_optional_sum(p, integer_sums(p, a, b), node_input(p, 6)), TARN_FLOAT32);
     edge *alpha = emit_float(p, attr_float(p, "alpha", 1));
     edge *scale = EMIT(p, "Mul", EMIT(p, "Mul", alpha, a.scale), b.scale);
     /* With all the scales in one factor, it rounds as QLinearMatMul does. */
@@ -144,8 +145,8 @@ const op_def quantised_layer_ops[] = {
     MICROSOFT_EXPANDS("MatMulIntegerToFloat", 4, 7, 1, parse_integer_to_float),
     MICROSOFT_EXPANDS("DynamicQuantizeMatMul", 3, 5, 1, parse_dynamic_matmul),
     MICROSOFT_EXPANDS("QGemm", 5, 9, 1, parse_gemm),
-    {"DynamicQuantizeLSTM", 1, 3, 12, .parse = parse_lstm, .domain = "com.microsoft", .max_outputs = 3,
-     .flags = OP_OPTIONAL_OUTPUTS},
+    {"DynamicQuantizeLSTM", 1, 3, 12, .parse = parse_lstm, .domain = "com.microsoft",
+     .max_outputs = 3, .flags = OP_OPTIONAL_OUTPUTS},
     MICROSOFT_EXPANDS("QAttention", 5, 9, 2, parse_attention),
     MICROSOFT_EXPANDS("QEmbedLayerNormalization", 1, 18, 2, parse_embedding),
     {0},

@@ -64,14 +64,15 @@ INLINE void sum_row(const block_product *m, const interleaved *panel, const floa
         for (const float *end = a + m->sizes.format.block_size; a < end;
              a += in_word, words += PANEL_WIDTH) {
             __builtin_prefetch((const void *)((uintptr_t)words + 2048));
-            _Pragma("GCC unroll 4") for (int i = 0; i < in_word; i += 2) EACH_VECTOR {
+            UNROLLED for (int i = 0; i < in_word; i += 2) EACH_VECTOR {
                 UNROLLED for (int j = 0; j < 2; j++) sums[j][v] =
                     vfma(codes_at(words + v * LANES, i + j, bits) - zeros[v], vsplat(a[i + j]),
                          sums[j][v]);
             }
         }
-        EACH_VECTOR totals[v] = vfma(
-            sums[0][v] + sums[1][v], vload(panel->scales + block * PANEL_WIDTH + v * LANES), totals[v]);
+        EACH_VECTOR totals[v] =
+            vfma(sums[0][v] + sums[1][v], vload(panel->scales + block * PANEL_WIDTH + v * LANES),
+                 totals[v]);
     }
 }
 
@@ -184,8 +185,8 @@ static tarn_status *run_block_matmul(step *s) {
 /* For a constant with `length` 32-bit items for each column. Its own memory is given back. */
 static tarn_status *interleave(prepare_context *context, const block_product *m, const tensor *t,
                                int64_t length, void **packed) {
-    tensor items = {TARN_UINT32, .constancy = t->constancy, {2, {m->sizes.columns, length}},
-                    t->data};
+    tensor items = {
+        TARN_UINT32, .constancy = t->constancy, {2, {m->sizes.columns, length}}, t->data};
     blocked_form form = {
         sizeof(uint32_t),
         m->panels * length * PANEL_WIDTH * (int64_t)sizeof(uint32_t),
