@@ -1,7 +1,7 @@
 """ONNX Runtime's quantised operators."""
 
-import modelkit
 import ml_dtypes
+import modelkit
 import numpy as np
 import pytest
 import quantised_cases as cases

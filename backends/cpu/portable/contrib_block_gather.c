@@ -25,7 +25,7 @@ static float weight_at(const call *c, const int64_t *index) {
         }
     }
     float zero = tensor_present(zeros) ? code_at(zeros, p->bits, block_line, block)
-                                       : (float)((1 << p->bits) / 2);
+                                       : (float)(p->bits ? 1 << (p->bits - 1) : 0);
     return (code_at(&c->in[0], p->bits, line, index[last]) - zero) *
            code_at(scales, 0, block_line, block);
 }
