@@ -25,6 +25,10 @@ static void read_bytes(const void *data, size_t size) {
 }
 
 void read_value(const tarn_value *value) {
+    if (tarn_map_keys(value)) {
+        read_value(tarn_map_keys(value));
+        read_value(tarn_map_values(value));
+    }
     for (size_t i = 0; i < tarn_value_item_count(value); i++)
         read_value(tarn_value_item(value, i));
     tarn_dtype type = tarn_value_dtype(value);
@@ -45,6 +49,16 @@ static tarn_value *zeros(const tarn_port *port, tarn_kind kind) {
             dims[rank] =
                 port->dims[rank] < 0 || port->dims[rank] > LARGEST_DIM ? 2 : port->dims[rank];
         is_success(tarn_tensor_create(port->type, dims, rank, NULL, &value));
+        return value;
+    }
+    if (kind == TARN_MAP || kind == TARN_MAP_ROWS) {
+        tarn_value *keys = NULL, *values = NULL;
+        const int64_t dims[] = {2, 2};
+        if (is_success(tarn_tensor_create(port->key_type, dims, 1, NULL, &keys)) &&
+            is_success(tarn_tensor_create(port->type, dims, 1 + (kind != TARN_MAP), NULL, &values)))
+            is_success(tarn_map_create(keys, values, &value));
+        tarn_value_free(keys);
+        tarn_value_free(values);
         return value;
     }
     tarn_value *item = zeros(port, kind == TARN_OPTIONAL ? port->item_kind : TARN_TENSOR);

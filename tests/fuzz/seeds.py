@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
 from patterns import channels_last, patterns
+from seeds_ml import ml_seeds
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 OPERATORS_PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
@@ -78,7 +79,7 @@ def write_graphs(out, models):
             write_graph(out, name, models[name], known)
             if index < 2 and (relabelled := channels_last(models[name])):
                 write(out / "graph", f"{name}_channels_last", relabelled.SerializeToString())
-    for name, model in patterns().items():
+    for name, model in [*patterns().items(), *ml_seeds()]:
         write(out / "model", name, model.SerializeToString())
         write_graph(out, name, model, known)
 
