@@ -139,5 +139,9 @@ tarn_status *weights_align(weight_cache *cache, region *plan_memory, tensor *t) 
     if (tensor_aligned(t))
         return weights_pin(cache, t);
     packing p = {t, "aligned", sizeof "aligned", tensor_bytes(t), copy_bytes};
-    return weights_pack(cache, plan_memory, &p, &t->data);
+    /* Not straight into t->data, which the copy still has to read. */
+    void *copy;
+    TRY(weights_pack(cache, plan_memory, &p, &copy));
+    t->data = copy;
+    return NULL;
 }
