@@ -1,29 +1,14 @@
 #include "backends/cuda/device.h"
 
+#include "base/module.h"
+
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MODULE_NAME "libtarn_cuda.so"
-
-/* Found while libtarn loads, as its path may be relative to a working folder that then changes. */
-static char module_beside_library[PATH_MAX + sizeof MODULE_NAME] = MODULE_NAME;
-
-__attribute__((constructor)) static void locate_module(void) {
-    Dl_info self;
-    char path[PATH_MAX];
-    if (dladdr(module_beside_library, &self) && realpath(self.dli_fname, path)) {
-        *strrchr(path, '/') = '\0';
-        snprintf(module_beside_library, sizeof module_beside_library, "%s/" MODULE_NAME, path);
-    }
-}
-
 tarn_status *cuda_device_open(cuda_device *device) {
-    const char *path = secure_getenv("TARN_CUDA_MODULE"), *tf32 = getenv("TARN_CUDA_TF32");
-    if (!path || !*path)
-        path = module_beside_library;
+    const module_path found = module_locate("TARN_CUDA_MODULE", "libtarn_cuda.so");
+    const char *path = found.text, *tf32 = getenv("TARN_CUDA_TF32");
     if (access(path, F_OK) != 0)
         return fail(TARN_DEVICE_ERROR, "the CUDA module %s is missing", path);
     /* It is never closed: CUDA's libraries keep threads and exit handlers of their own. */

@@ -21,7 +21,7 @@ LIBRARY = [
     ["graph/import", "graph/passes"],
     ["backends"],
     ["backends/cpu/support"],
-    ["backends/cpu/reference"],
+    ["backends/cpu/reference", "backends/cpu/codecs"],
     ["backends/cpu/portable", "backends/cpu/pool", "backends/cpu/passes"],
     ["backends/cpu/simd"],
     ["backends/cpu/simd/*", "backends/cpu/onednn"],

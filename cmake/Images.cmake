@@ -1,0 +1,22 @@
+# Target tarn_images: the module that libtarn loads for ImageDecoder. Left out without its libraries.
+if(TARN_IMAGES)
+    set(codecs libturbojpeg>=2.1 libpng>=1.6 libwebp libtiff-4>=4.5 libopenjp2>=2.5)
+    pkg_check_modules(CODECS QUIET IMPORTED_TARGET ${codecs})
+    if(NOT CODECS_FOUND)
+        list(JOIN codecs ", " codecs)
+        message(WARNING "Building without ImageDecoder, which needs ${codecs}")
+    endif()
+endif()
+if(NOT TARN_IMAGES OR NOT CODECS_FOUND)
+    # libtarn would still load one that an earlier build has left.
+    file(REMOVE ${PROJECT_BINARY_DIR}/libtarn_images.so)
+    return()
+endif()
+
+file(GLOB codec_sources CONFIGURE_DEPENDS backends/cpu/codecs/*.c)
+add_library(tarn_images MODULE ${codec_sources})
+target_include_directories(tarn_images PRIVATE .)
+target_compile_definitions(tarn_images PRIVATE TARN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tarn_images PRIVATE PkgConfig::CODECS)
+tarn_set_warnings(tarn_images)
+add_dependencies(tarn tarn_images)
