@@ -3,6 +3,7 @@ project(tarn VERSION 0.1.0 LANGUAGES C)
 
 option(TARN_ONEDNN "Use oneDNN 3.x" ON)
 option(TARN_CUDA "Build the CUDA module, if nvcc is found" ON)
+option(TARN_IMAGES "Build the module for ImageDecoder, if its libraries are found" ON)
 option(TARN_PROGRAMS "Build the tarn program and the examples" ON)
 option(TARN_PYTHON "Build the Python extension" ON)
 option(TARN_TESTS "Build the tests" ON)
@@ -41,6 +42,7 @@ find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 include(cmake/OnnxProto.cmake)
+include(cmake/GgufCodebooks.cmake)
 include(cmake/OneDnn.cmake)
 
 # What every part of the library, and a test of its insides, is compiled and linked with.
@@ -65,6 +67,7 @@ target_link_options(tarn PRIVATE -Wl,--exclude-libs,ALL)
 set_target_properties(tarn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 include(cmake/Cuda.cmake)
+include(cmake/Images.cmake)
 
 if(TARN_PROGRAMS)
     add_subdirectory(server)

@@ -33,6 +33,8 @@ static const struct {
     [TARN_FLOAT8E8M0] = {"float8e8m0", 8},
     [TARN_UINT2] = {"uint2", 2},
     [TARN_INT2] = {"int2", 2},
+    [TARN_FLOAT6E2M3] = {"float6e2m3", 6},
+    [TARN_FLOAT6E3M2] = {"float6e3m2", 6},
 };
 
 static size_t row(tarn_dtype type) {

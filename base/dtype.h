@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 
-enum { DTYPE_COUNT = TARN_INT2 + 1 };
+enum { DTYPE_COUNT = TARN_FLOAT6E3M2 + 1 };
 
 typedef uint32_t type_set;
 
@@ -16,9 +16,10 @@ typedef uint32_t type_set;
 #define TYPES_NUMBER (TYPES_FLOAT | TYPES_INTEGER)
 #define TYPES_INDEX (TYPE(INT32) | TYPE(INT64))
 #define TYPES_BYTE (TYPE(INT8) | TYPE(UINT8))
-#define TYPES_SMALL_FLOAT                                                                          \
-    (TYPE(FLOAT8E4M3FN) | TYPE(FLOAT8E4M3FNUZ) | TYPE(FLOAT8E5M2) | TYPE(FLOAT8E5M2FNUZ) |         \
-     TYPE(FLOAT8E8M0) | TYPE(FLOAT4E2M1))
+#define TYPES_FLOAT8                                                                               \
+    (TYPE(FLOAT8E4M3FN) | TYPE(FLOAT8E4M3FNUZ) | TYPE(FLOAT8E5M2) | TYPE(FLOAT8E5M2FNUZ))
+#define TYPES_FLOAT6 (TYPE(FLOAT6E2M3) | TYPE(FLOAT6E3M2))
+#define TYPES_SMALL_FLOAT (TYPES_FLOAT8 | TYPES_FLOAT6 | TYPE(FLOAT8E8M0) | TYPE(FLOAT4E2M1))
 #define TYPES_SMALL_INTEGER (TYPE(INT4) | TYPE(UINT4) | TYPE(INT2) | TYPE(UINT2))
 /* Those that base/number.h can load and store. */
 #define TYPES_REAL (TYPES_NUMBER | TYPES_SMALL_FLOAT | TYPES_SMALL_INTEGER | TYPE(BOOL))

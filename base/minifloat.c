@@ -19,6 +19,8 @@ static const format formats[DTYPE_COUNT] = {
     [TARN_FLOAT8E4M3FNUZ] = {3, 8, 0x80, 0x7F, 0, 0x80},
     [TARN_FLOAT8E5M2] = {2, 15, 0x80, 0x7B, 0x7C, 0x7E},
     [TARN_FLOAT8E5M2FNUZ] = {2, 16, 0x80, 0x7F, 0, 0x80},
+    [TARN_FLOAT6E2M3] = {3, 1, 0x20, 0x1F, 0, 0},
+    [TARN_FLOAT6E3M2] = {2, 3, 0x20, 0x1F, 0, 0},
     [TARN_FLOAT4E2M1] = {1, 1, 0x8, 0x7, 0, 0},
 };
 

@@ -43,11 +43,14 @@ install(TARGETS tarn tarn_static EXPORT tarn
         ARCHIVE COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/tarn TYPE INCLUDE COMPONENT development)
-install(FILES LICENSE TYPE DOC COMPONENT runtime)
+install(FILES LICENSE ${TARN_ONNX_DIR}/reference/ops/GGML_LICENSE TYPE DOC COMPONENT runtime)
 if(TARGET tarn_cuda)
     # cuBLAS and cuDNN are not shipped: the module also looks where they were when it was built.
     set_target_properties(tarn_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS tarn_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+endif()
+if(TARGET tarn_images)
+    install(TARGETS tarn_images LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 endif()
 if(TARGET tarn_cli)
     file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -1,15 +1,16 @@
 # Target tarn_proto: C code generated from the proto files of the pinned onnx package.
 set(TARN_ONNX_DIR "" CACHE PATH "The folder of the onnx Python package")
-foreach(python ${PROJECT_SOURCE_DIR}/.deps/venv/bin/python python3)
-    if(NOT TARN_ONNX_DIR)
-        execute_process(
-            COMMAND ${python} -c
-                    "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])"
-            OUTPUT_VARIABLE TARN_ONNX_DIR OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-    endif()
-endforeach()
-if(NOT EXISTS "${TARN_ONNX_DIR}/onnx-ml.proto")
-    message(FATAL_ERROR "The onnx package is missing. Run scripts/build, or set TARN_ONNX_DIR.")
+find_program(TARN_ONNX_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin
+             DOC "A Python that has the onnx package")
+if(NOT TARN_ONNX_DIR)
+    execute_process(
+        COMMAND ${TARN_ONNX_PYTHON} -c
+                "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])"
+        OUTPUT_VARIABLE TARN_ONNX_DIR OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+if(NOT EXISTS "${TARN_ONNX_DIR}/reference/ops/_gguf_codebooks.py")
+    message(FATAL_ERROR "The onnx package is missing, or older than 1.24. Run scripts/build, or set "
+                        "TARN_ONNX_DIR.")
 endif()
 
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)

@@ -6,7 +6,7 @@
 #include "base/tensor.h"
 #include "graph/unary.h"
 
-enum { NEWEST_OPSET = 27, VARIADIC = -1 };
+enum { NEWEST_OPSET = 29, VARIADIC = -1 };
 
 #define INPUT(index) ((uint32_t)1 << (index))
 

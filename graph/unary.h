@@ -33,6 +33,8 @@
     X(Sqrt, 1, TYPES_FLOAT, NULL, 0, NULL, 0, sqrt(x))                                             \
     X(Exp, 1, TYPES_FLOAT, NULL, 0, NULL, 0, exp(x))                                               \
     X(Log, 1, TYPES_FLOAT, NULL, 0, NULL, 0, log(x))                                               \
+    X(Expm1, 29, TYPES_FLOAT, NULL, 0, NULL, 0, expm1(x))                                          \
+    X(Log1p, 29, TYPES_FLOAT, NULL, 0, NULL, 0, log1p(x))                                          \
     X(Erf, 9, TYPES_NUMBER, NULL, 0, NULL, 0, erf(x))                                              \
     X(Sin, 7, TYPES_FLOAT, NULL, 0, NULL, 0, sin(x))                                               \
     X(Cos, 7, TYPES_FLOAT, NULL, 0, NULL, 0, cos(x))                                               \

@@ -16,7 +16,7 @@ static double next_random(uint64_t *state) {
 
 static double next_value(tarn_dtype type, uint64_t *state) {
     /* Positive, so that Log and Sqrt give numbers, and large enough not to round to zero. */
-    double lowest = type == TARN_FLOAT4E2M1 ? 0.5 : 0.0625;
+    double lowest = type == TARN_FLOAT4E2M1 ? 0.5 : type == TARN_FLOAT6E2M3 ? 0.125 : 0.0625;
     if (is_floating(type))
         return lowest + (1 - lowest) * next_random(state);
     if (type == TARN_UINT8 || type == TARN_INT8)

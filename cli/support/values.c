@@ -20,6 +20,8 @@ bool is_floating(tarn_dtype type) {
     case TARN_FLOAT8E5M2:
     case TARN_FLOAT8E5M2FNUZ:
     case TARN_FLOAT8E8M0:
+    case TARN_FLOAT6E2M3:
+    case TARN_FLOAT6E3M2:
     case TARN_FLOAT4E2M1:
         return true;
     default:

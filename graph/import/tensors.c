@@ -14,8 +14,11 @@ static tarn_status *from_bytes(tensor_reader *r, uint8_t *bytes, tensor *t) {
     if (bits >= 8)
         return NULL;
     TRY(allocate(r, t));
-    for (int64_t i = 0, count = tensor_count(t); i < count; i++)
-        ((uint8_t *)t->data)[i] = bytes[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
+    for (int64_t i = 0, count = tensor_count(t); i < count; i++) {
+        /* An element of 6 bits may lie across two bytes. */
+        int first = bytes[i * bits / 8], last = bytes[(i * bits + bits - 1) / 8];
+        ((uint8_t *)t->data)[i] = (first | last << 8) >> (i * bits % 8) & ((1 << bits) - 1);
+    }
     return NULL;
 }
 
@@ -58,19 +61,28 @@ static typed_field field_for(const Onnx__TensorProto *p, tarn_dtype type) {
     }
 }
 
-/* Each value of a typed field holds, in its low bytes, what raw_data would. */
+/* Each value of a typed field holds, in its low bytes, what raw_data would, except that the 6-bit
+ * floats are not packed there. */
 static tarn_status *from_typed_field(tensor_reader *r, const Onnx__TensorProto *proto, tensor *t) {
     typed_field f = field_for(proto, t->type);
     size_t unit = (size_t)min_i64((int64_t)f.width, (int64_t)tarn_dtype_size(t->type));
-    REQUIRE(f.count * unit == stored_bytes(t), "holds %zu values; %s %s needs %zu", f.count,
-            tarn_dtype_name(t->type), shape_format(&t->shape).text, stored_bytes(t) / unit);
+    bool unpacked = dtype_in(t->type, TYPES_FLOAT6);
+    size_t size = unpacked ? tensor_bytes(t) : stored_bytes(t);
+    REQUIRE(f.count * unit == size, "holds %zu values; %s %s needs %zu", f.count,
+            tarn_dtype_name(t->type), shape_format(&t->shape).text, size / unit);
     if (t->type == TARN_STRING)
         return read_strings(r->memory, proto->string_data, t);
     void *bytes;
-    TRY(constants_allocate(&r->source->constants, stored_bytes(t), &bytes));
+    TRY(constants_allocate(&r->source->constants, size, &bytes));
     for (size_t i = 0; i < f.count; i++)
         memcpy((char *)bytes + i * unit, (const char *)f.values + i * f.width, unit);
-    return from_bytes(r, bytes, t);
+    if (!unpacked)
+        return from_bytes(r, bytes, t);
+    for (size_t i = 0; i < f.count; i++)
+        REQUIRE((uint32_t)proto->int32_data[i] < 64, "value %d does not fit in the 6 bits of %s",
+                proto->int32_data[i], tarn_dtype_name(t->type));
+    t->data = bytes;
+    return NULL;
 }
 
 static tarn_status *read_contents(tensor_reader *r, const Onnx__TensorProto *proto, tensor *t) {

@@ -27,6 +27,9 @@ static bool describe_layer(node *n, layer *l) {
     if ((conv ? w->rank < 3 : w->rank != 2) || shape_count(w) == 0)
         return false;
     const matmul_params *gemm = conv ? NULL : n->params;
+    /* Its columns are the channels only if its output is a matrix, and no rank is known yet. */
+    if (gemm && gemm->any_rank)
+        return false;
     int axis = gemm && !gemm->transpose_b;
     *l = (layer){n, shape_span(w, 0, axis), w->dims[axis], shape_span(w, axis + 1, w->rank),
                  gemm ? gemm->beta : 1};

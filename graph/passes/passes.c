@@ -1,8 +1,8 @@
 #include "graph/passes/passes.h"
 
 static tarn_status *(*const plan_passes[])(graph *g) = {
-    fuse_transposed_pools, recognise_activations, recognise_layer_norms, fold_into_products,
-    pool_before_pointwise, fuse_epilogues,        fuse_shuffles,
+    fuse_transposed_pools, recognise_activations, recognise_layer_norms, recognise_log_softmaxes,
+    fold_into_products,    pool_before_pointwise, fuse_epilogues,        fuse_shuffles,
 };
 
 tarn_status *optimise_plan(graph *g) {

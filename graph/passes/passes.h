@@ -28,6 +28,9 @@ TARN_MUST_USE tarn_status *recognise_activations(graph *g);
 /* Makes one LayerNormalization of the nine nodes that exporters wrote before opset 17. */
 TARN_MUST_USE tarn_status *recognise_layer_norms(graph *g);
 
+/* Makes one LogSoftmax of the six nodes that define it, which round a small logarithm to 0. */
+TARN_MUST_USE tarn_status *recognise_log_softmaxes(graph *g);
+
 /* Moves Transposes and constant factors round a matrix product into its strides and alpha. */
 TARN_MUST_USE tarn_status *fold_into_products(graph *g);
 

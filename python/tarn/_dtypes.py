@@ -37,6 +37,8 @@ _NAMES = {
     24: ("float8e8m0", "float8_e8m0fnu"),
     25: ("uint2", "uint2"),
     26: ("int2", "int2"),
+    27: ("float6e2m3", "float6_e2m3fn"),
+    28: ("float6e3m2", "float6_e3m2fn"),
 }
 _FIRST_ML_DTYPE = 16
 _NUMBERS = {numpy_name: number for number, (_, numpy_name) in _NAMES.items()}

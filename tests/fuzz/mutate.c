@@ -66,6 +66,8 @@ static void mutate_text(mutator *m, ProtobufCBinaryData *text) {
 static size_t element_bits(tarn_dtype type) {
     if (type == TARN_UINT4 || type == TARN_INT4 || type == TARN_FLOAT4E2M1)
         return 4;
+    if (type == TARN_FLOAT6E2M3 || type == TARN_FLOAT6E3M2)
+        return 6;
     return type == TARN_UINT2 || type == TARN_INT2 ? 2 : 8 * tarn_dtype_size(type);
 }
 
@@ -122,7 +124,7 @@ static void mutate_tensors(mutator *m, Onnx__TensorProto **all, size_t count) {
     Onnx__TensorProto *chosen = all[below(m, count)];
     const Onnx__TensorProto old = *chosen;
     int64_t length = PICK(m, lengths), old_length = old.n_dims ? old.dims[below(m, old.n_dims)] : 1;
-    tarn_dtype type = below(m, 2) ? PICK(m, common) : (tarn_dtype)(1 + below(m, TARN_INT2));
+    tarn_dtype type = below(m, 2) ? PICK(m, common) : (tarn_dtype)(1 + below(m, TARN_FLOAT6E3M2));
     size_t kind = below(m, 8), rank = near_length(m, old.n_dims);
     /* Only an empty tensor can have a huge axis. */
     int64_t emptied = length > MOST_ELEMENTS && old.n_dims ? old.dims[below(m, old.n_dims)] : -1;

@@ -28,14 +28,9 @@ static const struct {
     const char *name;
     type_set types;
 } groups[] = {
-    {"all", TYPES_ALL},
-    {"real", TYPES_REAL},
-    {"float", TYPES_FLOAT},
-    {"integer", TYPES_INTEGER},
-    {"signed", TYPES_SIGNED},
-    {"unsigned", TYPES_UNSIGNED},
-    {"float8", TYPES_SMALL_FLOAT & ~(TYPE(FLOAT8E8M0) | TYPE(FLOAT4E2M1))},
-    {"sub-byte", TYPES_SMALL_INTEGER},
+    {"all", TYPES_ALL},         {"real", TYPES_REAL},     {"float", TYPES_FLOAT},
+    {"integer", TYPES_INTEGER}, {"signed", TYPES_SIGNED}, {"unsigned", TYPES_UNSIGNED},
+    {"float8", TYPES_FLOAT8},   {"float6", TYPES_FLOAT6}, {"sub-byte", TYPES_SMALL_INTEGER},
 };
 
 /* Uses the groups from `first_group` on. */

@@ -27,9 +27,6 @@ def test_filters_match_onnx(mode):
             "cubic_coeff_a": pick(rng, -0.5, -0.75),
         }
         amounts = pick(rng, [scales], [None, sizes])
-        if attributes["coordinate_transformation_mode"] == "align_corners":
-            # ONNX 1.22 spreads the corners over a fractional length, where scales give one.
-            amounts = [None, sizes]
         case = Node("Resize", x, None, *amounts, mode=mode, **attributes)
         case.matches_onnx()
 

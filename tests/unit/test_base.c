@@ -13,7 +13,7 @@
 
 static const tarn_dtype small_floats[] = {TARN_FLOAT16,        TARN_BFLOAT16,   TARN_FLOAT8E4M3FN,
                                           TARN_FLOAT8E4M3FNUZ, TARN_FLOAT8E5M2, TARN_FLOAT8E5M2FNUZ,
-                                          TARN_FLOAT4E2M1};
+                                          TARN_FLOAT6E2M3,     TARN_FLOAT6E3M2, TARN_FLOAT4E2M1};
 
 Test(base, small_floats_round_to_the_nearest_code_with_ties_to_even) {
     const cast_rules rules = {0};

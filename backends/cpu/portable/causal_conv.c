@@ -10,21 +10,24 @@
 static double sample_at(const call *c, int64_t row, int64_t time) {
     if (time >= 0)
         return element_get(&c->in[0], row * c->in[0].shape.dims[2] + time);
-    return element_or_zero(&c->in[CAUSAL_PAST], (row + 1) * (c->in[1].shape.dims[2] - 1) + time);
+    const tensor *past = &c->in[CAUSAL_PAST];
+    return tensor_present(past) ? element_get(past, (row + 1) * past->shape.dims[2] + time) : 0;
 }
 
 static void convolve_rows(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const call *c = context;
-    bool silu = ((const causal_conv_params *)c->params)->silu;
-    int64_t length = c->in[0].shape.dims[2], taps = c->in[1].shape.dims[2], past = taps - 1;
+    const causal_conv_params *p = c->params;
+    int64_t length = c->in[0].shape.dims[2], taps = c->in[1].shape.dims[2];
+    int64_t past = (taps - 1) * p->dilation;
     for (int64_t row = begin; row < end; row++) {
         int64_t channel = row % c->in[0].shape.dims[1];
         for (int64_t t = 0; t < length; t++) {
             double sum = element_or_zero(call_bias(c), channel);
             for (int64_t k = 0; k < taps; k++)
-                sum += element_get(&c->in[1], channel * taps + k) * sample_at(c, row, t - past + k);
-            element_put(&c->out[0], row * length + t, silu ? sum / (1 + exp(-sum)) : sum);
+                sum += element_get(&c->in[1], channel * taps + k) *
+                       sample_at(c, row, t - past + k * p->dilation);
+            element_put(&c->out[0], row * length + t, p->silu ? sum / (1 + exp(-sum)) : sum);
         }
         for (int64_t k = 0; k < past && tensor_present(&c->out[1]); k++)
             element_put(&c->out[1], row * past + k, sample_at(c, row, length - past + k));

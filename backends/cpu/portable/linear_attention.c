@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-/* One head of the keys and values, with room for its work. */
+/* One head of the values, with room for its work. */
 typedef struct recurrence {
     const call *call;
     int64_t batch, head;
@@ -46,7 +46,9 @@ static void update_state(const recurrence *r, int64_t token) {
         for (int64_t j = 0; j < columns; j++)
             r->state[i * columns + j] *= gate;
     }
-    load_reals(tensor_strip(&in[1], head_offset(&p->k, r->batch, r->head, token), 1), r->key, rows);
+    int64_t key_head = r->head / (p->v.count / p->k.count);
+    load_reals(tensor_strip(&in[1], head_offset(&p->k, r->batch, key_head, token), 1), r->key,
+               rows);
     load_reals(tensor_strip(&in[2], head_offset(&p->v, r->batch, r->head, token), 1), r->value,
                columns);
     if (tensor_present(&in[LINEAR_BETA])) {
@@ -64,14 +66,23 @@ static void update_state(const recurrence *r, int64_t token) {
 
 static void answer_queries(const recurrence *r, int64_t token) {
     const linear_attention_params *p = r->call->params;
-    int64_t group = p->q.count / p->k.count;
+    int64_t group = p->y.count / p->v.count, repeats = p->y.count / p->q.count;
     for (int64_t head = r->head * group; head < (r->head + 1) * group; head++) {
-        load_reals(tensor_strip(r->call->in, head_offset(&p->q, r->batch, head, token), 1), r->key,
-                   p->q.size);
+        load_reals(
+            tensor_strip(r->call->in, head_offset(&p->q, r->batch, head / repeats, token), 1),
+            r->key, p->q.size);
         recall(r, p->scale);
         store_reals(tensor_strip(r->call->out, head_offset(&p->y, r->batch, head, token), 1),
                     r->recalled, p->y.size);
     }
+}
+
+static void write_state(const recurrence *r, int output, int64_t index) {
+    const linear_attention_params *p = r->call->params;
+    const tensor *out = call_output(r->call, output);
+    int64_t size = p->k.size * p->v.size;
+    if (tensor_present(out))
+        store_reals(tensor_strip(out, index * size, 1), r->state, size);
 }
 
 static void linear_attention_range(void *context, int64_t begin, int64_t end, int thread) {
@@ -80,7 +91,7 @@ static void linear_attention_range(void *context, int64_t begin, int64_t end, in
     const linear_attention_params *p = c->params;
     int64_t size = p->k.size * p->v.size;
     for (int64_t head = begin; head < end; head++) {
-        recurrence r = {c, head / p->k.count, head % p->k.count,
+        recurrence r = {c, head / p->v.count, head % p->v.count,
                         (double *)s->scratch + (size_t)thread * recurrence_room(p)};
         r.key = r.state + size;
         r.value = r.key + p->k.size;
@@ -89,16 +100,17 @@ static void linear_attention_range(void *context, int64_t begin, int64_t end, in
         for (int64_t token = 0; token < p->k.length; token++) {
             update_state(&r, token);
             answer_queries(&r, token);
+            write_state(&r, EVERY_STATE_OUTPUT,
+                        (r.batch * p->v.length + token) * p->v.count + r.head);
         }
-        if (tensor_present(&c->out[1]))
-            store_reals(tensor_strip(&c->out[1], head * size, 1), r.state, size);
+        write_state(&r, PRESENT_STATE_OUTPUT, head);
     }
 }
 
 static tarn_status *run_linear_attention(step *s) {
     const linear_attention_params *p = s->call.params;
     int64_t cost = min_i64(p->k.length, 1 << 20) * (int64_t)recurrence_room(p);
-    parallel_for(p->k.batch * p->k.count, cost, linear_attention_range, s);
+    parallel_for(p->v.batch * p->v.count, cost, linear_attention_range, s);
     return NULL;
 }
 

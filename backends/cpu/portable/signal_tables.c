@@ -12,9 +12,11 @@ static tarn_status *run_window_function(step *s) {
         [WINDOW_HAMMING] = {25.0 / 46, -21.0 / 46},
         [WINDOW_BLACKMAN] = {0.42, -0.5, 0.08},
     };
-    const double *terms = cosine_terms[s->call.op->variant];
+    const signal_table_params *p = s->call.params;
+    const double own_terms[3] = {p->alpha, -p->beta};
+    const double *terms = p->has_terms ? own_terms : cosine_terms[s->call.op->variant];
     int64_t size = tensor_count(&s->call.out[0]);
-    int64_t period = size - !((const signal_table_params *)s->call.params)->periodic;
+    int64_t period = size - !p->periodic;
     for (int64_t i = 0; i < size; i++) {
         /* A symmetric window of one point is its peak. */
         double angle = period ? 2 * M_PI * (double)i / (double)period : M_PI;

@@ -29,6 +29,12 @@ static int64_t integer_modulo(integer_state *state, int64_t x, int64_t y) {
     return !state->is_unsigned && rest && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
+/* A negative count is a large one here, and leaves only the sign. */
+static uint64_t integer_shift_right(const integer_state *state, int64_t x, uint64_t count) {
+    uint64_t sign = !state->is_unsigned && x < 0 ? UINT64_MAX : 0;
+    return count < 64 ? (((uint64_t)x ^ sign) >> count) ^ sign : sign;
+}
+
 static int64_t integer_power(integer_state *state, int64_t x, int64_t y) {
     if (y < 0 && !state->second_is_unsigned) {
         int64_t reciprocal = integer_divide(state, 1, x);

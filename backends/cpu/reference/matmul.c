@@ -5,6 +5,8 @@
 #include "backends/cpu/reference/epilogue.h"
 #include "base/parallel.h"
 
+#include <string.h>
+
 /* The rows of a tile share the cost of widening B. */
 enum { TILE_ROWS = 8 };
 
@@ -54,11 +56,15 @@ static void multiply(const call *c, tile *t) {
     }
 }
 
-/* A bias has at most two axes, as only Gemm's may be more than a row. */
-static strip bias_row(const tensor *bias, int64_t row, int64_t column) {
-    int64_t strides[2];
-    tensor_broadcast_strides(bias, &(shape){.rank = 2}, strides);
-    return tensor_strip(bias, row * strides[0] + column * strides[1], strides[1]);
+static strip bias_row(const call *c, int64_t matrix, int64_t row, int64_t column) {
+    const matmul_params *p = c->params;
+    int64_t strides[MAX_RANK];
+    int rank = p->batch.rank;
+    tensor_broadcast_strides(call_bias(c), &(shape){.rank = rank + 2}, strides);
+    matrix_strides bias = {.row = strides[rank], .column = strides[rank + 1]};
+    memcpy(bias.batch, strides, (size_t)rank * sizeof *strides);
+    int64_t offset = matrix_offset(p, &bias, matrix) + row * bias.row + column * bias.column;
+    return tensor_strip(call_bias(c), offset, bias.column);
 }
 
 static bool is_whole(float x) {
@@ -73,7 +79,7 @@ static void store_row(const call *c, tile *t, int64_t i) {
     bool exact = integer && is_whole(p->alpha) && is_whole(p->beta);
     numbers *sum = &t->sums[i], added = {0};
     if (tensor_present(bias) && p->beta != 0) {
-        strip from = bias_row(bias, t->row + i, t->column);
+        strip from = bias_row(c, t->matrix, t->row + i, t->column);
         if (exact)
             load_integers(from, added.integers, t->columns);
         else

@@ -16,10 +16,11 @@ void reference_softmax(softmax_kind kind, double *x, int64_t length) {
             x[i] = i == best;
         return;
     }
-    double largest = x[best], sum = 0;
+    /* The largest term is 1, and would round away the others. If it is not finite, this is NaN. */
+    double largest = x[best], others = 0 * largest;
     for (int64_t i = 0; i < length; i++)
-        sum += exp(x[i] - largest);
-    double log_sum = log(sum);
+        others += i == best ? 0 : exp(x[i] - largest);
+    double sum = 1 + others, log_sum = log1p(others);
     for (int64_t i = 0; i < length; i++)
         x[i] = kind == SOFTMAX_LOG ? x[i] - largest - log_sum : exp(x[i] - largest) / sum;
 }

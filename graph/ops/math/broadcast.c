@@ -70,7 +70,7 @@ static tarn_status *infer_pow(call *c) {
 static tarn_status *infer_mod(call *c) {
     const broadcast_params *p = c->params;
     REQUIRE(p->function == BINARY_Remainder || !dtype_is_float(c->in[0].type),
-            "fmod must be 1 for floating-point inputs");
+            "fmod must be 1 for floating-point inputs before opset 28");
     return infer_binary(c);
 }
 
@@ -129,7 +129,8 @@ const op_def broadcast_ops[] = {
     {"Mul", 1, 2, 2, TYPES_NUMBER, infer_binary, AS(Mul)},
     {"Div", 1, 2, 2, TYPES_NUMBER, infer_binary, AS(Div)},
     {"Pow", 1, 2, 2, TYPES_FLOAT | TYPES_INDEX, infer_pow, AS(Pow)},
-    {"Mod", 10, 2, 2, TYPES_NUMBER, infer_mod, USING(parse_mod, Mod)},
+    {"Mod", 10, 2, 2, TYPES_NUMBER, infer_mod, USING(parse_mod, Mod), .until = 27},
+    {"Mod", 28, 2, 2, TYPES_NUMBER, infer_binary, USING(parse_mod, Mod)},
     {"PRelu", 1, 2, 2, TYPES_NUMBER, infer_prelu, USING(parse_prelu, PRelu)},
     {"Sum", 1, 1, VARIADIC, TYPES_FLOAT, infer_binary, AS(Add)},
     {"Mean", 1, 1, VARIADIC, TYPES_FLOAT, infer_binary, USING(parse_mean, Add)},
@@ -146,7 +147,9 @@ const op_def broadcast_ops[] = {
     {"BitwiseAnd", 18, 2, 2, TYPES_INTEGER, infer_binary, AS(And)},
     {"BitwiseOr", 18, 2, 2, TYPES_INTEGER, infer_binary, AS(Or)},
     {"BitwiseXor", 18, 2, 2, TYPES_INTEGER, infer_binary, AS(Xor)},
-    {"BitShift", 11, 2, 2, TYPES_UNSIGNED, infer_binary, USING(parse_shift, ShiftLeft)},
+    {"BitShift", 11, 2, 2, TYPES_UNSIGNED, infer_binary, USING(parse_shift, ShiftLeft),
+     .until = 27},
+    {"BitShift", 28, 2, 2, TYPES_INTEGER, infer_binary, USING(parse_shift, ShiftLeft)},
     {"Where", 9, 3, 3, TYPE(BOOL), .infer = infer_where},
     {"Clip", 1, 1, 3, TYPES_NUMBER, infer_clip, PARAMS(parse_clip, bool)},
     {0},

@@ -14,7 +14,7 @@
     X(Mul, x * y, u * v)                                                                           \
     X(Div, x / y, integer_divide(state, x, y))                                                     \
     X(Pow, pow(x, y), integer_power(state, x, y))                                                  \
-    X(Mod, fmod(x, y), integer_modulo(state, x, y))                                                \
+    X(Mod, WITH_SIGN_OF_DIVISOR(fmod(x, y), y), integer_modulo(state, x, y))                       \
     X(Remainder, fmod(x, y), u - v * (uint64_t)integer_divide(state, x, y))                        \
     X(Max, x > y || x != x ? x : y, more ? x : y)                                                  \
     X(Min, x < y || x != x ? x : y, less ? x : y)                                                  \
@@ -28,8 +28,12 @@
     X(Or, 0, u | v)                                                                                \
     X(Xor, 0, u ^ v)                                                                               \
     X(ShiftLeft, 0, v < 64 ? u << v : 0)                                                           \
-    X(ShiftRight, 0, v < 64 ? u >> v : 0)
+    X(ShiftRight, 0, integer_shift_right(state, x, v))
 /* clang-format on */
+
+/* Turns the remainder of a truncated quotient into that of a floored one. */
+#define WITH_SIGN_OF_DIVISOR(rest, y)                                                              \
+    copysign((rest) != 0 && ((rest) < 0) != ((y) < 0) ? (rest) + (y) : (rest), y)
 
 #define BINARY_ENUM(name, ...) BINARY_##name,
 typedef enum binary_function { BINARY_FUNCTIONS(BINARY_ENUM) } binary_function;

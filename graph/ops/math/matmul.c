@@ -30,7 +30,7 @@ static void set_batch_strides(const matrices *m, const shape *batch, matrix_stri
 tarn_status *resolve_matmul(matmul_params *p, const tensor *a, const tensor *b, shape *out) {
     TRY(expect_rank(a, "A", 1, MAX_RANK));
     TRY(expect_rank(b, "B", 1, MAX_RANK));
-    matrices left = as_matrices(&a->shape, true, p->transpose_a, &p->a);
+    matrices left = as_matrices(&a->shape, true, p->transpose_a && a->shape.rank > 1, &p->a);
     matrices right = as_matrices(&b->shape, false, p->transpose_b, &p->b);
     REQUIRE(left.columns == right.rows,
             "shapes %s and %s do not multiply: the inner sizes are %" PRId64 " and %" PRId64,
@@ -75,6 +75,7 @@ static tarn_status *parse_gemm(parser *p, void *params) {
     gemm->beta = attr_float(p, "beta", 1);
     gemm->transpose_a = attr_int(p, "transA", 0);
     gemm->transpose_b = attr_int(p, "transB", 0);
+    gemm->any_rank = parser_opset(p) >= 29;
     if (parser_opset(p) < 7)
         attr_present(p, "broadcast");
     return NULL;
@@ -82,7 +83,8 @@ static tarn_status *parse_gemm(parser *p, void *params) {
 
 static tarn_status *infer_gemm(call *c) {
     const tensor *bias = call_bias(c);
-    TRY(expect_rank(&c->in[0], "A", 2, 2));
+    if (!((const matmul_params *)c->params)->any_rank)
+        TRY(expect_rank(&c->in[0], "A", 2, 2));
     TRY(expect_rank(&c->in[1], "B", 2, 2));
     TRY(expect_same_type(bias, "C", &c->in[0]));
     TRY(infer_matmul(c));

@@ -25,6 +25,9 @@ enum { WINDOW_HANN, WINDOW_HAMMING, WINDOW_BLACKMAN };
 typedef struct signal_table_params {
     tarn_dtype type;
     bool periodic;
+    /* From opset 29, a Hamming window is alpha - beta * cos. */
+    bool has_terms;
+    float alpha, beta;
 } signal_table_params;
 
 enum { MEL_BINS, MEL_DFT_LENGTH, MEL_SAMPLE_RATE, MEL_LOWER_EDGE, MEL_UPPER_EDGE };

@@ -64,8 +64,9 @@ static tarn_status *infer_gather_nd(call *c) {
 }
 
 static tarn_status *parse_scatter_nd(parser *p, void *params) {
-    ((scatter_params *)params)->reduction =
-        (scatter_reduction)attr_choice(p, "reduction", "none|add|mul|max|min");
+    const char *choices =
+        parser_opset(p) >= 29 ? "none|add|mul|max|min|mean" : "none|add|mul|max|min";
+    ((scatter_params *)params)->reduction = (scatter_reduction)attr_choice(p, "reduction", choices);
     return NULL;
 }
 
@@ -75,8 +76,10 @@ static tarn_status *parse_scatter_elements(parser *p, void *params) {
 }
 
 static tarn_status *check_updates(const call *c, const shape *expected) {
-    if (((scatter_params *)c->params)->reduction != SCATTER_REPLACE &&
-        !dtype_in(c->in[0].type, TYPES_REAL))
+    scatter_reduction reduction = ((const scatter_params *)c->params)->reduction;
+    if (reduction == SCATTER_MEAN)
+        TRY(expect_type(&c->in[0], "the data of a mean", TYPES_NUMBER));
+    if (reduction != SCATTER_REPLACE && !dtype_in(c->in[0].type, TYPES_REAL))
         return fail(TARN_UNSUPPORTED, "a reduction of %s is not supported",
                     tarn_dtype_name(c->in[0].type));
     TRY(expect_same_type(&c->in[2], "updates", &c->in[0]));

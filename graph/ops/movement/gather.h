@@ -11,6 +11,7 @@ typedef enum scatter_reduction {
     SCATTER_MUL,
     SCATTER_MAX,
     SCATTER_MIN,
+    SCATTER_MEAN, /* of an element and its updates; integers round down */
 } scatter_reduction;
 
 /* Engine "ScatterElements", and ScatterND. */

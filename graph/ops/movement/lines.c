@@ -17,6 +17,10 @@ static tarn_status *infer_cumulative(call *c) {
     return expect_scalar(&c->in[1], "axis");
 }
 
+static tarn_status *infer_log_cumulative(call *c) {
+    return resolve_axis(&((axis_params *)c->params)->axis, c->in[0].shape.rank);
+}
+
 static tarn_status *parse_reverse(parser *p, void *params) {
     int batch_axis = attr_flag(p, "batch_axis", true), time_axis = attr_flag(p, "time_axis", false);
     REQUIRE(batch_axis != time_axis, "batch_axis and time_axis are both %d", batch_axis);
@@ -57,6 +61,7 @@ static tarn_status *infer_determinant(call *c) {
 const op_def line_ops[] = {
     {"CumSum", 11, 2, 2, TYPES_NUMBER, CUMULATIVE, .variant = SUM},
     {"CumProd", 26, 2, 2, TYPES_NUMBER, CUMULATIVE, .variant = PRODUCT},
+    {"LogCumSumExp", 29, 1, 1, TYPES_FLOAT, infer_log_cumulative, DEFAULT_AXIS(0)},
     {"ReverseSequence", 10, 2, 2, TYPES_ALL, infer_reverse, PARAMS(parse_reverse, reverse_params)},
     {"Trilu", 14, 1, 2, TYPES_ALL, infer_triangle, PARAMS(parse_triangle, triangle_params)},
     {"Det", 11, 1, 1, TYPES_FLOAT, infer_determinant},

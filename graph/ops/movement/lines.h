@@ -2,9 +2,9 @@
 #ifndef TARN_GRAPH_OPS_MOVEMENT_LINES_H
 #define TARN_GRAPH_OPS_MOVEMENT_LINES_H
 
-#include "graph/op.h"
+#include "graph/ops/axis.h"
 
-/* Engine "cumulative": CumSum and CumProd. Input 1 is the axis. */
+/* Engine "cumulative": CumSum and CumProd. Input 1 is the axis. LogCumSumExp has axis_params. */
 typedef struct cumulative_params {
     bool product;
     bool exclusive;

@@ -189,7 +189,7 @@ static tarn_status *infer_depth_to_space(call *c) {
 static tarn_status *infer_space_to_depth(call *c) {
     block_params *p = c->params;
     TRY(expect_rank(&c->in[0], "the input", 4, 4));
-    REQUIRE(!p->channels_outermost, "mode CRD is not defined for this operator");
+    REQUIRE(!p->channels_outermost || c->op->since >= 28, "mode CRD needs opset 28");
     const int64_t *d = c->in[0].shape.dims, b = p->size;
     REQUIRE(d[2] % b == 0 && d[3] % b == 0, "shape %s does not divide into blocks of %" PRId64,
             shape_format(&c->in[0].shape).text, b);
@@ -197,6 +197,13 @@ static tarn_status *infer_space_to_depth(call *c) {
         .rank = 6,
         .axes = {
             {d[0], 0, 1}, {b, 2, 1}, {b, 3, 1}, {d[1], 1, 1}, {d[2] / b, 2, b}, {d[3] / b, 3, b}}};
+    if (p->channels_outermost) {
+        view *v = &p->view.view;
+        const view depth_first = *v;
+        v->axes[1] = depth_first.axes[3];
+        v->axes[2] = depth_first.axes[1];
+        v->axes[3] = depth_first.axes[2];
+    }
     bool overflow = false;
     c->out[0].shape = (shape){4, {d[0], checked_mul(d[1], b * b, &overflow), d[2] / b, d[3] / b}};
     REQUIRE(!overflow, "the output size overflows");
@@ -222,6 +229,7 @@ const op_def view_ops[] = {
     {"Expand", 8, 2, 2, TYPES_ALL, infer_expand, VIEW(NULL), .value_inputs = INPUT(1)},
     {"Tile", 6, 2, 2, TYPES_ALL, infer_tile, VIEW(NULL), .value_inputs = INPUT(1)},
     {"DepthToSpace", 1, 1, 1, TYPES_ALL, infer_depth_to_space, BLOCKS},
-    {"SpaceToDepth", 1, 1, 1, TYPES_ALL, infer_space_to_depth, BLOCKS},
+    {"SpaceToDepth", 1, 1, 1, TYPES_ALL, infer_space_to_depth, BLOCKS, .until = 27},
+    {"SpaceToDepth", 28, 1, 1, TYPES_ALL, infer_space_to_depth, BLOCKS},
     {0},
 };

@@ -134,7 +134,10 @@ static tarn_status *infer_deform(call *c) {
 }
 
 static tarn_status *parse_causal(parser *p, void *params) {
-    ((causal_conv_params *)params)->silu = attr_choice(p, "activation", "none|silu|swish");
+    causal_conv_params *conv = params;
+    conv->silu = attr_choice(p, "activation", "none|silu|swish");
+    conv->dilation = parser_opset(p) >= 29 ? attr_int(p, "dilation", 1) : 1;
+    REQUIRE(conv->dilation > 0, "dilation is %" PRId64 "; it must be positive", conv->dilation);
     return NULL;
 }
 
@@ -147,7 +150,11 @@ static tarn_status *infer_causal(call *c) {
     int64_t channels = c->in[0].shape.dims[1], length = max_i64(c->in[1].shape.dims[2], 1);
     TRY(expect_shape(&c->in[1], "the weight", &(shape){3, {channels, 1, length}}));
     TRY(expect_vector(call_bias(c), "the bias", channels));
-    c->out[1].shape = (shape){3, {c->in[0].shape.dims[0], channels, length - 1}};
+    bool overflow = false;
+    int64_t history =
+        checked_mul(length - 1, ((const causal_conv_params *)c->params)->dilation, &overflow);
+    REQUIRE(!overflow, "the dilated kernel's length overflows");
+    c->out[1].shape = (shape){3, {c->in[0].shape.dims[0], channels, history}};
     return expect_shape(&c->in[CAUSAL_PAST], "past_state", &c->out[1].shape);
 }
 

@@ -23,6 +23,7 @@ enum { CAUSAL_PAST = 3 };
 
 typedef struct causal_conv_params {
     bool silu;
+    int64_t dilation;
 } causal_conv_params;
 
 /* The product of the kernel's lengths. */

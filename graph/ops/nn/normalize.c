@@ -113,7 +113,7 @@ static tarn_status *parse_lp(parser *p, void *params) {
 static tarn_status *parse_mean_variance(parser *p, void *params) {
     normalize_params *n = params;
     n->kind = NORMALIZE_MEAN_VARIANCE;
-    n->epsilon = 1e-9f;
+    n->epsilon = parser_opset(p) >= 29 ? attr_float(p, "epsilon", 1e-9f) : 1e-9f;
     n->axis_list = attr_present(p, "axes") ? attr_list(p, "axes") : (small_list){3, {0, 2, 3}};
     return NULL;
 }

@@ -1,4 +1,5 @@
-/* Softmax and LogSoftmax on float32. */
+/* Softmax and LogSoftmax on float32. LogSoftmax leaves the largest term, which is 1, out of its
+ * sum, as that would round away the others. */
 #include "graph/ops/nn/softmax.h"
 #include "backends/backend.h"
 #include "backends/cpu/simd/spans.h"
@@ -10,27 +11,39 @@ enum { PIECE = 256 * LANES, COLUMNS = 256 };
 
 void SIMD(softmax_span)(const float *x, float *y, int64_t count, bool logarithm) {
     float largest = (float)SIMD(fold_span)(FOLD_MAX, x, count, 0);
-    double total = 0;
+    double total = 0, ones = 0;
     for (int64_t at = 0; at < count; at += PIECE) {
-        vfloat sum = {0};
+        vfloat sum = {0}, ties = {0};
         FOR_VECTORS(min_i64(PIECE, count - at), {
             vfloat v = vload_lanes(x + at + i, n) - largest;
             if (n != LANES)
                 v = vselect(vlane_numbers() < (int32_t)n, v, vsplat(-INFINITY));
             vfloat e = vexp(v);
+            if (logarithm) {
+                ties += vselect(v == 0, e, vsplat(0));
+                e = vselect(v == 0, vsplat(0), e);
+            }
             sum += e;
             vstore_lanes(y + at + i, logarithm ? v : e, n);
         });
         total += vsum(sum);
+        ones += logarithm ? vsum(ties) : 0;
     }
     vfloat scale = vsplat(logarithm ? 1 : 1 / (float)total);
-    vfloat shift = vsplat(logarithm ? -logf((float)total) : 0);
+    vfloat shift = vsplat(logarithm ? -log1pf((float)(ones - 1 + total)) : 0);
     FOR_VECTORS(count, vstore_lanes(y + i, vfma(vload_lanes(y + i, n), scale, shift), n));
+}
+
+/* For x of 0 or more. The quotient makes up for what the sum loses. */
+INLINE vfloat vlog1p(vfloat x) {
+    vfloat sum = 1 + x;
+    return vlog(sum) + (x - (sum - 1)) / sum;
 }
 
 /* Up to COLUMNS softmaxes that lie side by side. */
 static void softmax_columns(const softmax_params *p, const float *x, float *y, int64_t count) {
     vfloat largest[COLUMNS / LANES], sum[COLUMNS / LANES] = {{0}}, lost[COLUMNS / LANES] = {{0}};
+    vint met_largest[COLUMNS / LANES] = {{0}};
     bool logarithm = p->kind == SOFTMAX_LOG;
     int64_t inner = p->inner, end = p->length * inner;
     for (int64_t k = 0; k < COLUMNS / LANES; k++)
@@ -43,6 +56,10 @@ static void softmax_columns(const softmax_params *p, const float *x, float *y, i
         FOR_VECTORS(count, {
             int64_t k = i / LANES;
             vfloat v = vload_lanes(x + at + i, n) - largest[k], e = vexp(v);
+            if (logarithm) {
+                e = vselect((v == 0) & ~met_largest[k], vsplat(0), e);
+                met_largest[k] |= v == 0;
+            }
             /* Kahan's sum. */
             vfloat term = e - lost[k], next = sum[k] + term;
             lost[k] = next - sum[k] - term;
@@ -51,7 +68,7 @@ static void softmax_columns(const softmax_params *p, const float *x, float *y, i
         });
     }
     for (int64_t k = 0; k * LANES < count; k++)
-        sum[k] = logarithm ? vlog(sum[k]) : 1 / sum[k];
+        sum[k] = logarithm ? vlog1p(sum[k]) : 1 / sum[k];
     for (int64_t at = 0; at < end; at += inner) {
         FOR_VECTORS(count, {
             vfloat v = vload_lanes(y + at + i, n);
