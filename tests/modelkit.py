@@ -11,7 +11,6 @@ import onnx.parser
 from onnx import TensorProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[1]
-ONNX_TEST_DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 OPSET = 22
 
 

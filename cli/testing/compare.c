@@ -97,6 +97,9 @@ static bool compare_elements(const tarn_value *actual, const tarn_value *expecte
                              tolerance limit) {
     tarn_dtype type = tarn_value_dtype(expected);
     differences found = {0};
+    /* ONNX's own runner allows two steps of bfloat16, one of which is more than the usual limit. */
+    if (type == TARN_BFLOAT16)
+        limit.relative = fmax(limit.relative, 0x1p-6);
     if (is_floating(type)) {
         if (!compare_reals(actual, expected, limit, &found))
             return false;

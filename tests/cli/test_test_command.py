@@ -130,7 +130,7 @@ def strings(*values):
         (strings("a", ""), strings("a", ""), ""),
         (strings("a"), strings("ab"), 'expected "ab"'),
         (tensor(TensorProto.BFLOAT16, 1.5), tensor(TensorProto.BFLOAT16, 1.5), ""),
-        (tensor(TensorProto.BFLOAT16, 1), tensor(TensorProto.BFLOAT16, 1 + 2**-7), "1.0078125"),
+        (tensor(TensorProto.BFLOAT16, 1), tensor(TensorProto.BFLOAT16, 1 + 2**-5), "1.03125"),
         (tensor(TensorProto.INT4, -1, 2), tensor(TensorProto.INT4, -1, 3), "1 of 2"),
     ],
 )

@@ -1,15 +1,19 @@
 #!/usr/bin/env python3
-"""Rewrites expected_failures.txt from what $TARN_BINARY (default: build/tarn) fails today."""
+"""Rewrites expected_failures.txt from what $TARN_BINARY (default: build/tarn) fails today.
 
+Prints the cases that newly fail.
+"""
+
+import argparse
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from modelkit import ONNX_TEST_DATA, Tarn
+from modelkit import Tarn
+from onnx_cases import SUITES, cases_folder
 
 LIST = Path(__file__).with_suffix(".txt")
-SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 GENERATED = "tarn: "
 # These draw ten bits without a seed, and match the expected ones up to once in 160 runs.
 UNSEEDED = {
@@ -20,10 +24,10 @@ UNSEEDED = {
 }
 
 
-def run_suites(tarn, kernels):
+def run_suites(tarn, kernels, *more_flags):
     """The result of every case, as `tarn test --json` gives it."""
-    folders = [ONNX_TEST_DATA / suite for suite in SUITES]
-    flags = ["--kernels", kernels, "--threads", 2]
+    folders = [cases_folder() / suite for suite in SUITES]
+    flags = ["--kernels", kernels, "--threads", 2, *more_flags]
     return without_luck(tarn.json("test", *folders, *flags, status=None, timeout=3600)["cases"])
 
 
@@ -65,12 +69,44 @@ def surprises(listed, cases):
     return found + [f"{name} is listed without a reason" for name in listed if not listed[name]]
 
 
+def unlisted_failures(listed, cases):
+    """Maps each to its message."""
+    failures = {c["name"]: c["message"] for c in cases if c["status"] != "passed"}
+    return {name: message for name, message in failures.items() if name not in listed}
+
+
+def report_new_failures(tarn, listed, cases):
+    """Sets apart those that fail only because Tarn does not yet claim their opset."""
+    new = unlisted_failures(listed, cases)
+    if not new:
+        return
+    still = unlisted_failures(listed, run_suites(tarn, "auto", "--allow-newer-opset"))
+    for name, message in still.items():
+        print(f"{name}: {message}")
+    if refused := new.keys() - still.keys():
+        print(f"{len(refused)} more pass with --allow-newer-opset")
+
+
 def main():
-    cases = run_suites(Tarn(Path.cwd()), "auto")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--kernels",
+        nargs="+",
+        default=[],
+        choices=["reference", "native", "onednn"],
+        help="also print what only these families fail",
+    )
+    families = parser.parse_args().kernels
+    tarn = Tarn(Path.cwd())
+    cases = run_suites(tarn, "auto")
     old = LIST.read_text()
+    report_new_failures(tarn, parse(old), cases)
     new = regenerate(old, cases)
     LIST.write_text(new)
     before, after = parse(old).keys(), parse(new).keys()
+    for family in families:
+        for name, message in unlisted_failures(after, run_suites(tarn, family)).items():
+            print(f"{name}, with --kernels {family}: {message}")
     print(
         f"{len(cases) - len(after)} of {len(cases)} cases pass; "
         f"{len(after - before)} added to the list, {len(before - after)} removed"

@@ -15,8 +15,10 @@ import onnx
 import onnxruntime
 from onnx import numpy_helper
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
-SUITES = ("node", "pytorch-converted", "pytorch-operator", "simple")
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from onnx_cases import SUITES, cases_folder
+
 SECONDS_PER_CASE = 120
 
 READERS = {
@@ -84,7 +86,7 @@ def passes(folder):
 def main():
     passed, total = Counter(), Counter()
     for suite in SUITES:
-        for model in sorted((DATA / suite).glob("*/model.onnx")):
+        for model in sorted((cases_folder() / suite).glob("*/model.onnx")):
             total[suite] += 1
             passed[suite] += passes(model.parent)
     for suite in SUITES:

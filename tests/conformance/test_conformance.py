@@ -2,15 +2,26 @@
 
 import pytest
 from expected_failures import LIST, parse, regenerate, run_suites, surprises, without_luck
+from onnx_cases import cases_folder
 
-CASES_IN_ONNX = 1905
+# Those of ONNX 1.24. A later version has more.
+FEWEST_CASES = 2251
+
+
+def expected_of(tarn):
+    """The list, and ImageDecoder's cases if the build was told to leave that out."""
+    listed = parse(LIST.read_text())
+    settings = tarn.binary.with_name("CMakeCache.txt")
+    if settings.exists() and "TARN_IMAGES:BOOL=OFF" in settings.read_text():
+        listed |= {c.name: "left out" for c in cases_folder().glob("node/test_image_decoder_*")}
+    return listed
 
 
 def test_onnx_cases(tarn):
     """The other families are compared with the reference on random cases, in tests/ops."""
     cases = run_suites(tarn, "auto")
-    assert len(cases) == CASES_IN_ONNX
-    if found := surprises(parse(LIST.read_text()), cases):
+    assert len(cases) == len(list(cases_folder().glob("*/*/model.onnx"))) >= FEWEST_CASES
+    if found := surprises(expected_of(tarn), cases):
         advice = "If this is intended, run tests/conformance/expected_failures.py."
         pytest.fail("\n".join([*found, advice]), pytrace=False)
 

@@ -17,13 +17,20 @@ CONFORMANCE = [
     f"test_{name}"
     for name in [
         "maxpool_*",
-        "averagepool_*",
+        # All but the one that docs/conformance.md lists.
+        "averagepool_[12]d_*",
+        "averagepool_3d_default",
+        "averagepool_3d_dilations_small",
+        "averagepool_3d_*_is_0_*",
+        "averagepool_3d_*_is_1_ceil_mode_is_False",
         "lppool_*",
         "global*pool*",
         "maxunpool_export_without_output_shape",
         "basic_conv_*",
         "conv_with_*",
-        "gemm_*",
+        # All but those with empty inputs, which the CPU takes.
+        "gemm_[!l]*",
+        "gemm_linear_[!e]*",
         "matmul_*",
         "batchnorm_example",
         "batchnorm_epsilon",

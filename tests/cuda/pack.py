@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 from cuda_cases import CONFORMANCE, write_case, write_sweeps
-from modelkit import ONNX_TEST_DATA, Tarn, make_model, node, port, save
+from modelkit import Tarn, make_model, node, port, save
 from onnx import numpy_helper
+from onnx_cases import cases_folder
 
 from bench.workloads import POOLS
 from models import store
@@ -81,7 +82,7 @@ def main(build):
     shutil.copytree(Path(__file__).parent / "bundle", bundle)
     copy_programs(build, bundle)
     for glob in CONFORMANCE:
-        for case in (ONNX_TEST_DATA / "node").glob(glob):
+        for case in (cases_folder() / "node").glob(glob):
             shutil.copytree(case, bundle / "cases" / "conformance" / case.name)
     write_sweeps(Tarn(build), bundle / "cases" / "sweeps", seeds=[0])
     write_networks(Tarn(build), bundle / "cases" / "networks")

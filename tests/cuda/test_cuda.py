@@ -13,7 +13,8 @@ from cuda_cases import (
     whole_planes,
     write_sweeps,
 )
-from modelkit import ONNX_TEST_DATA, Tarn, make_model, node, port, random, save, save_case
+from modelkit import Tarn, make_model, node, port, random, save, save_case
+from onnx_cases import cases_folder
 
 BUILD = Tarn.binary.parent
 SHIM = BUILD / "tests" / "cuda" / "libcuda_shim.so"
@@ -122,7 +123,7 @@ def test_sweeps_reach_each_method(tarn, sweep, method):
 def test_conformance(tarn, monkeypatch):
     monkeypatch.setenv("SHIM_MAX_BLOCKS", "3")
     filters = [word for glob in CONFORMANCE for word in ("--filter", glob)]
-    assert tarn.json("test", ONNX_TEST_DATA / "node", *filters, *STRICT)["passed"] > 100
+    assert tarn.json("test", cases_folder() / "node", *filters, *STRICT)["passed"] > 100
 
 
 def test_a_network_stays_on_the_gpu(tarn):

@@ -1,7 +1,4 @@
-"""Resize from the formulas of its specification, in float64, one axis at a time.
-
-ONNX 1.22's reference cannot settle a difference: it predates the rule for `align_corners`.
-"""
+"""Resize from the formulas of its specification, in float64, one axis at a time."""
 
 from dataclasses import dataclass
 

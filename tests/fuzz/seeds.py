@@ -13,7 +13,10 @@ from onnx import AttributeProto, helper, numpy_helper
 from patterns import channels_last, patterns
 from seeds_ml import ml_seeds
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from onnx_cases import cases_folder
+
 OPERATORS_PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
 LARGEST_SEED = 16384
 SEEDS_PER_OPERATOR = 8
@@ -124,7 +127,7 @@ def check_every_operator_has_a_seed(folder):
 
 def main(folder):
     models = {}
-    for path in sorted(DATA.glob("*/*/model.onnx")):
+    for path in sorted(cases_folder().glob("*/*/model.onnx")):
         files = [path, *path.parent.glob("test_data_set_0/input_*.pb")]
         if (
             "_expanded" not in path.parent.name

@@ -11,7 +11,7 @@ import tarn.backend
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "conformance"))
 
-from expected_failures import UNSEEDED, Tarn, run_suites
+from expected_failures import SUITES, UNSEEDED, Tarn, cases_folder, run_suites
 
 # BackendTest takes the len() of each tensor in a sequence, and this case expects a scalar there.
 UNCOMPARABLE = "test_loop16_seq_none"
@@ -62,6 +62,12 @@ def main():
         differing.remove(UNCOMPARABLE)
     for name in differing:
         print(f"{name}: {problems.get(name, 'only BackendTest passes it')}")
+    for suite in SUITES:
+        names = {case.name for case in (cases_folder() / suite).iterdir()}
+        print(
+            f"{suite}: of {len(names)} cases, tarn test passes {sum(passes[n] for n in names)} "
+            f"and BackendTest {len(names - problems.keys())}"
+        )
     print(
         f"Of {len(passes)} cases, tarn test passes {sum(passes.values())} "
         f"and BackendTest {len(passes) - len(problems)}; {len(differing)} unexplained"

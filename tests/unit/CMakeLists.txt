@@ -17,4 +17,10 @@ endforeach()
 # allocations.c counts, and can fail, every allocation of the library.
 target_link_options(unit_tests PRIVATE -Wl,--wrap=posix_memalign)
 target_compile_definitions(unit_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                           ONNX_TEST_DATA="${TARN_ONNX_DIR}/backend/test/data")
+                           ONNX_TEST_DATA="${CMAKE_CURRENT_BINARY_DIR}/onnx-cases")
+
+# ONNX's cases are written when the tests first run, so that a plain build does not wait for them.
+add_test(NAME onnx_cases COMMAND ${TARN_ONNX_PYTHON} ${PROJECT_SOURCE_DIR}/tests/onnx_cases.py
+                                 ${CMAKE_CURRENT_BINARY_DIR}/onnx-cases)
+set_tests_properties(onnx_cases PROPERTIES FIXTURES_SETUP onnx_cases)
+set_tests_properties(allocation_failure PROPERTIES FIXTURES_REQUIRED onnx_cases)
