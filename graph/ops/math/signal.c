@@ -88,7 +88,13 @@ static tarn_status *parse_table_type(parser *p, void *params) {
 }
 
 static tarn_status *parse_window_function(parser *p, void *params) {
-    ((signal_table_params *)params)->periodic = attr_flag(p, "periodic", true);
+    signal_table_params *w = params;
+    w->periodic = attr_flag(p, "periodic", true);
+    w->has_terms = parser_op(p)->variant == WINDOW_HAMMING && parser_opset(p) >= 29;
+    if (w->has_terms) {
+        w->alpha = attr_float(p, "alpha", 0.54f);
+        w->beta = attr_float(p, "beta", 0.46f);
+    }
     return parse_table_type(p, params);
 }
 

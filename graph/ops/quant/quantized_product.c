@@ -2,7 +2,7 @@
 
 enum variant { INTEGER, QLINEAR };
 
-#define TYPES_EIGHT_BITS (TYPES_BYTE | (TYPES_SMALL_FLOAT & ~(TYPE(FLOAT8E8M0) | TYPE(FLOAT4E2M1))))
+#define TYPES_EIGHT_BITS (TYPES_BYTE | TYPES_FLOAT8)
 
 product_operands product_operands_of(const call *c) {
     static const tensor none;
