@@ -138,6 +138,7 @@ static tarn_status *copy_bytes(const packing *p, void *target) {
 tarn_status *weights_align(weight_cache *cache, region *plan_memory, tensor *t) {
     if (tensor_aligned(t))
         return weights_pin(cache, t);
-    packing p = {t, "aligned", sizeof "aligned", tensor_bytes(t), copy_bytes};
+    tensor original = *t; /* t->data changes before the copy is made */
+    packing p = {&original, "aligned", sizeof "aligned", tensor_bytes(t), copy_bytes};
     return weights_pack(cache, plan_memory, &p, &t->data);
 }
