@@ -20,16 +20,17 @@ from onnx import numpy_helper
 
 import tarn
 from models import store
-from models.compare import TOLERANCE, MismatchError, compare
+from models.compare import NARROW_MARGIN, TOLERANCE, MismatchError, compare, distance, spectrogram
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 
-# A value that rounds the other way moves by a whole 8-bit step, and the change spreads. ONNX
-# Runtime differs from itself by 0.026 when it optimises resnet18_qdq; quantising costs 0.08.
-QUANTISED_TOLERANCE = 0.04
+NEW_TOKENS = 8
 
 # ImageNet classes that are right for the first two sample photographs: house cats, and espresso.
 RIGHT_CLASSES = (range(281, 286), [967])
+
+
+Session = tarn.InferenceSession | onnxruntime.InferenceSession
 
 
 def _peer(model: Path | bytes) -> onnxruntime.InferenceSession:
@@ -52,30 +53,71 @@ def _unsigned_weights(path: Path) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _agree(
-    ours: tarn.InferenceSession,
-    theirs: onnxruntime.InferenceSession,
-    samples: list[store.Feeds],
-    tolerance: float = TOLERANCE,
-) -> str:
+def _sessions(name: str, options: tarn.SessionOptions) -> tuple[Session, Session]:
+    path = store.model_path(name)
+    return tarn.InferenceSession(path, options), _peer(path)
+
+
+def _agree(ours: Session, theirs: Session, samples: list[store.Feeds]) -> str:
     # The first size comes again at the end, when its plan is reused after others.
     error = max(
-        compare(ours.run(None, feeds), theirs.run(None, feeds), tolerance)
+        compare(ours.run(None, feeds), theirs.run(None, feeds), TOLERANCE)
         for feeds in [*samples, samples[0]]
     )
-    shapes = ("x".join(map(str, next(iter(feeds.values())).shape)) for feeds in samples)
-    return f"{error:.1e} from ONNX Runtime at {', '.join(shapes)}"
+    shapes = ["x".join(map(str, next(iter(feeds.values())).shape)) for feeds in samples]
+    sizes = ", ".join(shapes) if len(shapes) < 10 else f"{len(shapes)} sizes"
+    return f"{error:.1e} from ONNX Runtime at {sizes}"
 
 
 def exported(name: str, options: tarn.SessionOptions) -> str:
-    path = store.model_path(name)
-    return _agree(tarn.InferenceSession(path, options), _peer(path), store.load_samples(name))
+    return _agree(*_sessions(name, options), store.load_samples(name))
 
 
-def quantised(name: str, options: tarn.SessionOptions) -> str:
-    path = store.model_path(name)
-    ours, theirs = tarn.InferenceSession(path, options), _peer(_unsigned_weights(path))
-    return _agree(ours, theirs, store.load_samples(name), QUANTISED_TOLERANCE)
+def _generate(session: Session, feeds: store.Feeds) -> list[int]:
+    """The likeliest tokens, one by one. The outputs after the logits are the next step's past."""
+    pasts, tokens = [name for name in feeds if name.startswith("past")], []
+    for _ in range(NEW_TOKENS):
+        logits, *presents = session.run(None, feeds)
+        tokens.append(int(logits[0, -1].argmax()))
+        feeds = feeds | dict(zip(pasts, presents, strict=True))
+        feeds["input_ids"] = np.array([tokens[-1:]])
+        if "attention_mask" in feeds:
+            feeds["attention_mask"] = np.ones((1, presents[0].shape[2] + 1), np.int64)
+    return tokens
+
+
+def decoder(name: str, options: tarn.SessionOptions) -> str:
+    ours, theirs = _sessions(name, options)
+    samples = store.load_samples(name)
+    report = _agree(ours, theirs, samples)
+    tokens, expected = _generate(ours, samples[0]), _generate(theirs, samples[0])
+    if tokens != expected:
+        raise MismatchError(f"it generates {tokens}, not {expected}")
+    return f"{report}; the same {NEW_TOKENS} tokens"
+
+
+def _first_outputs(session: Session, name: str) -> list[store.Array]:
+    return [session.run(None, feeds)[0] for feeds in store.load_samples(name)]
+
+
+def vocoder(name: str, options: tarn.SessionOptions) -> str:
+    ours, theirs = (map(spectrogram, _first_outputs(s, name)) for s in _sessions(name, options))
+    return f"spectra {compare(list(ours), list(theirs), TOLERANCE):.1e} from ONNX Runtime"
+
+
+def narrow(name: str, options: tarn.SessionOptions) -> str:
+    """As close to the float32 original as ONNX Runtime is."""
+    path, original = store.model_path(name), ORIGINALS[name]
+    peer = _peer(_unsigned_weights(path) if name in GROUPS["quantised"] else path)
+    sessions = tarn.InferenceSession(path, options), peer, _peer(store.model_path(original))
+    results = [_first_outputs(session, name) for session in sessions]
+    if CHECKS[original] is vocoder:  # Narrow weights change how long each sound lasts.
+        results = [[spectrogram(sound).mean(0) for sound in sounds] for sounds in results]
+    ours, theirs = (distance(outputs, results[2]) for outputs in results[:2])
+    report = f"{ours:.2e} from {original}; ONNX Runtime is {theirs:.2e} from it"
+    if not ours <= NARROW_MARGIN * theirs:
+        raise MismatchError(report)
+    return report
 
 
 def light(name: str, options: tarn.SessionOptions) -> str:
@@ -135,27 +177,68 @@ def pretrained(name: str, options: tarn.SessionOptions) -> str:
 
 Check = Callable[[str, tarn.SessionOptions], str]
 
-GROUPS: dict[str, tuple[Check, str]] = {
-    "cnn": (
-        exported,
-        "resnet18 resnet50 vgg16 googlenet inception_v3 squeezenet1_1 densenet121 mobilenet_v2 "
-        "mobilenet_v3_small shufflenet_v2_x1_0 efficientnet_b0 convnext_tiny r3d_18",
-    ),
-    "dynamo": (exported, "resnet50_dynamo googlenet_dynamo mobilenet_v3_small_dynamo"),
-    "pretrained": (pretrained, "resnet18_pretrained resnet50_pretrained"),
-    "light": (light, " ".join(sorted(path.stem for path in LIGHT.glob("*.onnx")))),
-    "segmentation": (exported, "unet3d segnet"),
-    "sequence": (exported, "minilm vit detr distilgpt2 bilstm"),
-    "quantised": (quantised, "resnet18_qdq resnet18_qlinear"),
+
+def _each(check: Check, names: str) -> dict[str, Check]:
+    return dict.fromkeys(names.split(), check)
+
+
+CNNS = (
+    "resnet18 resnet50 vgg16 googlenet inception_v3 squeezenet1_1 densenet121 mobilenet_v2 "
+    "mobilenet_v3_small shufflenet_v2_x1_0 efficientnet_b0 convnext_tiny resnext50_32x4d r3d_18"
+)
+VISION_TRANSFORMERS = "vit dinov2 detr swin_t"
+
+NARROW_ENCODERS = {
+    f"{original}_{form}": original
+    for original in ("minilm", "bert")
+    for form in ("int8", "fp16", "q4")
+} | {f"minilm_optimised_{form}": "minilm_optimised" for form in ("int8", "fp16")}
+
+QUANTISED = {f"resnet18_{form}": "resnet18_pretrained" for form in ("qdq", "qlinear")} | {
+    f"{name}_{form}_{grain}": original
+    for name, original in (("resnet50", "resnet50_pretrained"), ("mobilenet_v2",) * 2)
+    for form in ("qdq", "qoperator")
+    for grain in ("tensor", "channel")
 }
-CHECKS = {name: check for check, names in GROUPS.values() for name in names.split()}
+
+# The float32 file of each narrower one.
+ORIGINALS = NARROW_ENCODERS | QUANTISED
+ORIGINALS |= {"smollm2_genai_int4": "smollm2_genai", "kokoro_int8": "kokoro"}
+
+GROUPS: dict[str, dict[str, Check]] = {
+    "cnn": _each(exported, f"{CNNS} resnet18_extended"),
+    "vision_transformers": _each(exported, VISION_TRANSFORMERS),
+    "dynamo": {f"{n}_dynamo": exported for n in f"{CNNS} {VISION_TRANSFORMERS} unet3d".split()},
+    "pretrained": _each(pretrained, "resnet18_pretrained resnet50_pretrained"),
+    "light": {path.stem: light for path in sorted(LIGHT.glob("*.onnx"))},
+    "segmentation": _each(exported, "unet3d segnet"),
+    "encoders": {
+        **_each(exported, "minilm minilm_optimised minilm_extended"),
+        **_each(exported, "bert bert_optimised bert_extended"),
+        **dict.fromkeys(NARROW_ENCODERS, narrow),
+    },
+    "decoders": {
+        **_each(decoder, "distilgpt2 gpt2 smollm2 smollm2_genai t5_decoder"),
+        "t5_encoder": exported,
+        "smollm2_genai_int4": narrow,
+    },
+    "speech": {
+        **_each(exported, "bilstm whisper_encoder"),
+        **_each(vocoder, "piper kokoro"),
+        "whisper_decoder": decoder,
+        "kokoro_int8": narrow,
+    },
+    "changing": _each(exported, "small_cnn loop_sequence"),
+    "quantised": dict.fromkeys(QUANTISED, narrow),
+}
+CHECKS = {name: check for group in GROUPS.values() for name, check in group.items()}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/check-models",
         description=__doc__,
-        epilog="groups:\n" + "\n".join(f"  {g}: {names}" for g, (_, names) in GROUPS.items()),
+        epilog="groups:\n" + "\n".join(f"  {g}: {' '.join(names)}" for g, names in GROUPS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", help="models, globs or groups (default: all)")
@@ -163,9 +246,10 @@ def main() -> int:
     parser.add_argument("--kernels", default="auto", help="auto, onednn, native or reference")
     args = parser.parse_args()
     options = tarn.SessionOptions(intra_op_num_threads=args.threads, kernels=args.kernels)
-    patterns = [p for n in args.names for p in (GROUPS[n][1].split() if n in GROUPS else [n])]
+    patterns = [p for n in args.names for p in GROUPS.get(n, [n])]
     names = store.select(patterns, CHECKS)
-    store.export_missing(name for name in names if CHECKS[name] is not light)
+    originals = [ORIGINALS[name] for name in names if name in ORIGINALS]
+    store.export_missing(name for name in [*originals, *names] if CHECKS[name] is not light)
 
     failed = 0
     for name in names:

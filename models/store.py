@@ -32,7 +32,8 @@ def save_samples(name: str, samples: Sequence[Feeds]) -> None:
 
 def load_samples(name: str) -> list[Feeds]:
     """Inputs of several sizes. The first has batch 1, and is the one that benchmarks use."""
-    return [dict(np.load(file)) for file in sorted((FOLDER / f"{name}.inputs").glob("*.npz"))]
+    files = (FOLDER / f"{name}.inputs").glob("*.npz")
+    return [dict(np.load(file)) for file in sorted(files, key=lambda file: int(file.stem))]
 
 
 def export_missing(names: Iterable[str]) -> None:

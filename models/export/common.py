@@ -1,8 +1,10 @@
 """Meaningful random weights and inputs, and one way to call both of PyTorch's exporters."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import torch
 from torch import nn
@@ -11,6 +13,10 @@ from models.store import Array, Feeds
 
 # For each input and output, the names of its free dimensions by axis.
 FreeDims = dict[str, dict[int, str]]
+
+
+def fetch(repository: str, file: str, path: Path) -> None:
+    shutil.copyfile(huggingface_hub.hf_hub_download(repository, file), path)
 
 
 def noise(*shape: int) -> Array:

@@ -43,10 +43,10 @@ class UNet3d(nn.Module):
         return self.head(x)
 
 
-def unet3d(path: Path) -> list[Feeds]:
+def unet3d(path: Path, dynamo: bool = False) -> list[Feeds]:
     samples = [{"input": noise(1, 1, 32, 64, 64)}, {"input": noise(2, 1, 12, 20, 28)}]
     network = randomise(UNet3d(), samples[1]["input"])
-    write(network, path, samples[1], ["mask"], {"input": VOLUME, "mask": VOLUME})
+    write(network, path, samples[1], ["mask"], {"input": VOLUME, "mask": VOLUME}, dynamo)
     return samples
 
 

@@ -55,10 +55,10 @@ def classifier(
     return samples
 
 
-def r3d_18(path: Path) -> list[Feeds]:
+def r3d_18(path: Path, dynamo: bool = False) -> list[Feeds]:
     network = randomise(torchvision.models.video.r3d_18(), noise(1, 3, 8, 112, 112))
     samples = [{"input": noise(1, 3, 8, 112, 112)}, {"input": noise(2, 3, 6, 64, 80)}]
-    write(network, path, samples[0], ["logits"], {"input": VOLUME, "logits": BATCH})
+    write(network, path, samples[dynamo], ["logits"], {"input": VOLUME, "logits": BATCH}, dynamo)
     return samples
 
 
@@ -82,20 +82,31 @@ class NamedOutputs(nn.Module):
         return tuple(results[name] for name in self.outputs)
 
 
-def _write_transformer(network: NamedOutputs, path: Path, *images: Array) -> list[Feeds]:
-    samples = [{"pixel_values": batch} for batch in images]
-    free = {"pixel_values": IMAGE} | dict.fromkeys(network.outputs, BATCH)
-    write(network, path, samples[0], network.outputs, free)
+def _write_transformer(
+    network: NamedOutputs, path: Path, dynamo: bool, first: Array, other_size: Array
+) -> list[Feeds]:
+    """As for the classifiers, dynamo gets a free batch only."""
+    second = photographs(2, *first.shape[2:]) if dynamo else other_size
+    samples = [{"pixel_values": first}, {"pixel_values": second}]
+    free = {"pixel_values": BATCH if dynamo else IMAGE} | dict.fromkeys(network.outputs, BATCH)
+    write(network, path, samples[dynamo], network.outputs, free, dynamo)
     return samples
 
 
-def vit(path: Path) -> list[Feeds]:
+def vit(path: Path, dynamo: bool = False) -> list[Feeds]:
     model = transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
     network = NamedOutputs(model, ["logits"], interpolate_pos_encoding=True)
-    return _write_transformer(network, path, photographs(1), photographs(2, 160, 192))
+    return _write_transformer(network, path, dynamo, photographs(1), photographs(2, 160, 192))
 
 
-def detr(path: Path) -> list[Feeds]:
+def dinov2(path: Path, dynamo: bool = False) -> list[Feeds]:
+    model = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
+    network = NamedOutputs(model, ["last_hidden_state", "pooler_output"])
+    return _write_transformer(network, path, dynamo, photographs(1), photographs(2, 140, 196))
+
+
+def detr(path: Path, dynamo: bool = False) -> list[Feeds]:
     model = transformers.DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50")
     network = NamedOutputs(model, ["logits", "pred_boxes"])
-    return _write_transformer(network, path, photographs(1, 320, 416), photographs(2, 250, 200))
+    first, second = photographs(1, 320, 416), photographs(2, 250, 200)
+    return _write_transformer(network, path, dynamo, first, second)
