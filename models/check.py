@@ -33,11 +33,12 @@ RIGHT_CLASSES = (range(281, 286), [967])
 Session = tarn.InferenceSession | onnxruntime.InferenceSession
 
 
-def _peer(model: Path | bytes) -> onnxruntime.InferenceSession:
-    """ONNX Runtime, running the graph as written."""
+def _peer(model: Path | bytes, optimise: bool = False) -> onnxruntime.InferenceSession:
+    """ONNX Runtime, which by default runs the graph as written."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options)
 
@@ -101,8 +102,15 @@ def _first_outputs(session: Session, name: str) -> list[store.Array]:
 
 
 def vocoder(name: str, options: tarn.SessionOptions) -> str:
-    ours, theirs = (map(spectrogram, _first_outputs(s, name)) for s in _sessions(name, options))
-    return f"spectra {compare(list(ours), list(theirs), TOLERANCE):.1e} from ONNX Runtime"
+    """Kokoro reads the phase of bins that hold only rounding, so no two ways to run it agree. It
+    is held to how far ONNX Runtime's optimiser moves ONNX Runtime's own result."""
+    sessions = *_sessions(name, options), _peer(store.model_path(name), optimise=True)
+    ours, theirs, optimised = (list(map(spectrogram, _first_outputs(s, name))) for s in sessions)
+    error, spread = distance(ours, theirs), distance(optimised, theirs)
+    report = f"spectra {error:.1e} from ONNX Runtime, which is {spread:.1e} from itself"
+    if not error <= max(TOLERANCE, 2 * spread):
+        raise MismatchError(report)
+    return report
 
 
 def narrow(name: str, options: tarn.SessionOptions) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 import transformers
 
-from models.export.common import fetch, noise, write
+from models.export.common import fetch, write
 from models.export.decoders import cross_decoder
 from models.export.text import Encoder
 from models.store import Feeds
@@ -42,25 +42,19 @@ def whisper_decoder(path: Path) -> list[Feeds]:
     return cross_decoder(model, path, WHISPER_START, encoded.last_hidden_state.numpy())
 
 
-def _phonemes(count: int, first: int, last: int) -> np.ndarray:
-    return np.random.default_rng(count).integers(first, last, (1, count))
-
-
 def piper(path: Path) -> list[Feeds]:
     """As published. The scales turn its two sources of noise off, so that runs can be compared."""
     fetch("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", path)
-    scales = np.array([0, 1, 0], np.float32)
+    scales, letters = np.array([0, 1, 0], np.float32), np.random.default_rng(0).integers(14, 39, 40)
     return [
-        {"input": _phonemes(count, 14, 39), "input_lengths": np.array([count]), "scales": scales}
+        {"input": letters[None, :count], "input_lengths": np.array([count]), "scales": scales}
         for count in (40, 11)
     ]
 
 
 def kokoro(path: Path, file: str = "model") -> list[Feeds]:
-    """As published, with a random voice."""
+    """As published, saying "hello world" and "hello" in a voice of zeros."""
     fetch("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}.onnx", path)
-    voice = {"style": 0.1 * noise(1, 256), "speed": np.ones(1, np.float32)}
-    return [
-        {"input_ids": np.pad(_phonemes(count, 43, 69), ((0, 0), (1, 1)))} | voice
-        for count in (12, 5)
-    ]
+    voice = {"style": np.zeros((1, 256), np.float32), "speed": np.ones(1, np.float32)}
+    hello, world = [50, 83, 54, 156, 57, 135], [16, 65, 156, 87, 158, 54, 46]
+    return [{"input_ids": np.array([[0, *words, 4, 0]])} | voice for words in (hello + world, hello)]
