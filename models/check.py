@@ -11,6 +11,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from models.compare import NARROW_MARGIN, TOLERANCE, MismatchError, compare, dis
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 
 NEW_TOKENS = 8
+GENERATOR = "/decoder/decoder/generator"  # in Kokoro
 
 # ImageNet classes that are right for the first two sample photographs: house cats, and espresso.
 RIGHT_CLASSES = (range(281, 286), [967])
@@ -101,31 +103,53 @@ def _first_outputs(session: Session, name: str) -> list[store.Array]:
     return [session.run(None, feeds)[0] for feeds in store.load_samples(name)]
 
 
+def _without_phase(name: str) -> bytes:
+    """Kokoro takes the phase of bins that hold only rounding, so that no two ways to run it agree:
+    ONNX Runtime's optimiser moves its spectra by half. Zeros take that phase's place."""
+    model = onnx.load(store.model_path(name))
+    for node in model.graph.node:
+        if node.name == f"{GENERATOR}/Where_1":
+            magnitude = f"{GENERATOR}/Sqrt_output_0"
+            node.CopyFrom(onnx.helper.make_node("Sub", [magnitude] * 2, list(node.output)))
+    return bytes(model.SerializeToString())
+
+
+def _sounds(name: str, *runners: Callable[[bytes], Session]) -> list[list[store.Array]]:
+    model = _without_phase(name)
+    return [list(map(spectrogram, _first_outputs(runner(model), name))) for runner in runners]
+
+
 def vocoder(name: str, options: tarn.SessionOptions) -> str:
-    """Kokoro reads the phase of bins that hold only rounding, so no two ways to run it agree. It
-    is held to how far ONNX Runtime's optimiser moves ONNX Runtime's own result."""
-    sessions = *_sessions(name, options), _peer(store.model_path(name), optimise=True)
-    ours, theirs, optimised = (list(map(spectrogram, _first_outputs(s, name))) for s in sessions)
-    error, spread = distance(ours, theirs), distance(optimised, theirs)
-    report = f"spectra {error:.1e} from ONNX Runtime, which is {spread:.1e} from itself"
-    if not error <= max(TOLERANCE, 2 * spread):
-        raise MismatchError(report)
-    return report
+    """An oscillator sums its frequency's rounding over the whole sound, so the limit allows for
+    what ONNX Runtime's optimiser does to ONNX Runtime's own result."""
+    runners = partial(tarn.InferenceSession, sess_options=options), _peer, partial(_peer, optimise=True)
+    ours, theirs, optimised = _sounds(name, *runners)
+    spread = compare(optimised, theirs, math.inf)
+    error = compare(ours, theirs, max(TOLERANCE, 2 * spread))
+    return f"spectra {error:.1e} from ONNX Runtime, which is {spread:.1e} from itself"
 
 
-def narrow(name: str, options: tarn.SessionOptions) -> str:
-    """As close to the float32 original as ONNX Runtime is."""
-    path, original = store.model_path(name), ORIGINALS[name]
-    peer = _peer(_unsigned_weights(path) if name in GROUPS["quantised"] else path)
-    sessions = tarn.InferenceSession(path, options), peer, _peer(store.model_path(original))
-    results = [_first_outputs(session, name) for session in sessions]
-    if CHECKS[original] is vocoder:  # Narrow weights change how long each sound lasts.
-        results = [[spectrogram(sound).mean(0) for sound in sounds] for sounds in results]
+def _as_close(original: str, *results: list[store.Array]) -> str:
+    """The results are ours, ONNX Runtime's, and ONNX Runtime's for the float32 original."""
     ours, theirs = (distance(outputs, results[2]) for outputs in results[:2])
     report = f"{ours:.2e} from {original}; ONNX Runtime is {theirs:.2e} from it"
     if not ours <= NARROW_MARGIN * theirs:
         raise MismatchError(report)
     return report
+
+
+def narrow(name: str, options: tarn.SessionOptions) -> str:
+    path, original = store.model_path(name), ORIGINALS[name]
+    peer = _peer(_unsigned_weights(path) if name in QUANTISED else path)
+    sessions = tarn.InferenceSession(path, options), peer, _peer(store.model_path(original))
+    return _as_close(original, *(_first_outputs(session, name) for session in sessions))
+
+
+def narrow_vocoder(name: str, options: tarn.SessionOptions) -> str:
+    """By the mean spectrum, as narrow weights change how long each sound lasts."""
+    results = _sounds(name, partial(tarn.InferenceSession, sess_options=options), _peer)
+    results += _sounds(ORIGINALS[name], _peer)
+    return _as_close(ORIGINALS[name], *([s.mean(0) for s in sounds] for sounds in results))
 
 
 def light(name: str, options: tarn.SessionOptions) -> str:
@@ -234,7 +258,7 @@ GROUPS: dict[str, dict[str, Check]] = {
         **_each(exported, "bilstm whisper_encoder"),
         **_each(vocoder, "piper kokoro"),
         "whisper_decoder": decoder,
-        "kokoro_int8": narrow,
+        "kokoro_int8": narrow_vocoder,
     },
     "changing": _each(exported, "small_cnn loop_sequence"),
     "quantised": dict.fromkeys(QUANTISED, narrow),

@@ -260,7 +260,7 @@ def attention(d):
 def multi_head(d):
     batch, queries, heads, size = (d.size(1, most) for most in (3, 20, 3, 9))
     kind = d.pick("self", "cross", "cached cross", "decoder")
-    new = queries if kind in ("self", "decoder") else d.size(1, 20)
+    new = queries if kind == "self" else d.pick(queries, d.size(1, 20))
     v_size = d.size(1, 9) if kind in ("self", "cross") else size
     k, v = d.reals(batch, new, heads * size), d.reals(batch, new, heads * v_size)
     if kind == "cached cross":
@@ -271,6 +271,8 @@ def multi_head(d):
     inputs += [d.maybe(d.reals(heads * (2 * size + v_size))), _mask(d, batch, queries, keys)]
     inputs += [d.maybe(d.reals(d.pick(1, batch), d.pick(1, heads), queries, keys)), *past]
     attributes = _score_attributes(d, heads)
+    if 1 < queries < new:
+        attributes["unidirectional"] = None
     outputs = ["y", "keys", "values"] if kind == "decoder" else ["y"]
     if kind == "decoder" and not attributes["unidirectional"] and d.maybe(True):
         outputs.append("scores")
@@ -284,7 +286,8 @@ def group_query(d, windowed=False):
     queries = 1 if kind == "token" else d.size(2, 20)
     kv_heads, size = d.size(1, 2), d.pick(16, 32)
     heads = kv_heads * d.size(1, 3)
-    counts = d.integers(1, queries, batch) if kind in ("prompt", "padded chunk") else queries
+    padded = kind == "padded chunk" or (kind == "prompt" and not windowed)
+    counts = d.integers(1, queries, batch) if padded else queries
     earlier = d.integers(1, 40, batch) * (kind != "prompt")
     ends = earlier + counts
     total = int(earlier.max()) + queries
@@ -300,7 +303,7 @@ def group_query(d, windowed=False):
         *(past if room else d.pick(past, [None, None])),
         (ends - 1).astype(I32),
         np.array(total, I32),
-        *(d.angles(total + 1, d.pick(8, size // 2)) if turns else [None, None]),
+        *(d.angles(2 * total, d.pick(8, size // 2)) if turns else [None, None]),
         d.maybe(positions, 0.3) if turns else None,
         None if windowed else d.maybe(bias, 0.3),
         d.maybe(d.reals(heads), 0.3),

@@ -4,7 +4,7 @@ import contrib_cases as cases
 import numpy as np
 import pytest
 from contrib_cases import Draw
-from modelkit import Tarn, save
+from modelkit import Tarn, port, save
 from nodekit import ROUNDING, THREADED, Node, Setting, assert_same, session
 
 import tarn
@@ -14,9 +14,19 @@ SEEDS = range(40)
 PLAIN_AND_FAST = [Setting("reference"), Setting(fixed_shapes=True, threads=2)]
 
 
+class TypedNode(Node):
+    """ONNX Runtime cannot work out the type of MultiHeadAttention's scores."""
+
+    def model(self, fixed_shapes=False):
+        model = super().model(fixed_shapes)
+        if model.graph.output[-1].name == "scores":
+            model.graph.output[-1].CopyFrom(port("scores", None, self.inputs[0].dtype))
+        return model
+
+
 def build(case, constants=(), **changes):
     attributes = {k: v for k, v in (case.attributes | changes).items() if v is not None}
-    return Node(
+    return TypedNode(
         case.op,
         *case.inputs,
         outputs=list(case.outputs),
@@ -141,6 +151,7 @@ MULTI_HEAD = first(cases.multi_head, given=[3, 6])
 EXPERTS = first(cases.experts, activation_type="swiglu")
 ROTARY = first(cases.rotary, "RotaryEmbedding", rotary_embedding_dim=8)
 MULTIMODAL = first(cases.rotary, "MRotaryEmbedding")
+CROSSED = [Draw(0).reals(1, length, 4) for length in (2, 3, 3)]
 ONE = np.ones(1, np.float32)
 
 
@@ -208,6 +219,10 @@ def test_lengths_that_do_not_fit_the_cache_are_refused():
         (with_input(MULTI_HEAD, 3, ONE), "the bias"),
         (with_input(MULTI_HEAD, 4, np.ones(7, I32)), "7 elements"),
         (with_input(MULTI_HEAD, 4, np.ones((1, 99), I32)), "does not fit"),
+        (
+            cases.case("MultiHeadAttention", CROSSED, num_heads=1, unidirectional=1),
+            "no clear meaning for 2 queries and 3 new keys",
+        ),
         (with_input(GROUP_QUERY, 11, np.ones(7, np.float32)), "head_sink"),
         (with_input(GROUP_QUERY, 10, np.ones((1, 1, 1, 0), np.float32)), "attention_bias"),
         (with_input(ROTARY, 1, np.array([-1])), "position -1"),

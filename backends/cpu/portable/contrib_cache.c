@@ -29,12 +29,14 @@ static span span_of(const call *c, int64_t sample) {
                   first_kept(p, end)};
 }
 
-/* A token's row of the angles. */
+/* A token's row of the angles. A first prompt counts on from the first position that is given. */
 static int64_t angle_row(const call *c, const span *s, int64_t sample, int64_t token) {
     const cache_params *p = c->params;
     const tensor *given = &c->in[CACHE_POSITIONS];
     if (!tensor_present(given))
         return s->first_query + token;
+    if (p->total == p->queries && !tensor_present(&c->in[CACHE_QUERY_COUNTS]))
+        return min_i64(tensor_integer(given, 0), INT64_MAX - p->queries) + token;
     return tensor_integer(given, sample * p->queries + token);
 }
 
@@ -42,7 +44,7 @@ static tarn_status *check_sample(const call *c, int64_t sample) {
     const cache_params *p = c->params;
     span s = span_of(c, sample);
     int64_t queries = s.end - s.first_query;
-    if (s.end < 0 || s.end > (p->window ? p->total : max_i64(p->total, p->past_rows)))
+    if (s.end < 0 || s.end > p->total)
         return fail(TARN_INVALID_ARGUMENT,
                     "seqlens_k holds %" PRId64 ", but total_sequence_length is %" PRId64, s.end - 1,
                     p->total);

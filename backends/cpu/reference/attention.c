@@ -11,7 +11,8 @@
 query query_at(const call *c, int64_t index, double *room) {
     const attention_params *p = c->params;
     int64_t head = index / p->q.length;
-    query q = {c, head / p->q.count, head % p->q.count, index % p->q.length, room, room + p->total};
+    query q = {c,    head / p->q.count,  head % p->q.count, index % p->q.length,
+               room, room + p->total + 1};
     q.row = q.vector + max_i64(p->k.size, p->v.size);
     return q;
 }
@@ -87,7 +88,10 @@ static void attention_range(void *context, int64_t begin, int64_t end, int threa
         show_scores(&q, index, SCORES_CAPPED);
         add_bias(&q, visible);
         show_scores(&q, index, SCORES_BIASED);
-        query_weigh_keys(q.scores, p->total);
+        bool sinks = attention_has_sinks(&s->call);
+        if (sinks)
+            q.scores[p->total] = attention_sink(&s->call, q.head);
+        query_weigh_keys(q.scores, p->total + sinks);
         show_scores(&q, index, SCORES_SOFTMAX);
         /* Padding may hold anything. */
         query_mix_values(&q, visible);

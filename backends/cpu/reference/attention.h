@@ -8,7 +8,7 @@
 typedef struct query {
     const call *call;
     int64_t batch, head, position;
-    double *scores;
+    double *scores;       /* with room for a sink after them */
     double *vector, *row; /* each as long as the longer of a key and a value */
 } query;
 
@@ -17,7 +17,7 @@ static inline int64_t query_count(const attention_params *p) {
 }
 
 static inline size_t query_room(const attention_params *p) {
-    return (size_t)(p->total + 2 * max_i64(p->k.size, p->v.size));
+    return (size_t)(p->total + 1 + 2 * max_i64(p->k.size, p->v.size));
 }
 
 query query_at(const call *c, int64_t index, double *room);

@@ -61,11 +61,17 @@ static edge *emit_score_bias(parser *p, edge *mask, edge *bias, edge *q, edge *k
 }
 
 static tarn_status *infer_multi_head(call *c) {
+    attention_params *p = c->params;
     TRY(expect_rank(&c->in[0], "the query", 3, 3));
-    /* ONNX Runtime lets a lone query see every key. */
-    if (token_count(&c->in[0]) == 1)
-        ((attention_params *)c->params)->right_window = -1;
-    return op_find("", "Attention", 23)->infer(c);
+    TRY(infer_attention(c));
+    /* ONNX Runtime lets the last query see every key, and lines the others up with the first keys.
+     * That is causal only if there is one query, or no key comes after the last. */
+    if (p->q.length == 1)
+        p->right_window = -1;
+    REQUIRE(p->right_window < 0 || !p->q.length || p->k.length <= p->q.length,
+            "unidirectional has no clear meaning for %" PRId64 " queries and %" PRId64 " new keys",
+            p->q.length, p->k.length);
+    return NULL;
 }
 
 /* `in` is as for ONNX's Attention, as are the first `count` outputs. */
@@ -81,7 +87,8 @@ static tarn_status *emit_multi_head(parser *p, edge_list in, int count, edge **o
     attention_params a = {.left_window = -1,
                           .right_window = attr_flag(p, "unidirectional", false) ? 0 : -1,
                           .scale = attr_float(p, "scale", 0),
-                          .stage = SCORES_BIASED};
+                          .stage = SCORES_BIASED,
+                          .mixes_ranks = true};
     a.has_scale = a.scale != 0;
     TRY(read_count(p, "num_heads", &a.q_heads));
     a.kv_heads = a.q_heads;

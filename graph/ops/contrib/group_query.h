@@ -17,6 +17,7 @@ enum cache_input {
     CACHE_COS,
     CACHE_SIN,
     CACHE_POSITIONS,
+    CACHE_SCORE_BIAS,   /* only to check its length */
     CACHE_QUERY_COUNTS, /* each sample's new tokens that are not padding */
 };
 

@@ -27,7 +27,9 @@ key_range attention_visible(const call *c, int64_t batch, int64_t query) {
         int64_t keys = clamp_i64(tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch), 0, FARTHEST);
         end = min_i64(end, keys);
         /* In a cache that the caller keeps, the queries are the last tokens before the padding. */
-        position = keys - p->q.length + query;
+        const tensor *starts = call_input(c, ATTENTION_QUERY_STARTS);
+        position =
+            (tensor_present(starts) ? tensor_integer(starts, batch) : keys - p->q.length) + query;
     }
     if (p->right_window >= 0)
         end = clamp_i64(position + p->right_window + 1, 0, end);
@@ -38,8 +40,9 @@ tarn_status *resolve_attention(attention_params *p, const tensor *in, shape *out
     TRY(expect_same_type(&in[1], "K", &in[0]));
     TRY(expect_type(&in[2], "V", TYPES_FLOAT));
     TRY(read_heads(&in[0], "Q", "q_num_heads", p->q_heads, &p->q));
-    TRY(expect_rank(&in[1], "K", in[0].shape.rank, in[0].shape.rank));
-    TRY(expect_rank(&in[2], "V", in[0].shape.rank, in[0].shape.rank));
+    int rank = in[p->mixes_ranks ? ATTENTION_KEY : 0].shape.rank;
+    TRY(expect_rank(&in[1], "K", rank, rank));
+    TRY(expect_rank(&in[2], "V", rank, rank));
     TRY(read_heads(&in[1], "K", "kv_num_heads", p->kv_heads, &p->k));
     TRY(read_heads(&in[2], "V", "kv_num_heads", p->kv_heads, &p->v));
     TRY(expect_matching_heads(&p->q, &p->k, &p->v));
@@ -109,7 +112,7 @@ static tarn_status *infer_mask(attention_params *p, const tensor *mask, shape sc
     return NULL;
 }
 
-static tarn_status *infer_attention(call *c) {
+tarn_status *infer_attention(call *c) {
     attention_params *p = c->params;
     const tensor *past = &c->in[ATTENTION_PAST_KEY];
     TRY(resolve_attention(p, c->in, &c->out[0].shape));

@@ -178,6 +178,8 @@ static void weigh_keys(const block *b, int64_t row) {
         scale_span(scores, visible, p->softcap);
     }
     add_mask(b, b->first + row, keys.begin, scores, visible);
+    if (attention_has_sinks(b->call))
+        scores[visible++] = (float)attention_sink(b->call, b->head);
     if (is_all_masked(scores, visible))
         keys.end = keys.begin;
     else
@@ -204,8 +206,14 @@ static void mix_values(const block *b) {
     }
 }
 
-static size_t thread_room(const attention_params *p) {
-    return (size_t)(round_up(p->total, PANEL) * (QUERIES + (uses_panels(p) ? p->k.size : 0)));
+/* A sink's score follows the keys'. */
+static int64_t score_room(const call *c, int64_t keys) {
+    return round_up(keys + attention_has_sinks(c), PANEL);
+}
+
+static size_t thread_room(const call *c) {
+    const attention_params *p = c->params;
+    return (size_t)(score_room(c, p->total) * (QUERIES + (uses_panels(p) ? p->k.size : 0)));
 }
 
 static void attention_range(void *context, int64_t begin, int64_t end, int thread) {
@@ -213,8 +221,8 @@ static void attention_range(void *context, int64_t begin, int64_t end, int threa
     const attention_params *p = s->call.params;
     int64_t blocks = ceil_div(p->q.length, QUERIES), packed_for = -1;
     block b = {&s->call};
-    b.scores.data = (float *)s->scratch + (size_t)thread * thread_room(p);
-    b.panels = b.scores.data + QUERIES * round_up(p->total, PANEL);
+    b.scores.data = (float *)s->scratch + (size_t)thread * thread_room(b.call);
+    b.panels = b.scores.data + QUERIES * score_room(b.call, p->total);
     for (int64_t index = begin; index < end; index++) {
         int64_t head = index / blocks, key_head = head / (p->q.count / p->k.count);
         b.batch = head / p->q.count;
@@ -223,7 +231,7 @@ static void attention_range(void *context, int64_t begin, int64_t end, int threa
         b.rows = min_i64(QUERIES, p->q.length - b.first);
         b.keys.begin = attention_visible(&s->call, b.batch, b.first).begin;
         b.keys.end = attention_visible(&s->call, b.batch, b.first + b.rows - 1).end;
-        b.scores.stride = round_up(b.keys.end, PANEL);
+        b.scores.stride = score_room(b.call, b.keys.end);
         if (uses_panels(p) && key_head != packed_for)
             pack_keys(&b);
         packed_for = key_head;
@@ -253,7 +261,7 @@ static tarn_status *prepare_attention(prepare_context *context, step *s) {
         p->softmax_type == TARN_FLOAT64 || tensor_present(&c->out[ATTENTION_SCORES_OUTPUT]) ||
         p->total == 0 || tensor_count(&c->out[0]) == 0)
         return declined();
-    s->scratch_bytes = (size_t)parallel_threads() * thread_room(p) * sizeof(float);
+    s->scratch_bytes = (size_t)parallel_threads() * thread_room(c) * sizeof(float);
     s->run = run_attention;
     return NULL;
 }
