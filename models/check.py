@@ -13,6 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import onnx
@@ -32,7 +33,7 @@ GENERATOR = "/decoder/decoder/generator"  # in Kokoro
 RIGHT_CLASSES = (range(281, 286), [967])
 
 
-Session = tarn.InferenceSession | onnxruntime.InferenceSession
+Session: TypeAlias = tarn.InferenceSession | onnxruntime.InferenceSession
 
 
 def _peer(model: Path | bytes, optimise: bool = False) -> onnxruntime.InferenceSession:
@@ -122,7 +123,11 @@ def _sounds(name: str, *runners: Callable[[bytes], Session]) -> list[list[store.
 def vocoder(name: str, options: tarn.SessionOptions) -> str:
     """An oscillator sums its frequency's rounding over the whole sound, so the limit allows for
     what ONNX Runtime's optimiser does to ONNX Runtime's own result."""
-    runners = partial(tarn.InferenceSession, sess_options=options), _peer, partial(_peer, optimise=True)
+    runners = (
+        partial(tarn.InferenceSession, sess_options=options),
+        _peer,
+        partial(_peer, optimise=True),
+    )
     ours, theirs, optimised = _sounds(name, *runners)
     spread = compare(optimised, theirs, math.inf)
     error = compare(ours, theirs, max(TOLERANCE, 2 * spread))
@@ -288,9 +293,9 @@ def main() -> int:
         # A process for each, so that a crash does not stop the rest.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             try:
-                verdict = f"ok    {name:26} {pool.submit(CHECKS[name], name, options).result()}"
+                verdict = f"ok    {name:30} {pool.submit(CHECKS[name], name, options).result()}"
             except Exception as error:
-                verdict = f"FAIL  {name:26} {error}"
+                verdict = f"FAIL  {name:30} {error}"
                 failed += 1
         print(verdict, flush=True)
     print(f"{len(names) - failed} passed, {failed} failed")

@@ -78,11 +78,15 @@ def _parts(layers: int) -> list[str]:
 
 
 def _past(prefix: str, layers: int, *shape: int) -> Feeds:
-    return dict(zip((f"{prefix}.{p}" for p in _parts(layers)), noise(2 * layers, *shape), strict=True))
+    return dict(
+        zip((f"{prefix}.{p}" for p in _parts(layers)), noise(2 * layers, *shape), strict=True)
+    )
 
 
 def _write_decoder(network: nn.Module, path: Path, example: Feeds, layers: int) -> None:
-    outputs = {"logits": TOKENS} | {f"present.{p}": {0: "batch", 2: "total"} for p in _parts(layers)}
+    outputs = {"logits": TOKENS} | {
+        f"present.{p}": {0: "batch", 2: "total"} for p in _parts(layers)
+    }
     inputs = {f"past.{part}": {0: "batch", 2: "past"} for part in _parts(layers)}
     inputs |= {"input_ids": TOKENS, "attention_mask": {0: "batch", 1: "total"}}
     inputs |= {"encoder_hidden_states": {0: "batch", 1: "source"}}

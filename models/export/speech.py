@@ -57,4 +57,6 @@ def kokoro(path: Path, file: str = "model") -> list[Feeds]:
     fetch("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}.onnx", path)
     voice = {"style": np.zeros((1, 256), np.float32), "speed": np.ones(1, np.float32)}
     hello, world = [50, 83, 54, 156, 57, 135], [16, 65, 156, 87, 158, 54, 46]
-    return [{"input_ids": np.array([[0, *words, 4, 0]])} | voice for words in (hello + world, hello)]
+    return [
+        {"input_ids": np.array([[0, *words, 4, 0]])} | voice for words in (hello + world, hello)
+    ]

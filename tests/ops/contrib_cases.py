@@ -217,7 +217,11 @@ def rotary(d):
         given = d.pick(positions[0], np.array([d.size(0, 9 - length)]))
         return case("RotaryEmbedding", [x, given, *caches], **attributes)
     sections = [caches[0].shape[1] - 2, *d.pick((1, 1), (0, 2), (2, 0))]
-    attributes |= {"mrope_section": sections, "mrope_layout": d.pick(None, 0, 1), "num_heads": heads}
+    attributes |= {
+        "mrope_section": sections,
+        "mrope_layout": d.pick(None, 0, 1),
+        "num_heads": heads,
+    }
     return case("MRotaryEmbedding", [x, positions, *caches], **attributes)
 
 
@@ -244,9 +248,13 @@ def attention(d):
     sizes = [heads * size] * 2 + [heads * (d.size(1, 9) if past is None else size)]
     attributes, mask = _score_attributes(d, heads), _mask(d, batch, length, keys)
     if d.maybe(True, 0.2):
-        mask = np.concatenate([d.integers(keys // 2 + 1, keys, batch), d.integers(0, keys // 2, batch)])
+        mask = np.concatenate(
+            [d.integers(keys // 2 + 1, keys, batch), d.integers(0, keys // 2, batch)]
+        )
         attributes["mask_filter_value"] = -3.0
-    bias = d.maybe(d.reals(d.pick(1, batch), d.pick(1, heads), length, keys)) if past is None else None
+    bias = (
+        d.maybe(d.reals(d.pick(1, batch), d.pick(1, heads), length, keys)) if past is None else None
+    )
     inputs = [d.reals(batch, length, width), d.reals(width, sum(sizes), scale=0.4)]
     return case(
         "Attention",
