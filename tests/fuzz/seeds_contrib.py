@@ -10,9 +10,9 @@ from onnx import helper, numpy_helper
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "ops"))
 
-from contrib_cases import EVERY_KIND, Draw
+from contrib_cases import EVERY_KIND, Draw, sparse_attention
 
-TRIES, SEEDS_PER_OPERATOR, LARGEST_SEED = 64, 4, 12000
+TRIES, SEEDS_PER_OPERATOR, LARGEST_SEED = 64, 4, 16384
 
 
 def _model(case):
@@ -36,7 +36,7 @@ def _model(case):
 
 def contrib_seeds():
     """Yields a name and a model."""
-    for kind in EVERY_KIND:
+    for kind in [*EVERY_KIND, sparse_attention]:
         made = Counter()
         for case in (kind(Draw(seed)) for seed in range(TRIES)):
             model = _model(case)

@@ -339,6 +339,30 @@ def windowed_group_query(d):
     return group_query(d, windowed=True)
 
 
+def sparse_attention(d):
+    """A prompt, or one more token for each sample, in a cache of four blocks."""
+    batch, queries, layouts, side = d.size(1, 2), d.pick(1, d.size(2, 64)), d.size(1, 2), 16
+    lengths = d.integers(2, 4 * side, batch) if queries == 1 else np.full(batch, queries, I32)
+    blocks = np.tril(d.integers(0, 1, layouts, 4, 4) | np.eye(4, dtype=I32))
+    starts = np.pad(blocks.sum(2).cumsum(1), ((0, 0), (1, 0))).astype(I32)
+    columns = [np.resize(layout.nonzero()[1], starts.max()) for layout in blocks]
+    new, turns = [d.reals(batch, queries, heads * 16) for heads in (4, 1, 1)], d.maybe(1)
+    inputs = [*d.pick(new, [np.concatenate(new, -1), None, None])]
+    inputs += [*d.reals(2, batch, 1, 4 * side, 16), starts, np.array(columns, I32)]
+    inputs += [np.array(lengths.max()), lengths, *(d.angles(4 * side, 8) if turns else [])]
+    return case(
+        "SparseAttention",
+        inputs,
+        ["y", "keys", "values"],
+        num_heads=4,
+        kv_num_heads=1,
+        sparse_block_size=side,
+        do_rotary=turns,
+        rotary_interleaved=d.pick(None, 1),
+        scale=d.maybe(0.1),
+    )
+
+
 def experts(d):
     count, width, inner = d.size(2, 5), d.size(1, 12), d.size(1, 12)
     activation = d.pick(None, "gelu", "silu", "identity", "swiglu", "swiglu")
@@ -358,6 +382,7 @@ def experts(d):
     )
 
 
+# But for sparse_attention, which ONNX Runtime runs only with its past and present in one buffer.
 EVERY_KIND = [
     gelu,
     gates,

@@ -2,6 +2,7 @@
 
 import contrib_cases as cases
 import numpy as np
+import onnxruntime
 import pytest
 from contrib_cases import Draw
 from modelkit import Tarn, port, save
@@ -93,6 +94,35 @@ def test_float16_matches_onnxruntime_on_the_same_numbers_in_float32(kind):
         assert_same(specified(case, widened), specified(case, expected), 1e-2, case.op)
 
 
+def sparse_sample_in_onnxruntime(case, sample):
+    """Alone, as in a batch it gets all but the longest samples wrong."""
+    for i in (0, 1, 2, 3, 4, 8):
+        if case.inputs[i] is not None:
+            case = with_input(case, i, case.inputs[i][sample : sample + 1].copy())
+    length = case.inputs[8][0]
+    node = build(with_input(case, 7, length))
+    peer = onnxruntime.InferenceSession(node.model().SerializeToString())
+    binding = peer.io_binding()
+    held = {name: onnxruntime.OrtValue.ortvalue_from_numpy(x) for name, x in node.feeds.items()}
+    for name, value in held.items():
+        binding.bind_ortvalue_input(name, value)
+    binding.bind_output("y")
+    binding.bind_ortvalue_output("keys", held["x3"])
+    binding.bind_ortvalue_output("values", held["x4"])
+    peer.run_with_iobinding(binding)
+    y, keys, values = binding.copy_outputs_to_cpu()
+    keys[:, :, length:] = values[:, :, length:] = 0
+    return y, keys, values
+
+
+def test_sparse_attention_matches_onnxruntime():
+    for seed in SEEDS:
+        case = cases.sparse_attention(Draw(seed))
+        samples = [sparse_sample_in_onnxruntime(case, i) for i in range(len(case.inputs[0]))]
+        expected = map(np.concatenate, zip(*samples, strict=True))
+        build(case).gives(*expected, tolerance=ROUNDING, on=PLAIN_AND_FAST)
+
+
 def test_a_sample_with_every_key_masked_attends_as_if_none_were():
     d = Draw(0)
     inputs = [*d.reals(3, 1, 4, 8), None]
@@ -152,6 +182,7 @@ EXPERTS = first(cases.experts, activation_type="swiglu")
 ROTARY = first(cases.rotary, "RotaryEmbedding", rotary_embedding_dim=8)
 MULTIMODAL = first(cases.rotary, "MRotaryEmbedding")
 CROSSED = [Draw(0).reals(1, length, 4) for length in (2, 3, 3)]
+SPARSE = first(cases.sparse_attention)
 ONE = np.ones(1, np.float32)
 
 
@@ -188,6 +219,7 @@ ONE = np.ones(1, np.float32)
         (first(cases.fused_conv), {"activation": "Clip", "activation_params": [0.0]}, "needs 2"),
         (first(cases.recurrences), {"state_window": 2}, "state_window is 2"),
         (first(cases.gelu), {"colour": 1}, "colour"),
+        (SPARSE, {"sparse_block_size": 0}, "sparse_block_size is 0"),
         (EXPERTS, {"k": 0}, "k is 0"),
         (EXPERTS, {"swiglu_fusion": 2}, "swiglu_fusion"),
         (EXPERTS, {"activation_type": "sine"}, "activation_type"),
@@ -227,6 +259,9 @@ def test_lengths_that_do_not_fit_the_cache_are_refused():
         (with_input(GROUP_QUERY, 10, np.ones((1, 1, 1, 0), np.float32)), "attention_bias"),
         (with_input(ROTARY, 1, np.array([-1])), "position -1"),
         (with_input(ROTARY, 1, np.array([9])), "position 9"),
+        (with_input(SPARSE, 5, SPARSE.inputs[5] + 99), "must rise"),
+        (with_input(SPARSE, 5, SPARSE.inputs[5][:, :1]), "too few blocks"),
+        (with_input(SPARSE, 6, SPARSE.inputs[6] - 4), "block_col_indices holds -"),
         (with_input(EXPERTS, 1, ONE), "router_probs"),
         (EXPERTS._replace(attributes=EXPERTS.attributes | {"k": 9}), "k is 9"),
         (cases.case("Inverse", [np.ones((2, 3), np.float32)]), "square"),

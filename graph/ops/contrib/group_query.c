@@ -53,6 +53,7 @@ static tarn_status *infer_lengths(const call *c, cache_params *p) {
             "the cache has room for %" PRId64 " tokens, but local_window_size is %" PRId64,
             p->past_rows, p->window);
     const tensor *bias = &c->in[CACHE_SCORE_BIAS];
+    TRY(expect_type(bias, "attention_bias", TYPES_FLOAT));
     TRY(expect_rank(bias, "attention_bias", 4, 4));
     REQUIRE(!tensor_present(bias) || bias->shape.dims[3] >= p->total,
             "attention_bias has shape %s, but total_sequence_length is %" PRId64,
@@ -110,11 +111,10 @@ static const op_def cache_row = {"KeyValueCache",
 
 static tarn_status *infer_cached_attention(call *c) {
     const attention_params *p = c->params;
-    const tensor *sinks = &c->in[ATTENTION_SINKS], *bias = &c->in[ATTENTION_MASK];
+    const tensor *sinks = &c->in[ATTENTION_SINKS];
     TRY(expect_type(sinks, "head_sink", TYPES_FLOAT));
     if (sinks->shape.rank)
         TRY(expect_vector(sinks, "head_sink", p->q_heads));
-    TRY(expect_type(bias, "attention_bias", TYPES_FLOAT));
     return infer_attention(c);
 }
 
@@ -145,12 +145,23 @@ static tarn_status *refuse_extras(parser *p) {
     return refuse_unless(p, "qk_output", 0);
 }
 
-static tarn_status *parse_scores(parser *p, attention_params *a) {
+/* Plain causal attention to a cache. */
+static tarn_status *parse_heads(parser *p, attention_params *a) {
+    *a = (attention_params){.left_window = -1,
+                            .scale = attr_float(p, "scale", 0),
+                            .pads_mask = true,
+                            .mixes_ranks = true};
+    a->has_scale = a->scale != 0;
     TRY(read_count(p, "num_heads", &a->q_heads));
     TRY(read_count(p, "kv_num_heads", &a->kv_heads));
     REQUIRE(a->q_heads % a->kv_heads == 0,
             "num_heads is %" PRId64 ", which is not a multiple of kv_num_heads, %" PRId64,
             a->q_heads, a->kv_heads);
+    return NULL;
+}
+
+static tarn_status *parse_scores(parser *p, attention_params *a) {
+    TRY(parse_heads(p, a));
     /* The window counts the query's own token. */
     int64_t window = attr_int(p, "local_window_size", -1);
     bool causal = attr_flag(p, "causal", true);
@@ -159,20 +170,16 @@ static tarn_status *parse_scores(parser *p, attention_params *a) {
             window);
     a->left_window = window < 0 ? -1 : window - 1;
     a->right_window = causal ? 0 : -1;
-    a->scale = attr_float(p, "scale", 0);
-    a->has_scale = a->scale != 0;
     float softcap = attr_float(p, "softcap", 0);
     a->softcap = softcap > 0 ? softcap : 0;
-    a->pads_mask = a->mixes_ranks = true;
     return NULL;
 }
 
-static tarn_status *gather_cache_inputs(parser *p, edge **in) {
+/* Checks the cache's inputs, and drops the angles if nothing is to be turned. */
+static tarn_status *check_cache_inputs(parser *p, edge **in) {
     bool turns = attr_flag(p, "do_rotary", false);
-    for (int i = 0; i < (turns ? CACHE_SCORE_BIAS : CACHE_COS); i++)
-        in[i] = node_input(p, i);
-    in[CACHE_SCORE_BIAS] = node_input(p, CACHE_SCORE_BIAS);
-    in[CACHE_QUERY_COUNTS] = node_input(p, QUERY_COUNTS);
+    if (!turns)
+        in[CACHE_COS] = in[CACHE_SIN] = in[CACHE_POSITIONS] = NULL;
     REQUIRE(!in[CACHE_KEY] == !in[CACHE_VALUE], "key and value must be given together");
     REQUIRE(!in[CACHE_PAST_KEY] == !in[CACHE_PAST_VALUE],
             "past_key and past_value must be given together");
@@ -184,11 +191,13 @@ static tarn_status *gather_cache_inputs(parser *p, edge **in) {
 
 static tarn_status *expand_group_query(parser *p, void *params) {
     (void)params;
-    attention_params a = {0};
+    attention_params a;
     edge *in[CACHE_QUERY_COUNTS + 1] = {0}, *out[CACHE_ALL_VALUES + 1], *y;
     TRY(refuse_extras(p));
     TRY(parse_scores(p, &a));
-    TRY(gather_cache_inputs(p, in));
+    for (int i = 0; i <= CACHE_QUERY_COUNTS; i++)
+        in[i] = node_input(p, i == CACHE_QUERY_COUNTS ? QUERY_COUNTS : i);
+    TRY(check_cache_inputs(p, in));
     cache_params cache = {a.q_heads, a.kv_heads, attr_flag(p, "rotary_interleaved", false)};
     if (attr_flag(p, "sliding_window_cache", false)) {
         REQUIRE(a.left_window >= 0, "sliding_window_cache needs a local_window_size");
@@ -210,7 +219,69 @@ static tarn_status *expand_group_query(parser *p, void *params) {
     return NULL;
 }
 
+static tarn_status *infer_block_mask(call *c) {
+    const block_mask_params *p = c->params;
+    const tensor *starts = &c->in[BLOCK_ROW_STARTS], *columns = &c->in[BLOCK_COLUMNS];
+    TRY(expect_type(starts, "block_row_indices", TYPE(INT32)));
+    TRY(expect_rank(starts, "block_row_indices", 2, 2));
+    TRY(expect_same_type(columns, "block_col_indices", starts));
+    TRY(expect_rank(columns, "block_col_indices", 2, 2));
+    int64_t layouts = starts->shape.dims[0], total = tensor_integer(&c->in[BLOCK_TOTAL], 0);
+    REQUIRE(layouts > 0 && layouts == columns->shape.dims[0] && p->heads % layouts == 0,
+            "the block indices have %" PRId64 " and %" PRId64 " layouts, for %" PRId64 " heads",
+            layouts, columns->shape.dims[0], p->heads);
+    REQUIRE(ceil_div(total, p->side) < starts->shape.dims[1],
+            "block_row_indices has too few blocks for %" PRId64 " tokens", total);
+    const int64_t *q = c->in[BLOCK_QUERY].shape.dims;
+    c->out[0].type = TARN_BOOL;
+    c->out[0].shape = (shape){4, {q[0], p->heads, q[1], total}};
+    return NULL;
+}
+
+static tarn_status *expand_sparse(parser *p, void *params) {
+    (void)params;
+    enum { ROW_STARTS = CACHE_PAST_VALUE + 1, COLUMNS, TOTAL, LENGTHS, COS, SIN };
+    static const op_def mask_row = {"BlockMask",
+                                    1,
+                                    5,
+                                    5,
+                                    0,
+                                    infer_block_mask,
+                                    .params_size = sizeof(block_mask_params),
+                                    .value_inputs = INPUT(BLOCK_TOTAL),
+                                    .shape_only_inputs = INPUT(BLOCK_QUERY)};
+    attention_params a;
+    TRY(parse_heads(p, &a));
+    block_mask_params blocks = {.heads = a.q_heads};
+    TRY(read_count(p, "sparse_block_size", &blocks.side));
+    for (int i = ROW_STARTS; i <= LENGTHS; i++)
+        REQUIRE(node_input(p, i), "input %d is required, but missing", i);
+    edge *in[CACHE_QUERY_COUNTS + 1] = {0}, *out[CACHE_ALL_KEYS], *mask, *y;
+    for (int i = 0; i <= CACHE_PAST_VALUE; i++)
+        in[i] = node_input(p, i);
+    in[CACHE_LAST_POSITIONS] =
+        EMIT(p, "Sub", node_input(p, LENGTHS), emit_cast(p, EMIT_INTS(p, 1), TARN_INT32));
+    in[CACHE_TOTAL] = node_input(p, TOTAL);
+    in[CACHE_COS] = node_input(p, COS);
+    in[CACHE_SIN] = node_input(p, SIN);
+    TRY(check_cache_inputs(p, in));
+    cache_params cache = {a.q_heads, a.kv_heads, attr_flag(p, "rotary_interleaved", false)};
+    emit_row(p, &cache_row, &cache, (edge_list){in, COUNT_OF(in)}, COUNT_OF(out), out);
+    emit_row(p, &mask_row, &blocks,
+             EDGES(node_input(p, ROW_STARTS), node_input(p, COLUMNS), out[CACHE_QUERY_STARTS],
+                   out[0], in[CACHE_TOTAL]),
+             1, &mask);
+    emit_row(p, &cached_attention_row, &a,
+             EDGES(out[0], out[1], out[2], mask, NULL, NULL, out[CACHE_KEY_COUNTS],
+                   out[CACHE_QUERY_STARTS]),
+             1, &y);
+    for (int i = 0; i < 3; i++)
+        emit_output(p, i, i ? out[i] : y);
+    return NULL;
+}
+
 const op_def microsoft_group_query_ops[] = {
+    MICROSOFT_EXPANDS("SparseAttention", 1, 11, 3, expand_sparse),
     MICROSOFT_EXPANDS("GroupQueryAttention", 1, QUERY_COUNTS + 1, 4, expand_group_query),
     {0},
 };

@@ -42,4 +42,13 @@ typedef struct cache_params {
     int64_t first_column[3];  /* and where they start in a row */
 } cache_params;
 
+/* Engine "BlockMask", for SparseAttention: which keys each query may see, as [batch, heads,
+ * queries, keys]. The heads take turns at some layouts, each a compressed sparse matrix of blocks.
+ */
+enum { BLOCK_ROW_STARTS, BLOCK_COLUMNS, BLOCK_QUERY_STARTS, BLOCK_QUERY, BLOCK_TOTAL };
+
+typedef struct block_mask_params {
+    int64_t side, heads;
+} block_mask_params;
+
 #endif
