@@ -11,7 +11,9 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import onnx
@@ -20,23 +22,26 @@ from onnx import numpy_helper
 
 import tarn
 from models import store
-from models.compare import TOLERANCE, MismatchError, compare
+from models.compare import NARROW_MARGIN, TOLERANCE, MismatchError, compare, distance, spectrogram
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 
-# A value that rounds the other way moves by a whole 8-bit step, and the change spreads. ONNX
-# Runtime differs from itself by 0.026 when it optimises resnet18_qdq; quantising costs 0.08.
-QUANTISED_TOLERANCE = 0.04
+NEW_TOKENS = 8
+GENERATOR = "/decoder/decoder/generator"  # in Kokoro
 
 # ImageNet classes that are right for the first two sample photographs: house cats, and espresso.
 RIGHT_CLASSES = (range(281, 286), [967])
 
 
-def _peer(model: Path | bytes) -> onnxruntime.InferenceSession:
-    """ONNX Runtime, running the graph as written."""
+Session: TypeAlias = tarn.InferenceSession | onnxruntime.InferenceSession
+
+
+def _peer(model: Path | bytes, optimise: bool = False) -> onnxruntime.InferenceSession:
+    """ONNX Runtime, which by default runs the graph as written."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options)
 
@@ -52,30 +57,104 @@ def _unsigned_weights(path: Path) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _agree(
-    ours: tarn.InferenceSession,
-    theirs: onnxruntime.InferenceSession,
-    samples: list[store.Feeds],
-    tolerance: float = TOLERANCE,
-) -> str:
+def _sessions(name: str, options: tarn.SessionOptions) -> tuple[Session, Session]:
+    path = store.model_path(name)
+    return tarn.InferenceSession(path, options), _peer(path)
+
+
+def _agree(ours: Session, theirs: Session, samples: list[store.Feeds]) -> str:
     # The first size comes again at the end, when its plan is reused after others.
     error = max(
-        compare(ours.run(None, feeds), theirs.run(None, feeds), tolerance)
+        compare(ours.run(None, feeds), theirs.run(None, feeds), TOLERANCE)
         for feeds in [*samples, samples[0]]
     )
-    shapes = ("x".join(map(str, next(iter(feeds.values())).shape)) for feeds in samples)
-    return f"{error:.1e} from ONNX Runtime at {', '.join(shapes)}"
+    shapes = ["x".join(map(str, next(iter(feeds.values())).shape)) for feeds in samples]
+    sizes = ", ".join(shapes) if len(shapes) < 10 else f"{len(shapes)} sizes"
+    return f"{error:.1e} from ONNX Runtime at {sizes}"
 
 
 def exported(name: str, options: tarn.SessionOptions) -> str:
-    path = store.model_path(name)
-    return _agree(tarn.InferenceSession(path, options), _peer(path), store.load_samples(name))
+    return _agree(*_sessions(name, options), store.load_samples(name))
 
 
-def quantised(name: str, options: tarn.SessionOptions) -> str:
-    path = store.model_path(name)
-    ours, theirs = tarn.InferenceSession(path, options), _peer(_unsigned_weights(path))
-    return _agree(ours, theirs, store.load_samples(name), QUANTISED_TOLERANCE)
+def _generate(session: Session, feeds: store.Feeds) -> list[int]:
+    """The likeliest tokens, one by one. The outputs after the logits are the next step's past."""
+    pasts, tokens = [name for name in feeds if name.startswith("past")], []
+    for _ in range(NEW_TOKENS):
+        logits, *presents = session.run(None, feeds)
+        tokens.append(int(logits[0, -1].argmax()))
+        feeds = feeds | dict(zip(pasts, presents, strict=True))
+        feeds["input_ids"] = np.array([tokens[-1:]])
+        if "attention_mask" in feeds:
+            feeds["attention_mask"] = np.ones((1, presents[0].shape[2] + 1), np.int64)
+    return tokens
+
+
+def decoder(name: str, options: tarn.SessionOptions) -> str:
+    ours, theirs = _sessions(name, options)
+    samples = store.load_samples(name)
+    report = _agree(ours, theirs, samples)
+    tokens, expected = _generate(ours, samples[0]), _generate(theirs, samples[0])
+    if tokens != expected:
+        raise MismatchError(f"it generates {tokens}, not {expected}")
+    return f"{report}; the same {NEW_TOKENS} tokens"
+
+
+def _first_outputs(session: Session, name: str) -> list[store.Array]:
+    return [session.run(None, feeds)[0] for feeds in store.load_samples(name)]
+
+
+def _without_phase(name: str) -> bytes:
+    """Kokoro takes the phase of bins that hold only rounding, so that no two ways to run it agree:
+    ONNX Runtime's optimiser moves its spectra by half. Zeros take that phase's place."""
+    model = onnx.load(store.model_path(name))
+    for node in model.graph.node:
+        if node.name == f"{GENERATOR}/Where_1":
+            magnitude = f"{GENERATOR}/Sqrt_output_0"
+            node.CopyFrom(onnx.helper.make_node("Sub", [magnitude] * 2, list(node.output)))
+    return bytes(model.SerializeToString())
+
+
+def _sounds(name: str, *runners: Callable[[bytes], Session]) -> list[list[store.Array]]:
+    model = _without_phase(name)
+    return [list(map(spectrogram, _first_outputs(runner(model), name))) for runner in runners]
+
+
+def vocoder(name: str, options: tarn.SessionOptions) -> str:
+    """An oscillator sums its frequency's rounding over the whole sound, so the limit allows for
+    what ONNX Runtime's optimiser does to ONNX Runtime's own result."""
+    runners = (
+        partial(tarn.InferenceSession, sess_options=options),
+        _peer,
+        partial(_peer, optimise=True),
+    )
+    ours, theirs, optimised = _sounds(name, *runners)
+    spread = compare(optimised, theirs, math.inf)
+    error = compare(ours, theirs, max(TOLERANCE, 2 * spread))
+    return f"spectra {error:.1e} from ONNX Runtime, which is {spread:.1e} from itself"
+
+
+def _as_close(original: str, *results: list[store.Array]) -> str:
+    """The results are ours, ONNX Runtime's, and ONNX Runtime's for the float32 original."""
+    ours, theirs = (distance(outputs, results[2]) for outputs in results[:2])
+    report = f"{ours:.2e} from {original}; ONNX Runtime is {theirs:.2e} from it"
+    if not ours <= NARROW_MARGIN * theirs:
+        raise MismatchError(report)
+    return report
+
+
+def narrow(name: str, options: tarn.SessionOptions) -> str:
+    path, original = store.model_path(name), ORIGINALS[name]
+    peer = _peer(_unsigned_weights(path) if name in QUANTISED else path)
+    sessions = tarn.InferenceSession(path, options), peer, _peer(store.model_path(original))
+    return _as_close(original, *(_first_outputs(session, name) for session in sessions))
+
+
+def narrow_vocoder(name: str, options: tarn.SessionOptions) -> str:
+    """By the mean spectrum, as narrow weights change how long each sound lasts."""
+    results = _sounds(name, partial(tarn.InferenceSession, sess_options=options), _peer)
+    results += _sounds(ORIGINALS[name], _peer)
+    return _as_close(ORIGINALS[name], *([s.mean(0) for s in sounds] for sounds in results))
 
 
 def light(name: str, options: tarn.SessionOptions) -> str:
@@ -135,27 +214,68 @@ def pretrained(name: str, options: tarn.SessionOptions) -> str:
 
 Check = Callable[[str, tarn.SessionOptions], str]
 
-GROUPS: dict[str, tuple[Check, str]] = {
-    "cnn": (
-        exported,
-        "resnet18 resnet50 vgg16 googlenet inception_v3 squeezenet1_1 densenet121 mobilenet_v2 "
-        "mobilenet_v3_small shufflenet_v2_x1_0 efficientnet_b0 convnext_tiny r3d_18",
-    ),
-    "dynamo": (exported, "resnet50_dynamo googlenet_dynamo mobilenet_v3_small_dynamo"),
-    "pretrained": (pretrained, "resnet18_pretrained resnet50_pretrained"),
-    "light": (light, " ".join(sorted(path.stem for path in LIGHT.glob("*.onnx")))),
-    "segmentation": (exported, "unet3d segnet"),
-    "sequence": (exported, "minilm vit detr distilgpt2 bilstm"),
-    "quantised": (quantised, "resnet18_qdq resnet18_qlinear"),
+
+def _each(check: Check, names: str) -> dict[str, Check]:
+    return dict.fromkeys(names.split(), check)
+
+
+CNNS = (
+    "resnet18 resnet50 vgg16 googlenet inception_v3 squeezenet1_1 densenet121 mobilenet_v2 "
+    "mobilenet_v3_small shufflenet_v2_x1_0 efficientnet_b0 convnext_tiny resnext50_32x4d r3d_18"
+)
+VISION_TRANSFORMERS = "vit dinov2 detr swin_t"
+
+NARROW_ENCODERS = {
+    f"{original}_{form}": original
+    for original in ("minilm", "bert")
+    for form in ("int8", "fp16", "q4")
+} | {f"minilm_optimised_{form}": "minilm_optimised" for form in ("int8", "fp16")}
+
+QUANTISED = {f"resnet18_{form}": "resnet18_pretrained" for form in ("qdq", "qlinear")} | {
+    f"{name}_{form}_{grain}": original
+    for name, original in (("resnet50", "resnet50_pretrained"), ("mobilenet_v2",) * 2)
+    for form in ("qdq", "qoperator")
+    for grain in ("tensor", "channel")
 }
-CHECKS = {name: check for check, names in GROUPS.values() for name in names.split()}
+
+# The float32 file of each narrower one.
+ORIGINALS = NARROW_ENCODERS | QUANTISED
+ORIGINALS |= {"smollm2_genai_int4": "smollm2_genai", "kokoro_int8": "kokoro"}
+
+GROUPS: dict[str, dict[str, Check]] = {
+    "cnn": _each(exported, f"{CNNS} resnet18_extended"),
+    "vision_transformers": _each(exported, VISION_TRANSFORMERS),
+    "dynamo": {f"{n}_dynamo": exported for n in f"{CNNS} {VISION_TRANSFORMERS} unet3d".split()},
+    "pretrained": _each(pretrained, "resnet18_pretrained resnet50_pretrained"),
+    "light": {path.stem: light for path in sorted(LIGHT.glob("*.onnx"))},
+    "segmentation": _each(exported, "unet3d segnet"),
+    "encoders": {
+        **_each(exported, "minilm minilm_optimised minilm_extended"),
+        **_each(exported, "bert bert_optimised bert_extended"),
+        **dict.fromkeys(NARROW_ENCODERS, narrow),
+    },
+    "decoders": {
+        **_each(decoder, "distilgpt2 gpt2 smollm2 smollm2_genai t5_decoder"),
+        "t5_encoder": exported,
+        "smollm2_genai_int4": narrow,
+    },
+    "speech": {
+        **_each(exported, "bilstm whisper_encoder"),
+        **_each(vocoder, "piper kokoro"),
+        "whisper_decoder": decoder,
+        "kokoro_int8": narrow_vocoder,
+    },
+    "changing": _each(exported, "small_cnn loop_sequence"),
+    "quantised": dict.fromkeys(QUANTISED, narrow),
+}
+CHECKS = {name: check for group in GROUPS.values() for name, check in group.items()}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/check-models",
         description=__doc__,
-        epilog="groups:\n" + "\n".join(f"  {g}: {names}" for g, (_, names) in GROUPS.items()),
+        epilog="groups:\n" + "\n".join(f"  {g}: {' '.join(names)}" for g, names in GROUPS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", help="models, globs or groups (default: all)")
@@ -163,18 +283,19 @@ def main() -> int:
     parser.add_argument("--kernels", default="auto", help="auto, onednn, native or reference")
     args = parser.parse_args()
     options = tarn.SessionOptions(intra_op_num_threads=args.threads, kernels=args.kernels)
-    patterns = [p for n in args.names for p in (GROUPS[n][1].split() if n in GROUPS else [n])]
+    patterns = [p for n in args.names for p in GROUPS.get(n, [n])]
     names = store.select(patterns, CHECKS)
-    store.export_missing(name for name in names if CHECKS[name] is not light)
+    originals = [ORIGINALS[name] for name in names if name in ORIGINALS]
+    store.export_missing(name for name in [*originals, *names] if CHECKS[name] is not light)
 
     failed = 0
     for name in names:
         # A process for each, so that a crash does not stop the rest.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             try:
-                verdict = f"ok    {name:26} {pool.submit(CHECKS[name], name, options).result()}"
+                verdict = f"ok    {name:30} {pool.submit(CHECKS[name], name, options).result()}"
             except Exception as error:
-                verdict = f"FAIL  {name:26} {error}"
+                verdict = f"FAIL  {name:30} {error}"
                 failed += 1
         print(verdict, flush=True)
     print(f"{len(names) - failed} passed, {failed} failed")

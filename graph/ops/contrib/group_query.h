@@ -17,6 +17,7 @@ enum cache_input {
     CACHE_COS,
     CACHE_SIN,
     CACHE_POSITIONS,
+    CACHE_SCORE_BIAS,   /* only to check its length */
     CACHE_QUERY_COUNTS, /* each sample's new tokens that are not padding */
 };
 
@@ -40,5 +41,14 @@ typedef struct cache_params {
     int source[3];            /* the inputs that hold Q, K and V */
     int64_t first_column[3];  /* and where they start in a row */
 } cache_params;
+
+/* Engine "BlockMask", for SparseAttention: which keys each query may see, as [batch, heads,
+ * queries, keys]. The heads take turns at some layouts, each a compressed sparse matrix of blocks.
+ */
+enum { BLOCK_ROW_STARTS, BLOCK_COLUMNS, BLOCK_QUERY_STARTS, BLOCK_QUERY, BLOCK_TOTAL };
+
+typedef struct block_mask_params {
+    int64_t side, heads;
+} block_mask_params;
 
 #endif
