@@ -14,7 +14,7 @@ class Tarn(Runtime):
         options = tarn.SessionOptions(intra_op_num_threads=self.threads, kernels=self.kernels)
         self.session = tarn.InferenceSession(case.path, options)
         self.feeds = case.feeds
-        return self.session.run(None, case.feeds)
+        return list(self.session.run(None, case.feeds))
 
     def bind(self, outputs: list[Array]) -> Call:
         targets = tuple(map(to_target, outputs))

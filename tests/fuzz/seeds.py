@@ -11,7 +11,9 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
 from patterns import channels_last, patterns
+from seeds_contrib import contrib_seeds
 from seeds_ml import ml_seeds
+from seeds_quantised import quantised_seeds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -82,7 +84,7 @@ def write_graphs(out, models):
             write_graph(out, name, models[name], known)
             if index < 2 and (relabelled := channels_last(models[name])):
                 write(out / "graph", f"{name}_channels_last", relabelled.SerializeToString())
-    for name, model in [*patterns().items(), *ml_seeds()]:
+    for name, model in [*patterns().items(), *ml_seeds(), *contrib_seeds(), *quantised_seeds()]:
         write(out / "model", name, model.SerializeToString())
         write_graph(out, name, model, known)
 
