@@ -6,6 +6,8 @@
 #include "backends/cpu/support/scratch.h"
 #include "base/parallel.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 /* Reads a frame whose numbers are `stride` elements apart. An inverse transform is the forward one
@@ -26,6 +28,17 @@ static void load_frame(const call *c, int64_t offset, int64_t stride, fft_value 
     }
 }
 
+/* A real signal's first and middle bins are real, but where the length is no power of two they come
+ * out with a trace of rounding. Exported atan2 reads that trace's sign as a phase of pi or -pi, and
+ * vocoders were trained on pi for the first bin, so it gets the least trace that says so. */
+static void settle_real_bins(fft_value *data, int64_t length) {
+    if (!(length & (length - 1)) || !isfinite(data[0].re))
+        return;
+    data[0].im = data[0].re < 0 ? FLT_MIN : 0;
+    if (length % 2 == 0)
+        data[length / 2].im = 0;
+}
+
 /* Items are [outer, frame, inner], where the transformed axis lies between outer and inner. */
 static void transform_frames(void *context, int64_t begin, int64_t end, int thread) {
     const step *s = context;
@@ -43,6 +56,8 @@ static void transform_frames(void *context, int64_t begin, int64_t end, int thre
         int64_t start = frame / p->frames * in->dims[p->axis] + frame % p->frames * p->frame_step;
         load_frame(&s->call, (start * inner + i % inner) * in_parts, inner * in_parts, data);
         fft_forward(f, data);
+        if (in_parts == 1 && !p->inverse)
+            settle_real_bins(data, p->length);
         int64_t to = (frame * bins * inner + i % inner) * out_parts;
         for (int64_t k = 0; k < bins; k++, to += inner * out_parts) {
             element_put(y, to, data[k].re * scale);
