@@ -109,25 +109,58 @@ tarn_status *weights_pack(weight_cache *cache, region *plan_memory, const packin
     return status;
 }
 
-static tarn_status *pin(weight_cache *cache, large_constant *c) {
-    mutex_lock(&cache->lock);
-    tarn_status *status = recover(c);
-    if (!status && !c->pinned)
+static void to_float32(const tensor *t, void *data) {
+    convert_numbers(tensor_strip(t, 0, 1), (strip){TARN_FLOAT32, data, 0, 1}, tensor_count(t),
+                    (cast_rules){0});
+}
+
+/* The copy joins the store, so the "packed form" is its address. */
+static tarn_status *pack_widened(const packing *p, void *target) {
+    void **data = target;
+    TRY(constants_allocate(p->context, (size_t)tensor_count(p->source) * sizeof(float), data));
+    to_float32(p->source, *data);
+    return NULL;
+}
+
+tarn_status *weights_widen(weight_cache *cache, region *plan_memory, const tensor *t, void **data) {
+    if (t->constancy != MODEL_CONSTANT) {
+        TRY(region_buffer(plan_memory, (size_t)tensor_count(t) * sizeof(float), data));
+        to_float32(t, *data);
+        return NULL;
+    }
+    const int64_t format[] = {'w', t->type, tensor_count(t)};
+    packing p = {t, format, sizeof format, sizeof(void *), pack_widened, cache->constants};
+    void *address;
+    TRY(weights_pack(cache, plan_memory, &p, &address));
+    *data = *(void **)address;
+    return NULL;
+}
+
+static tarn_status *pin(large_constant *c) {
+    TRY(recover(c));
+    if (!c->pinned)
         c->pinned = true;
-    mutex_unlock(&cache->lock);
-    return status;
+    return NULL;
 }
 
 tarn_status *weights_pin(weight_cache *cache, const tensor *t) {
     large_constant *c = cache ? constants_find(cache->constants, t) : NULL;
-    return c ? pin(cache, c) : NULL;
+    if (!c)
+        return NULL;
+    mutex_lock(&cache->lock);
+    tarn_status *status = pin(c);
+    mutex_unlock(&cache->lock);
+    return status;
 }
 
 tarn_status *weights_pin_all(weight_cache *cache) {
     const list *all = &cache->constants->large;
-    for (size_t i = 0; i < all->count; i++)
-        TRY(pin(cache, all->items[i]));
-    return NULL;
+    tarn_status *status = NULL;
+    mutex_lock(&cache->lock);
+    for (size_t i = 0; !status && i < all->count; i++)
+        status = pin(all->items[i]);
+    mutex_unlock(&cache->lock);
+    return status;
 }
 
 static tarn_status *copy_bytes(const packing *p, void *target) {

@@ -40,6 +40,10 @@ TARN_MUST_USE tarn_status *weights_pack(weight_cache *cache, region *plan_memory
 /* For `pack`, with `dwindling`: it has finished with the source's first `bytes`. */
 void weights_consumed(const packing *p, size_t bytes);
 
+/* The data of a float32 copy of a constant, which lasts as long and may be packed in its turn. */
+TARN_MUST_USE tarn_status *weights_widen(weight_cache *cache, region *plan_memory, const tensor *t,
+                                         void **data);
+
 /* Makes a constant readable as it is, from now on. Takes any tensor, and a NULL cache. */
 TARN_MUST_USE tarn_status *weights_pin(weight_cache *cache, const tensor *t);
 TARN_MUST_USE tarn_status *weights_pin_all(weight_cache *cache);

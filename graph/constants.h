@@ -28,7 +28,7 @@ typedef struct constant_store {
     pthread_mutex_t lock; /* guards the next four */
     region memory;
     map by_address;
-    list large; /* only an import adds to it */
+    list large; /* only an import or a packing adds to it */
     size_t large_bytes;
     bool in_place;  /* constants stay in the mapped file, or in the caller's memory */
     bool keeps_all; /* the model may be imported again, so none is freed or changed */

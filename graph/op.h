@@ -20,6 +20,9 @@ enum op_flags {
     /* What passes may fuse into it, and all its engine's kernels therefore apply. */
     OP_FUSES_ACTIVATION = 8,
     OP_FUSES_SUMS = 16,
+    /* 16-bit floats may be given to it as float32: always, or if they were computed that way. */
+    OP_WIDENS = 32,
+    OP_FOLLOWS_WIDENED = 64,
     OP_FUSES = OP_FUSES_ACTIVATION | OP_FUSES_SUMS,
 };
 

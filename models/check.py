@@ -21,7 +21,7 @@ import onnxruntime
 from onnx import numpy_helper
 
 import tarn
-from models import store
+from models import classical, store
 from models.compare import NARROW_MARGIN, TOLERANCE, MismatchError, compare, distance, spectrogram
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
@@ -157,6 +157,13 @@ def narrow_vocoder(name: str, options: tarn.SessionOptions) -> str:
     return _as_close(ORIGINALS[name], *([s.mean(0) for s in sounds] for sounds in results))
 
 
+def converted(name: str, _options: tarn.SessionOptions) -> str:
+    """A model from scikit-learn, LightGBM or XGBoost, which is made here if need be."""
+    if not store.model_path(name).exists():
+        classical.make(name)
+    return f"error {classical.check(name):.1e}"
+
+
 def light(name: str, options: tarn.SessionOptions) -> str:
     """A model from the onnx package, on the ramp that ONNX's own test runner feeds it."""
     path = LIGHT / f"{name}.onnx"
@@ -267,6 +274,7 @@ GROUPS: dict[str, dict[str, Check]] = {
     },
     "changing": _each(exported, "small_cnn loop_sequence"),
     "quantised": dict.fromkeys(QUANTISED, narrow),
+    "classical": dict.fromkeys(classical.RECIPES, converted),
 }
 CHECKS = {name: check for group in GROUPS.values() for name, check in group.items()}
 
@@ -286,7 +294,9 @@ def main() -> int:
     patterns = [p for n in args.names for p in GROUPS.get(n, [n])]
     names = store.select(patterns, CHECKS)
     originals = [ORIGINALS[name] for name in names if name in ORIGINALS]
-    store.export_missing(name for name in [*originals, *names] if CHECKS[name] is not light)
+    store.export_missing(
+        name for name in [*originals, *names] if CHECKS[name] not in (light, converted)
+    )
 
     failed = 0
     for name in names:

@@ -284,9 +284,11 @@ static tarn_status *build(planner *pl, const plan_request *r) {
     graph g = {.memory = &p->memory};
     TRY(remember_inputs(p, s, r->inputs));
     TRY(specialise(pl->env, r, p->inputs, &g));
+    tarn_kernels kernels = pl->env->kernels;
+    if (!p->lane && kernels != TARN_KERNELS_REFERENCE)
+        TRY(widen_floats(pl->env->weights, &g, &pl->scratch));
     TRY(optimise_plan(&g));
     list sections = {0};
-    tarn_kernels kernels = pl->env->kernels;
     if (!p->lane && (kernels == TARN_KERNELS_AUTO || kernels == TARN_KERNELS_NATIVE))
         TRY(fuse_prologues(&g));
     if (!p->lane && kernels != TARN_KERNELS_REFERENCE)

@@ -69,6 +69,9 @@ void plan_free(plan *p);
 TARN_MUST_USE tarn_status *specialise(const environment *env, const plan_request *r,
                                       const tensor *inputs, graph *result);
 
+/* A pass over such a graph, for the CPU. */
+TARN_MUST_USE tarn_status *widen_floats(weight_cache *weights, graph *g, region *scratch);
+
 /* Gives each arena buffer an offset, from the steps that it lives through. */
 TARN_MUST_USE tarn_status *arena_lay_out(plan *p);
 

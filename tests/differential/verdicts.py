@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import steps_arithmetic
 import steps_layers
 import steps_movement
@@ -11,12 +12,14 @@ from calls import REFUSALS
 from closeness import agree, describe
 from explanations import explain
 from growth import RandomGraph
+from onnx import TensorProto, helper
 
 import tarn
 
 STEPS = steps_arithmetic.STEPS + steps_movement.STEPS + steps_layers.STEPS + steps_quantised.STEPS
 KERNELS = ["auto", "auto", "native", "onednn", "reference"]
 MAGNIFIED = "each node agrees on equal inputs, but their rounding adds up or is magnified"
+UNROUNDED = "Tarn carries float16 from node to node in float32"
 
 
 @dataclass
@@ -56,6 +59,32 @@ def trace(graph, run, outputs):
     return shown
 
 
+def explain_unrounded(graph, run, node, call, ours):
+    """A Cast to float32 shows a float16 value as Tarn's next node gets it. On those inputs, and in
+    float32, ONNX Runtime must give Tarn's result."""
+    halves = {i: node.inputs[i] for i, x in enumerate(call.inputs) if getattr(x, "dtype", 0) == "e"}
+    if not set(halves.values()) & set(graph.results):
+        return None
+    model = graph.model([])
+    for i, name in halves.items():
+        model.graph.node.append(
+            helper.make_node("Cast", [name], [f"wide{i}"], to=TensorProto.FLOAT)
+        )
+        model.graph.output.add(name=f"wide{i}")
+    wide = call.with_inputs(dict(zip(halves, run(model, graph.feeds), strict=True)))
+
+    def rounded(results):
+        with np.errstate(over="ignore"):
+            return [y.astype(own.dtype) for y, own in zip(results, ours, strict=True)]
+
+    theirs = wide.onnxruntime()
+    if agree(ours, rounded(theirs)):
+        return UNROUNDED
+    # The two may also differ in float32, for a cause of its own.
+    alone = run(*wide.model_and_feeds())
+    return agree(ours, rounded(alone)) and explain(wide, alone, theirs)
+
+
 def replay(graph, run, shown):
     """Gives each node in ONNX Runtime the inputs that it had in Tarn, and compares the outputs."""
     values, causes = graph.values | shown, set()
@@ -69,7 +98,8 @@ def replay(graph, run, shown):
         values.update(zip(node.outputs, ours, strict=True))
         if agree(ours, theirs):
             continue
-        if not (cause := explain(call, ours, theirs)):
+        cause = explain_unrounded(graph, run, node, call, ours) or explain(call, ours, theirs)
+        if not cause:
             return Verdict(causes, f"node {number}, {call}: {describe(ours, theirs)}")
         causes.add(cause)
     return Verdict(causes or {MAGNIFIED})

@@ -120,7 +120,7 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
 
 #define USING(parse, name)                                                                         \
     PARAMS(parse, broadcast_params), .engine = "broadcast", .variant = BINARY_##name,              \
-                                     .take_samples = take_samples
+                                     .take_samples = take_samples, .flags = OP_WIDENS
 #define AS(name) USING(parse_binary, name)
 
 const op_def broadcast_ops[] = {
@@ -150,7 +150,7 @@ const op_def broadcast_ops[] = {
     {"BitShift", 11, 2, 2, TYPES_UNSIGNED, infer_binary, USING(parse_shift, ShiftLeft),
      .until = 27},
     {"BitShift", 28, 2, 2, TYPES_INTEGER, infer_binary, USING(parse_shift, ShiftLeft)},
-    {"Where", 9, 3, 3, TYPE(BOOL), .infer = infer_where},
-    {"Clip", 1, 1, 3, TYPES_NUMBER, infer_clip, PARAMS(parse_clip, bool)},
+    {"Where", 9, 3, 3, TYPE(BOOL), .infer = infer_where, .flags = OP_FOLLOWS_WIDENED},
+    {"Clip", 1, 1, 3, TYPES_NUMBER, infer_clip, PARAMS(parse_clip, bool), .flags = OP_WIDENS},
     {0},
 };

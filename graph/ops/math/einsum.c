@@ -103,6 +103,7 @@ static tarn_status *infer_einsum(call *c) {
 }
 
 const op_def einsum_ops[] = {
-    {"Einsum", 12, 1, VARIADIC, TYPES_NUMBER, infer_einsum, PARAMS(parse_einsum, einsum_params)},
+    {"Einsum", 12, 1, VARIADIC, TYPES_NUMBER, infer_einsum, PARAMS(parse_einsum, einsum_params),
+     .flags = OP_WIDENS},
     {0},
 };

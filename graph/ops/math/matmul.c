@@ -115,7 +115,7 @@ bool matmul_bias_is_a_row(const call *c) {
 #define TYPES (TYPES_FLOAT | TYPES_INDEX | TYPE(UINT32) | TYPE(UINT64))
 #define USING(parse)                                                                               \
     PARAMS(parse, matmul_params), .engine = "matmul", .weight_inputs = INPUT(1),                   \
-                                  .take_samples = take_samples, .flags = OP_FUSES
+                                  .take_samples = take_samples, .flags = OP_FUSES | OP_WIDENS
 
 const op_def matmul_ops[] = {
     {"MatMul", 1, 2, 2, TYPES, infer_matmul, USING(parse_matmul)},

@@ -52,7 +52,7 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
 #define AS(kind)                                                                                   \
     infer_reduce, PARAMS(parse_reduce, reduce_params),                                             \
         .engine = "reduce", .variant = REDUCE_##kind, .value_inputs = INPUT(1),                    \
-        .take_samples = take_samples
+        .take_samples = take_samples, .flags = OP_WIDENS
 
 const op_def reduce_ops[] = {
     {"ReduceSum", 1, 1, 2, TYPES_NUMBER, AS(SUM)},

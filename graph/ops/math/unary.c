@@ -42,7 +42,7 @@ static tarn_status *infer_test(call *c) {
 
 #define USING(parse, name)                                                                         \
     PARAMS(parse, unary), .engine = "unary", .variant = UNARY_##name,                              \
-                          .take_samples = samples_of_one_operand
+                          .take_samples = samples_of_one_operand, .flags = OP_WIDENS
 #define ROW(name, since, types, ...)                                                               \
     {#name, since, 1, 1, types, infer_same, USING(parse_unary, name)},
 

@@ -90,8 +90,9 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
 
 const op_def concat_ops[] = {
     {"Concat", 1, 1, VARIADIC, TYPES_ALL, infer_concat, PARAMS(parse_concat, axis_params),
-     .variant = 1, .take_samples = take_samples},
+     .variant = 1, .take_samples = take_samples, .flags = OP_FOLLOWS_WIDENED},
     {"Split", 1, 1, 2, TYPES_ALL, infer_split, PARAMS(parse_split, split_params),
-     .max_outputs = VARIADIC, .value_inputs = INPUT(1), .take_samples = samples_of_one_operand},
+     .max_outputs = VARIADIC, .value_inputs = INPUT(1), .take_samples = samples_of_one_operand,
+     .flags = OP_FOLLOWS_WIDENED},
     {0},
 };

@@ -119,7 +119,7 @@ static tarn_status *infer_tensor_scatter(call *c) {
         .engine = "ScatterElements"
 
 const op_def gather_ops[] = {
-    {"Gather", 1, 2, 2, TYPES_ALL, infer_gather, DEFAULT_AXIS(0)},
+    {"Gather", 1, 2, 2, TYPES_ALL, infer_gather, DEFAULT_AXIS(0), .flags = OP_FOLLOWS_WIDENED},
     {"GatherElements", 11, 2, 2, TYPES_ALL, infer_gather_elements, DEFAULT_AXIS(0)},
     {"GatherND", 11, 2, 2, TYPES_ALL, infer_gather_nd, PARAMS(parse_gather_nd, axis_params)},
     {"Scatter", 9, 3, 3, TYPES_ALL, SCATTERS_ELEMENTS},

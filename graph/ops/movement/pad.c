@@ -75,7 +75,7 @@ static tarn_status *infer_center(call *c) {
 
 const op_def pad_ops[] = {
     {"Pad", 2, 2, 4, TYPES_ALL, infer_pad, PARAMS(parse_pad, pad_params),
-     .value_inputs = INPUT(1) | INPUT(3)},
+     .value_inputs = INPUT(1) | INPUT(3), .flags = OP_FOLLOWS_WIDENED},
     {"CenterCropPad", 18, 2, 2, TYPES_ALL, infer_center, PARAMS(parse_center, pad_params),
      .engine = "Pad", .value_inputs = INPUT(1)},
     {0},

@@ -83,7 +83,8 @@ static tarn_status *infer_unsqueeze(call *c) {
     return NULL;
 }
 
-#define ENGINE .engine = "reshape", .take_samples = samples_of_one_operand
+#define ENGINE                                                                                     \
+    .engine = "reshape", .take_samples = samples_of_one_operand, .flags = OP_FOLLOWS_WIDENED
 #define RESHAPES ENGINE, .value_inputs = INPUT(1)
 
 const op_def reshape_ops[] = {

@@ -219,8 +219,12 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
     return true;
 }
 
-#define VIEW(parse) PARAMS(parse, view_params), .engine = "view", .take_samples = take_samples
-#define BLOCKS PARAMS(parse_blocks, block_params), .engine = "view", .take_samples = take_samples
+#define VIEW(parse)                                                                                \
+    PARAMS(parse, view_params), .engine = "view", .take_samples = take_samples,                    \
+                                .flags = OP_FOLLOWS_WIDENED
+#define BLOCKS                                                                                     \
+    PARAMS(parse_blocks, block_params), .engine = "view", .take_samples = take_samples,            \
+                                        .flags = OP_FOLLOWS_WIDENED
 
 const op_def view_ops[] = {
     {"Transpose", 1, 1, 1, TYPES_ALL, infer_transpose, VIEW(parse_transpose)},

@@ -148,8 +148,8 @@ static tarn_status *parse_flex(parser *p, void *params) {
     TYPES_FLOAT, infer_attention, PARAMS(parse_attention, attention_params), .max_outputs = 4
 
 const op_def attention_ops[] = {
-    {"Attention", 23, 3, 6, USING, .until = 23},
-    {"Attention", 24, 3, 7, USING},
+    {"Attention", 23, 3, 6, USING, .flags = OP_WIDENS, .until = 23},
+    {"Attention", 24, 3, 7, USING, .flags = OP_WIDENS},
     {"FlexAttention", 1, 3, 3, TYPES_FLOAT, NULL, PARAMS(parse_flex, attention_params),
      .flags = OP_DYNAMIC, .domain = "ai.onnx.preview"},
     {0},

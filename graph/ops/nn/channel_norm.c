@@ -69,7 +69,7 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
 const op_def channel_norm_ops[] = {
     {"BatchNormalization", 1, 5, 5, TYPES_FLOAT, infer_batch_norm,
      PARAMS(parse_batch_norm, batch_norm_params), .max_outputs = 5, .take_samples = take_samples,
-     .flags = OP_FUSES_ACTIVATION},
+     .flags = OP_FUSES_ACTIVATION | OP_WIDENS},
     {"LRN", 1, 1, 1, TYPES_FLOAT, infer_lrn, PARAMS(parse_lrn, lrn_params)},
     {0},
 };

@@ -38,6 +38,6 @@ static tarn_status *infer_conv(call *c) {
 const op_def conv_ops[] = {
     {"Conv", 1, 2, 3, TYPES_FLOAT, infer_conv, PARAMS(parse_conv, conv_params),
      .weight_inputs = INPUT(1), .bias_input = 2, .take_samples = samples_of_one_operand,
-     .flags = OP_FUSES},
+     .flags = OP_FUSES | OP_WIDENS},
     {0},
 };

@@ -161,7 +161,7 @@ static tarn_status *infer_causal(call *c) {
 const op_def conv_variant_ops[] = {
     {"ConvTranspose", 1, 2, 3, TYPES_FLOAT, infer_conv_transpose,
      PARAMS(parse_conv_transpose, fold_params), .weight_inputs = INPUT(1), .bias_input = 2,
-     .take_samples = samples_of_one_operand},
+     .take_samples = samples_of_one_operand, .flags = OP_WIDENS},
     {"Col2Im", 18, 3, 3, TYPES_NUMBER | TYPE(BOOL), infer_col2im, PARAMS(parse_col2im, fold_params),
      .value_inputs = INPUT(1) | INPUT(2)},
     {"DeformConv", 19, 3, 5, TYPES_FLOAT, infer_deform, PARAMS(parse_deform, deform_params)},

@@ -138,8 +138,8 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
 }
 
 #define USING(infer, parse)                                                                        \
-    TYPES_FLOAT, infer, PARAMS(parse, normalize_params), .engine = "normalize",                    \
-                                                         .take_samples = take_samples
+    TYPES_FLOAT, infer, PARAMS(parse, normalize_params),                                           \
+        .engine = "normalize", .take_samples = take_samples, .flags = OP_WIDENS
 
 const op_def normalize_ops[] = {
     {"LayerNormalization", 17, 2, 3, USING(infer_layer, parse_layer), .max_outputs = 3},

@@ -121,9 +121,11 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
 }
 
 #define WINDOWED                                                                                   \
-    infer_pool, PARAMS(parse_pool, pool_params), .engine = "pool", .take_samples = take_samples
+    infer_pool, PARAMS(parse_pool, pool_params), .engine = "pool", .take_samples = take_samples,   \
+                                                 .flags = OP_FOLLOWS_WIDENED
 #define GLOBAL                                                                                     \
-    infer_global, PARAMS(parse_global, pool_params), .engine = "pool", .take_samples = take_samples
+    infer_global, PARAMS(parse_global, pool_params),                                               \
+        .engine = "pool", .take_samples = take_samples, .flags = OP_FOLLOWS_WIDENED
 
 const op_def pool_ops[] = {
     {"MaxPool", 1, 1, 1, TYPES_FLOAT | TYPES_BYTE, WINDOWED, .variant = POOL_MAX, .max_outputs = 2},

@@ -193,13 +193,14 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
 
 #define EARLY                                                                                      \
     TYPES_ALL, infer_early_resize, PARAMS(parse_early_resize, resize_params),                      \
-        .take_samples = take_samples
+        .take_samples = take_samples, .flags = OP_WIDENS
 
 const op_def resize_ops[] = {
     {"Upsample", 1, 1, 1, EARLY, .engine = "Resize", .variant = UPSAMPLE, .until = 6},
     {"Upsample", 7, 2, 2, EARLY, .engine = "Resize", .variant = UPSAMPLE, .value_inputs = INPUT(1)},
     {"Resize", 10, 2, 2, EARLY, .until = 10, .value_inputs = INPUT(1)},
     {"Resize", 11, 1, 4, TYPES_ALL, infer_resize, PARAMS(parse_resize, resize_params),
-     .value_inputs = INPUT(1) | INPUT(2) | INPUT(3), .take_samples = take_samples},
+     .value_inputs = INPUT(1) | INPUT(2) | INPUT(3), .take_samples = take_samples,
+     .flags = OP_WIDENS},
     {0},
 };

@@ -40,6 +40,7 @@ static tarn_status *infer_rotary(call *c) {
 }
 
 const op_def rotary_ops[] = {
-    {"RotaryEmbedding", 23, 3, 4, TYPES_FLOAT, infer_rotary, PARAMS(parse_rotary, rotary_params)},
+    {"RotaryEmbedding", 23, 3, 4, TYPES_FLOAT, infer_rotary, PARAMS(parse_rotary, rotary_params),
+     .flags = OP_WIDENS},
     {0},
 };

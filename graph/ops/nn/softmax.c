@@ -30,8 +30,8 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
 }
 
 #define USING                                                                                      \
-    infer_softmax, PARAMS(parse_softmax, softmax_params), .engine = "softmax",                     \
-                                                          .take_samples = take_samples
+    infer_softmax, PARAMS(parse_softmax, softmax_params),                                          \
+        .engine = "softmax", .take_samples = take_samples, .flags = OP_WIDENS
 
 const op_def softmax_ops[] = {
     {"Softmax", 1, 1, 1, TYPES_FLOAT, USING, .variant = SOFTMAX_PLAIN},
