@@ -16,11 +16,11 @@ RULES = []
 POOLS = "MaxPool AveragePool LpPool"
 # These add up or multiply many terms, and have no jumps that a loose bound could hide.
 ACCUMULATING = """AveragePool Attention BatchNormalization Conv ConvTranspose CumSum DFT Einsum Gemm
-    GlobalAveragePool GroupNormalization InstanceNormalization LayerNormalization LogSoftmax MatMul
-    Mean MeanVarianceNormalization ReduceLogSum ReduceLogSumExp ReduceMean ReduceProd ReduceSum
-    Sum"""
+    GlobalAveragePool GroupNormalization InstanceNormalization LayerNormalization LogSoftmax LRN
+    MatMul Mean MeanVarianceNormalization ReduceLogSum ReduceLogSumExp ReduceMean ReduceProd
+    ReduceSum Sum"""
 # Near a limit, an approximation's small absolute error is a large relative one.
-SATURATING = "Celu Elu Erf Gelu Mish Selu Sigmoid Softplus Swish Tanh"
+SATURATING = "Celu Elu Erf Gelu Mish RNN Selu Sigmoid Softplus Swish Tanh"
 PARTLY_FLOAT32 = "Attention DFT Gelu GroupNormalization HardSwish MeanVarianceNormalization Shrink"
 
 

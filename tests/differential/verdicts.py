@@ -114,6 +114,8 @@ def judge(graph, run):
         return replay(graph, run, shown)
     except tarn.Error as error:
         return Verdict(unexplained=f"Tarn refuses it: {error}")
+    except AssertionError as error:
+        return Verdict(unexplained=f"ONNX's reference refuses a node that differs: {error}")
     except REFUSALS as error:
         return Verdict(unexplained=f"ONNX Runtime refuses a node on Tarn's values: {error}")
 

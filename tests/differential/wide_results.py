@@ -23,6 +23,13 @@ def attention(call):
     return call.with_inputs({0: q * scale}).with_attributes(scale=1.0).onnxruntime()
 
 
+def average_pool(call):
+    """ONNX's reference refuses `ceil_mode` with `auto_pad`."""
+    mode = call.attributes.get("auto_pad", "")
+    redundant = {"ceil_mode": None} if mode.startswith("SAME") else {"auto_pad": None}
+    return call.with_attributes(**redundant).reference()
+
+
 def gelu(call):
     x = call.inputs[0]
     if call.attributes.get("approximate") == "tanh":
@@ -53,6 +60,22 @@ def mean_variance_normalization(call):
     return [(x - x.mean(axes, keepdims=True)) / (x.std(axes, keepdims=True) + 1e-9)]
 
 
+def plain_rnn(call):
+    """ONNX's reference ignores `sequence_lens` and `clip`."""
+    x, w, r = call.inputs[:3]
+    (steps, batch, _), (ways, hidden, _) = x.shape, w.shape
+    bias = np.zeros((ways, 2 * hidden)) if call.input(3) is None else call.inputs[3]
+    lengths = np.full(batch, steps) if call.input(4) is None else call.inputs[4]
+    states = np.zeros((ways, batch, hidden)) if call.input(5) is None else call.inputs[5].copy()
+    y, bound = np.zeros((steps, *states.shape)), setting(call, "clip", np.inf)
+    for way, row in np.ndindex(ways, batch):
+        backwards = way == 1 or call.attributes["direction"] == "reverse"
+        for t in range(lengths[row])[:: -1 if backwards else 1]:
+            total = w[way] @ x[t, row] + r[way] @ states[way, row] + bias[way].reshape(2, -1).sum(0)
+            y[t, way, row] = states[way, row] = np.tanh(total.clip(-bound, bound))
+    return [y, states][: call.outputs]
+
+
 def shrink(call):
     x = call.inputs[0]
     return [
@@ -62,12 +85,14 @@ def shrink(call):
 
 FORMULAS = {
     "Attention": attention,
+    "AveragePool": average_pool,
     "DFT": lambda call: call.reference(),
     "Gelu": gelu,
     "GridSample": grid_sample,
     "GroupNormalization": group_normalization,
     "HardSwish": hard_swish,
     "MeanVarianceNormalization": mean_variance_normalization,
+    "RNN": plain_rnn,
     "Shrink": shrink,
     "Sigmoid": lambda call: [1 / (1 + np.exp(-call.inputs[0]))],
 }

@@ -53,3 +53,15 @@ def test_indices_and_gradients():
 def test_bad_options(options, message):
     with pytest.raises(tarn.Error, match=message):
         tarn.Pool(**{"kind": "max", "kernel": [2], **options})(X)
+
+
+@pytest.mark.parametrize("kernel", [2, 3, 5, 7, 20])
+@pytest.mark.parametrize("stride", [1, 2, 3])
+def test_a_nan_elsewhere_leaves_the_sign_of_tied_zeros(kernel, stride):
+    x = np.random.default_rng(0).choice(np.float32([0, -0.0]), (1, 6, 20, 23))
+    pool = tarn.Pool("max", [kernel] * 2, strides=stride, threads=1)
+    clean = pool(x)
+    x[0, 0, 0, 0] = np.nan
+    spoilt = pool(x)
+    assert np.isnan(spoilt[0, 0, 0, 0])
+    assert_array_equal(np.signbit(spoilt[:, 1:]), np.signbit(clean[:, 1:]))

@@ -90,16 +90,12 @@ INLINE vfloat combine(pool_op op, vfloat result, vfloat x) {
 #ifdef __aarch64__
     return vmaxq_f32(result, x);
 #else
-    return with_nans_of(vmax(x, result), x, x);
+    /* In the quick maximum's order, so that a NaN nearby does not change which zero wins a tie. */
+    return with_nans_of(vmax(result, x), result, x);
 #endif
 }
 
-/* Two taps can share one test for NaN. */
 INLINE vfloat combine_two(pool_op op, vfloat result, vfloat x, vfloat y) {
-#ifdef X86
-    if (op == POOL_OP_MAX)
-        return with_nans_of(vmax(vmax(x, y), result), x, y);
-#endif
     return combine(op, result, combine(op, x, y));
 }
 
