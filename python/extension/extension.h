@@ -91,12 +91,12 @@ PyObject *make_map(PyObject *module, PyObject *arguments);
 /* ---- results.c ---- */
 
 /* A Value as an array over its memory, or as a list, a dict or None. */
-PyObject *to_python(PyObject *module, PyObject *value);
+PyObject *to_python(PyObject *module, PyObject *object);
 
 /* ---- dlpack.c ---- */
 
 PyObject *from_dlpack(PyObject *module, PyObject *capsule);
-PyObject *to_dlpack(PyObject *module, PyObject *value);
+PyObject *to_dlpack(PyObject *module, PyObject *object);
 
 /* ---- session.c, description.c and run.c ---- */
 
