@@ -98,12 +98,15 @@ def test_metadata(tmp_path, from_file):
     assert session.get_modelmeta() == expected
 
 
-def test_ctrl_c_stops_a_long_run():
+def test_ctrl_c_stops_a_long_run(request):
+    # A shell's background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     session = tarn.InferenceSession(idle_loop())
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     start = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
-        session.run(None, {"steps": np.array(2**62)})
+        session.run(None, {"steps": np.array(10**9)})
     assert time.monotonic() - start < 20
     assert session.run(None, {"steps": np.array(3)}) == [3]
 
