@@ -150,7 +150,7 @@ static void add_mask(const block *b, int64_t query, int64_t first_key, float *sc
         const uint8_t *allowed = (const uint8_t *)mask->data + offset;
         for (int64_t i = 0; i < count; i++)
             scores[i] += biases[allowed[i * step] != 0];
-    } else if (mask->type == TARN_FLOAT32) {
+    } else if (mask->type == TARN_FLOAT32 && count) {
         vfloat room;
         operand bias = operand_from((const float *)mask->data + offset, step, &room);
         FOR_VECTORS(count, vstore_lanes(scores + i,
