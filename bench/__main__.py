@@ -1,13 +1,16 @@
 """Measures Tarn beside its peers, and prints Markdown tables. Keep the machine otherwise idle.
 
 suites:
-  models     whole models at batch 1, beside ONNX Runtime and OpenVINO
-  startup    their time from loading to the first result, and their peak memory
-  batch      Tarn at batch 10 against batch 1
-  classical  forests and boosted trees at batch 1 and 1,000, beside ONNX Runtime
-  pooling    single pools, also beside PyTorch, oneDNN alone and one pass over the memory
-  shapes     the same for a second set of pools
-  scaling    pooling's cost by window size and input size, and across channels
+  models        whole models at batch 1, beside ONNX Runtime and OpenVINO
+  startup       their time from loading to the first result, and their peak memory
+  batch         Tarn at batch 10 against batch 1
+  transformers  transformers and speech models through `run`, beside ONNX Runtime and OpenVINO
+  changing      requests whose shapes differ, beside ONNX Runtime
+  decoding      language models' prompts and tokens, beside ONNX Runtime
+  classical     forests and boosted trees at batch 1 and 1,000, beside ONNX Runtime
+  pooling       single pools, also beside PyTorch, oneDNN alone and one pass over the memory
+  shapes        the same for a second set of pools
+  scaling       pooling's cost by window size and input size, and across channels
 """
 
 import argparse
@@ -22,7 +25,7 @@ from pathlib import Path
 
 from bench import chart, runtimes, workloads
 from bench.race import Race
-from bench.suites import classical, networks, pools
+from bench.suites import classical, networks, pools, sequences
 from bench.table import Table
 from models import store
 
@@ -30,6 +33,9 @@ SUITES: dict[str, tuple[Callable[[Race, list[str]], list[Table]], Iterable[str]]
     "models": (networks.speed, workloads.MODELS),
     "startup": (networks.startup, workloads.MODELS),
     "batch": (networks.batch, workloads.MODELS),
+    "transformers": (sequences.transformers, sequences.TRANSFORMERS),
+    "changing": (sequences.changing, sequences.CHANGING),
+    "decoding": (sequences.decoding, sequences.DECODERS),
     "classical": (classical.speed, classical.MODELS),
     "pooling": (pools.speed, workloads.POOLS),
     "shapes": (pools.speed, workloads.OTHER_POOLS),
@@ -66,7 +72,7 @@ def _cpu() -> str:
 def main() -> int:
     args = _parse_arguments()
     suite, rows = SUITES[args.suite]
-    if rows is workloads.MODELS:
+    if rows in (workloads.MODELS, sequences.TRANSFORMERS):
         rows = dict.fromkeys([*rows, *(n for n in args.names if store.model_path(n).exists())])
     names = store.select(args.names, rows)
     # For the workers: NumPy starts no threads, and OpenVINO sends no usage statistics.

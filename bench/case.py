@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.pool import Pool
+from bench.scripts import Script
 from models.store import Feeds
 
 
@@ -15,8 +16,10 @@ class Case:
     """The sizes that the feeds give to the model's named dimensions."""
     pool: Pool | None = None
     """For runtimes that read no ONNX: the model's only node."""
-    through_run: bool = False
-    """Time the Python session's `run`, which makes lists of maps, in place of the cheapest call."""
+    script: Script | None = None
+    """What to time in place of the cheapest call."""
+    first_checked: int = 0
+    """With a script, the outputs before this one are not compared."""
 
     def require_pool(self) -> Pool:
         if self.pool is None:

@@ -13,10 +13,11 @@ import signal
 import statistics
 import time
 from dataclasses import dataclass, replace
-from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bench import runtimes
 from bench.case import Case
@@ -69,9 +70,10 @@ class _Server:
         first = runtime.load(case)
         seconds, peak = time.perf_counter() - start, _memory("VmHWM") - resident
 
-        if case.through_run:
-            self.call, self.keep = partial(runtime.session.run, None, case.feeds), runtime
-            return Loaded([as_array(first[-1])], seconds, peak, runtime.version)
+        if case.script:
+            copies = [np.array(as_array(y)) for y in first]
+            self.call, self.keep = case.script.start(runtime.run), runtime
+            return Loaded(copies[case.first_checked :], seconds, peak, runtime.version)
         outputs = [runtimes.aligned_zeros(y.shape, y.dtype) for y in first]
         self.call, self.keep = runtime.bind(outputs), (runtime, case, outputs)
         self.call()

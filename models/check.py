@@ -78,15 +78,10 @@ def exported(name: str, options: tarn.SessionOptions) -> str:
 
 
 def _generate(session: Session, feeds: store.Feeds) -> list[int]:
-    """The likeliest tokens, one by one. The outputs after the logits are the next step's past."""
-    pasts, tokens = [name for name in feeds if name.startswith("past")], []
+    tokens = []
     for _ in range(NEW_TOKENS):
-        logits, *presents = session.run(None, feeds)
-        tokens.append(int(logits[0, -1].argmax()))
-        feeds = feeds | dict(zip(pasts, presents, strict=True))
-        feeds["input_ids"] = np.array([tokens[-1:]])
-        if "attention_mask" in feeds:
-            feeds["attention_mask"] = np.ones((1, presents[0].shape[2] + 1), np.int64)
+        feeds = store.next_feeds(feeds, session.run(None, feeds))
+        tokens.append(feeds["input_ids"].item())
     return tokens
 
 

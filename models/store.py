@@ -50,3 +50,14 @@ def select(patterns: Sequence[str], names: Iterable[str]) -> list[str]:
         if not any(fnmatchcase(name, pattern) for name in known):
             sys.exit(f"nothing matches {pattern!r}; the names are: {' '.join(known)}")
     return [name for name in known if any(fnmatchcase(name, p) for p in patterns or ["*"])]
+
+
+def next_feeds(feeds: Feeds, outputs: Sequence[Array]) -> Feeds:
+    """The likeliest token, on top of the cache. The outputs after the logits are the next past."""
+    logits, *presents = outputs
+    pasts = [name for name in feeds if name.startswith("past")]
+    feeds = feeds | dict(zip(pasts, presents, strict=True))
+    feeds["input_ids"] = np.array([[logits[0, -1].argmax()]], np.int64)
+    if "attention_mask" in feeds:
+        feeds["attention_mask"] = np.ones((1, presents[0].shape[2] + 1), np.int64)
+    return feeds

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bench.case import Case
+from bench.scripts import Run
 from models.store import Array
 
 Call = Callable[[], object]
@@ -28,8 +29,8 @@ YARDSTICKS = ("floor", "copy")  # They move memory, and compute nothing to check
 
 class Runtime(ABC):
     version = ""
-    session: Any
-    """For a case that is timed `through_run`: it has ONNX Runtime's `run`."""
+    run: Run
+    """For a case with a script: the runtime's ordinary call, in the form of ONNX Runtime's."""
 
     def __init__(self, threads: int, kernels: str) -> None:
         self.threads = threads

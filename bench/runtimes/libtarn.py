@@ -13,7 +13,7 @@ class Tarn(Runtime):
     def load(self, case: Case) -> list[Array]:
         options = tarn.SessionOptions(intra_op_num_threads=self.threads, kernels=self.kernels)
         self.session = tarn.InferenceSession(case.path, options)
-        self.feeds = case.feeds
+        self.feeds, self.run = case.feeds, self.session.run
         return list(self.session.run(None, case.feeds))
 
     def bind(self, outputs: list[Array]) -> Call:

@@ -20,7 +20,7 @@ class OnnxRuntime(Runtime):
         for name, size in case.free_dims.items():
             options.add_free_dimension_override_by_name(name, size)
         self.session = onnxruntime.InferenceSession(case.path, options, ["CPUExecutionProvider"])
-        self.feeds = case.feeds
+        self.feeds, self.run = case.feeds, self.session.run
         return list(self.session.run(None, case.feeds))
 
     def bind(self, outputs: list[Array]) -> Call:

@@ -26,6 +26,7 @@ class OpenVino(Runtime):
             "ENABLE_HYPER_THREADING": True,  # Else it may use fewer threads than the others.
         }
         self.request = _core.compile_model(model, "CPU", settings).create_infer_request()
+        self.run = lambda _, feeds: self.request.infer(feeds).to_tuple()
         for name, x in case.feeds.items():
             self.request.set_tensor(name, openvino.Tensor(x, shared_memory=True))
         return list(self.request.infer(share_outputs=True).to_tuple())

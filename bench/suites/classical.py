@@ -6,6 +6,7 @@ import sys
 from bench.case import Case
 from bench.problems import Problem
 from bench.race import Race
+from bench.scripts import Requests
 from bench.table import Ratio, Table
 from models import store
 from models.classical import as_array, run_onnxruntime
@@ -31,7 +32,7 @@ def _problem(name: str, batch: int) -> Problem:
     path = store.model_path(name)
     feeds = {key: x[:batch] for key, x in store.load_samples(name)[-1].items()}
     scores = as_array(run_onnxruntime(path, [feeds])[0][-1])
-    return Problem(Case(path, feeds, through_run=True), [scores], TOLERANCE)
+    return Problem(Case(path, feeds, script=Requests([feeds]), first_checked=-1), [scores], TOLERANCE)
 
 
 def speed(race: Race, names: list[str]) -> list[Table]:
