@@ -86,7 +86,7 @@ typedef struct kernel {
     /* An estimate in multiply-adds, for the layouts that it likes. It may be anything for a call
      * that `prepare` declines. */
     double (*cost)(const prepare_context *context, const call *c);
-    /* For a kernel with nothing to prepare, in place of `prepare`. */
+    /* The step's, unless `prepare` sets another. With this, there need be no `prepare`. */
     tarn_status *(*run)(step *s);
     tarn_status *(*evaluate)(evaluation *e);
 } kernel;

@@ -13,6 +13,7 @@ enum {
     MAX_NODES = 2000000,
     /* Plans that one run context keeps for each segment of the graph. */
     MAX_CACHED_PLANS = 8,
+    MAX_CACHED_BLUEPRINTS = 4,
     /* How many times over the tensors in a file of external data may cover it. */
     MAX_EXTERNAL_OVERLAP = 4,
     MAX_THREADS = 1024,

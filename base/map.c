@@ -9,8 +9,14 @@ struct map_entry {
 /* Seeded by the table's address, so a file cannot be made to collide in advance. */
 static uint64_t hash(const map *m, const unsigned char *key, size_t size) {
     uint64_t h = (uintptr_t)m->entries;
-    for (size_t i = 0; i < size; i++) {
-        h = (h ^ key[i]) * 0x9E3779B97F4A7C15u;
+    for (size_t i = 0; i < size;) {
+        uint64_t word = key[i];
+        bool whole = size - i >= sizeof word;
+        if (whole)
+            memcpy(&word, key + i, sizeof word);
+        i += whole ? sizeof word : 1;
+        h ^= word;
+        h = (h ^ h >> 32) * 0x9E3779B97F4A7C15u;
         h ^= h >> 29;
     }
     return h;

@@ -30,7 +30,7 @@ static char *take(region *r, size_t size) {
         if (r->chunk_size < LARGEST_CHUNK)
             r->chunk_size = r->chunk_size ? 2 * r->chunk_size : FIRST_CHUNK;
         size_t capacity = size > r->chunk_size ? size : r->chunk_size;
-        r->next = add_chunk(r, capacity);
+        r->chunk = r->next = add_chunk(r, capacity);
         if (!r->next)
             return NULL;
         r->left = capacity;
@@ -87,12 +87,30 @@ tarn_status *region_defer(region *r, void (*cleanup)(void *), void *object) {
     return NULL;
 }
 
-void region_free(region *r) {
+static void clean_up(const region *r, const struct region_cleanup *kept) {
     for (struct region_cleanup *entry = r->cleanups, *next; entry; entry = next) {
         next = entry->next;
-        entry->call(entry->object);
+        if (entry != kept)
+            entry->call(entry->object);
     }
+}
+
+void region_free(region *r) {
+    clean_up(r, NULL);
     *r = (region){0};
+}
+
+void region_clear(region *r) {
+    if (!r->chunk) {
+        region_free(r);
+        return;
+    }
+    struct region_cleanup *kept = (struct region_cleanup *)(r->chunk - CHUNK_HEADER);
+    clean_up(r, kept);
+    kept->next = NULL;
+    r->cleanups = kept;
+    r->left += (size_t)(r->next - r->chunk);
+    r->next = r->chunk;
 }
 
 tarn_status *list_append(region *r, list *l, void *item) {

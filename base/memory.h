@@ -44,6 +44,7 @@ TARN_MUST_USE tarn_status *memory_explain(tarn_status *status);
 /* Zero-initialise to start. Not thread-safe. */
 typedef struct region {
     struct region_cleanup *cleanups;
+    char *chunk; /* the one that `next` is in */
     char *next;
     size_t left;
     size_t chunk_size;
@@ -64,6 +65,9 @@ TARN_MUST_USE tarn_status *region_defer(region *r, void (*cleanup)(void *), void
 
 /* Leaves the region empty and usable. */
 void region_free(region *r);
+
+/* The same, but it keeps its last chunk, so that filling it again allocates nothing. */
+void region_clear(region *r);
 
 /* Points `pointer` at `count` zeroed items, or returns an error from the calling function. */
 #define NEW(r, pointer, count)                                                                     \

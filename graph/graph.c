@@ -196,7 +196,7 @@ tarn_status *node_infer(const node *n, region *r, call *c) {
     c->params = region_alloc(r, 1, n->op->params_size);
     if (!c->params)
         return out_of_memory();
-    memcpy(c->params, n->params, n->op->params_size);
+    memcpy(c->params, n->attributes ? n->attributes : n->params, n->op->params_size);
     if (c->inputs) {
         if (n->op->types)
             TRY(expect_type(&c->in[0], "the input", n->op->types));

@@ -15,6 +15,11 @@ typedef struct edge {
     node *producer;            /* NULL for an input or a constant */
     const tarn_port *declared; /* a hint from the file, or NULL */
     struct edge *replacement;  /* set by a pass; graph_tidy redirects the readers */
+    /* For a blueprint. An edge that a pass adds may have the shape of one of the model's, or get it
+     * from its producer's `infer`. */
+    bool assumed; /* a pass relied on this constant's values */
+    bool sized_by_producer;
+    const struct edge *sized_as;
     /* Kept by graph_tidy. Being a graph output counts as a use. */
     int uses;
     node *last_reader;
@@ -34,6 +39,8 @@ struct node {
     list subgraphs;
     fusion fused;
     size_t position; /* in the graph's nodes; kept by graph_tidy */
+    /* Outside the model's graph, `params` are what `infer` made of these. */
+    const void *attributes;
 };
 
 struct graph {

@@ -6,7 +6,7 @@
 #include "base/tensor.h"
 #include "graph/unary.h"
 
-enum { NEWEST_OPSET = 29, VARIADIC = -1 };
+enum { NEWEST_OPSET = 29, VARIADIC = -1, STACK_OF_OUTPUT = -1 };
 
 #define INPUT(index) ((uint32_t)1 << (index))
 
@@ -100,6 +100,8 @@ struct op_def {
     unsigned flags;
     int until;          /* the last opset of this row; default: no end */
     const char *domain; /* default "" */
+    /* Where its kernels find an input, or STACK_OF_OUTPUT, if they take any strides; else NULL. */
+    struct matrix_stack *(*stack_of)(void *params, int input);
 };
 
 /* For a row: the parse function and its params type. */

@@ -32,6 +32,10 @@ static void drop_plans(context *c) {
             plan_free(c->caches[s].plans[i]);
             c->caches[s].plans[i] = NULL;
         }
+        for (int i = 0; i < MAX_CACHED_BLUEPRINTS; i++) {
+            blueprint_free(c->caches[s].blueprints[i]);
+            c->caches[s].blueprints[i] = NULL;
+        }
     }
     lane_close(&c->lane);
 }
@@ -52,20 +56,62 @@ tarn_status *context_cache(context *c, const segment *s, plan_cache **result) {
     return NULL;
 }
 
-static tarn_status *find_plan(context *c, cuda_lane *lane, const plan_request *r, plan **result) {
-    plan_cache *cache = &c->caches[r->segment->id];
-    size_t at = 0;
-    while (at < MAX_CACHED_PLANS && cache->plans[at] && !plan_fits(cache->plans[at], r))
-        at++;
-    if (at == MAX_CACHED_PLANS) {
-        plan_free(cache->plans[--at]);
-        cache->plans[at] = NULL;
+static void drop_last_blueprint(plan_cache *cache) {
+    blueprint **last = &cache->blueprints[MAX_CACHED_BLUEPRINTS - 1];
+    for (size_t i = 0, kept = 0; i < MAX_CACHED_PLANS; i++) {
+        plan *p = cache->plans[i];
+        cache->plans[i] = NULL;
+        if (p && p->blueprint == *last)
+            plan_free(p);
+        else
+            cache->plans[kept++] = p;
     }
-    if (!cache->plans[at])
-        TRY(plan_create(c->env, lane, r, &cache->plans[at]));
-    *result = cache->plans[at];
-    memmove(cache->plans + 1, cache->plans, at * sizeof(plan *));
-    cache->plans[0] = *result;
+    blueprint_free(*last);
+    *last = NULL;
+}
+
+static tarn_status *make_plan(const context *c, cuda_lane *lane, const plan_request *r,
+                              plan **result) {
+    plan_cache *cache = &c->caches[r->segment->id];
+    environment env = *c->env;
+    env.sizes_vary = !r->segment->has_fixed_sizes;
+    size_t at = 0;
+    for (; at < MAX_CACHED_BLUEPRINTS && cache->blueprints[at]; at++) {
+        TRY(plan_create(&env, lane, cache->blueprints[at], r, result));
+        if (*result)
+            break;
+    }
+    if (!*result) {
+        if (at == MAX_CACHED_BLUEPRINTS) {
+            drop_last_blueprint(cache);
+            at--;
+        }
+        TRY(blueprint_create(&env, lane, r, &cache->blueprints[at]));
+        TRY(plan_create(&env, lane, cache->blueprints[at], r, result));
+    }
+    if (!*result)
+        return fail(TARN_INTERNAL_ERROR, "a fused node refuses the sizes that it was made for");
+    blueprint *used = cache->blueprints[at];
+    memmove(cache->blueprints + 1, cache->blueprints, at * sizeof(blueprint *));
+    cache->blueprints[0] = used;
+    return NULL;
+}
+
+static tarn_status *find_plan(context *c, cuda_lane *lane, const plan_request *r, plan **result) {
+    plan **plans = c->caches[r->segment->id].plans;
+    size_t at = 0;
+    while (at < MAX_CACHED_PLANS && plans[at] && !plan_fits(plans[at], r))
+        at++;
+    *result = at < MAX_CACHED_PLANS ? plans[at] : NULL;
+    if (!*result) {
+        at = MAX_CACHED_PLANS - 1;
+        plan_free(plans[at]);
+        plans[at] = NULL;
+        TRY(make_plan(c, lane, r, result));
+    }
+    if (at)
+        memmove(plans + 1, plans, at * sizeof(plan *));
+    plans[0] = *result;
     return NULL;
 }
 
@@ -95,7 +141,9 @@ tarn_status *context_reserve_arena(context *c, size_t bytes) {
     if (bytes <= c->arena_bytes)
         return NULL;
     memory_free(c->arena);
-    c->arena = memory_alloc(bytes);
-    c->arena_bytes = c->arena ? bytes : 0;
+    /* An arena that grows once will grow again, and its new pages are slow to touch. */
+    size_t roomy = c->arena && !c->env->is_limited ? bytes + bytes / 4 : bytes;
+    c->arena = memory_alloc(roomy);
+    c->arena_bytes = c->arena ? roomy : 0;
     return c->arena ? NULL : cannot_allocate(bytes);
 }

@@ -6,8 +6,9 @@
 #include "runtime/plan.h"
 
 typedef struct plan_cache {
-    plan *plans[MAX_CACHED_PLANS]; /* the most recently used first */
-    const tensor **inputs;         /* of the segment, during a run */
+    plan *plans[MAX_CACHED_PLANS]; /* the most recently used first, like the blueprints */
+    blueprint *blueprints[MAX_CACHED_BLUEPRINTS];
+    const tensor **inputs; /* of the segment, during a run */
     const tensor **outputs;
 } plan_cache;
 

@@ -24,6 +24,15 @@ static inline bool demand_has_output(const demand *d, const segment *s, size_t i
     return !d || d->handed_on[((const edge *)s->outputs.items[index])->id];
 }
 
+/* Whether it asks for just those of the segment's outputs that are marked. */
+static inline bool demand_matches(const demand *d, const segment *s, const bool *outputs) {
+    for (size_t i = 0; i < s->outputs.count; i++) {
+        if (outputs[i] != demand_has_output(d, s, i))
+            return false;
+    }
+    return true;
+}
+
 bool demand_has_segment(const demand *d, const segment *s);
 
 #endif

@@ -42,14 +42,12 @@ static tarn_status *run_once(const environment *env, call *c, graph *g, region *
     return s.run(&s);
 }
 
-tarn_status *fold_call(const environment *env, call *c, graph *g) {
+tarn_status *fold_call(const environment *env, call *c, graph *g, region *scratch) {
     constancy lifetime = g->constants ? MODEL_CONSTANT : PLAN_CONSTANT;
     /* A view of a weight is still a weight: it lasts as long, and may be as misaligned. */
     bool weight = c->inputs && c->in[0].constancy == MODEL_CONSTANT;
     const void *source = weight ? c->in[0].data : NULL;
-    region scratch = {0};
-    tarn_status *status = run_once(env, c, g, &scratch);
-    region_free(&scratch);
+    tarn_status *status = run_once(env, c, g, scratch);
     for (int i = 0; i < c->outputs; i++)
         c->out[i].constancy = weight && c->out[i].data == source ? MODEL_CONSTANT : lifetime;
     return status;
@@ -70,7 +68,7 @@ static tarn_status *fold_node(const environment *env, graph *g, node *n, int64_t
     if (bytes > *budget)
         return NULL;
     *budget -= bytes;
-    TRY(fold_call(env, &c, g));
+    TRY(fold_call(env, &c, g, scratch));
     for (int i = 0; i < n->outputs; i++) {
         if (n->out[i]) {
             n->out[i]->tensor = c.out[i];

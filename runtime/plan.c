@@ -1,4 +1,4 @@
-/* From a specialised graph to steps: kernels, reorders, transfers, and the buffer behind each
+/* From a resized blueprint to steps: kernels, reorders, transfers, and the buffer behind each
  * tensor. */
 #include "backends/cpu/support/copy.h"
 #include "graph/passes/passes.h"
@@ -244,21 +244,6 @@ static tarn_status *plan_inputs(planner *pl, const graph *g) {
     return NULL;
 }
 
-static tarn_status *remember_inputs(plan *p, const segment *s, const tensor *const *inputs) {
-    NEW(&p->memory, p->inputs, s->inputs.count);
-    for (size_t i = 0; i < s->inputs.count; i++) {
-        p->inputs[i] = (tensor){.type = inputs[i]->type, .shape = inputs[i]->shape};
-        if (!s->keyed[i] || !tensor_present(inputs[i]))
-            continue;
-        tarn_value *copy;
-        TRY(value_copy_tensor(inputs[i], &copy));
-        TRY(value_free_with(&p->memory, copy));
-        p->inputs[i].data = copy->tensor.data;
-        p->inputs[i].constancy = PLAN_CONSTANT;
-    }
-    return NULL;
-}
-
 static tarn_status *plan_nodes(planner *pl, graph *g, const list *sections) {
     assignment *assigned = NULL, cpu = {.reason = pl->env->device->off_gpu};
     if (pl->plan->lane)
@@ -278,20 +263,17 @@ static tarn_status *plan_nodes(planner *pl, graph *g, const list *sections) {
     return NULL;
 }
 
-static tarn_status *build(planner *pl, const plan_request *r) {
+static tarn_status *build(planner *pl, const plan_request *r, bool *fits) {
     const segment *s = r->segment;
     plan *p = pl->plan;
     graph g = {.memory = &p->memory};
-    TRY(remember_inputs(p, s, r->inputs));
-    TRY(specialise(pl->env, r, p->inputs, &g));
-    tarn_kernels kernels = pl->env->kernels;
-    if (!p->lane && kernels != TARN_KERNELS_REFERENCE)
-        TRY(widen_floats(pl->env->weights, &g, &pl->scratch));
-    TRY(optimise_plan(&g));
+    TRY(copy_request_inputs(r, &p->memory, &p->inputs));
+    TRY(blueprint_resize(pl->env, p->blueprint, p->inputs, &g, fits));
+    if (!*fits)
+        return NULL;
+    TRY(avoid_copies(&g));
     list sections = {0};
-    if (!p->lane && (kernels == TARN_KERNELS_AUTO || kernels == TARN_KERNELS_NATIVE))
-        TRY(fuse_prologues(&g));
-    if (!p->lane && kernels != TARN_KERNELS_REFERENCE)
+    if (!p->lane && pl->env->kernels != TARN_KERNELS_REFERENCE)
         TRY(slice_batches(&g, &pl->env->cpu, &pl->scratch, &sections));
     NEW(&pl->scratch, pl->edges, (size_t)g.edge_count);
     NEW(&p->memory, p->outputs, s->outputs.count);
@@ -304,35 +286,39 @@ static tarn_status *build(planner *pl, const plan_request *r) {
     return arena_lay_out(p);
 }
 
-tarn_status *plan_create(const environment *env, cuda_lane *lane, const plan_request *r,
-                         plan **result) {
+tarn_status *plan_create(const environment *env, cuda_lane *lane, const blueprint *b,
+                         const plan_request *r, plan **result) {
+    *result = NULL;
+    if (!demand_matches(r->demand, r->segment, b->outputs))
+        return NULL;
     plan *p = memory_alloc(sizeof *p);
     if (!p)
         return out_of_memory();
-    *p = (plan){.team = team_current(), .lane = lane};
+    *p = (plan){.blueprint = b, .team = team_current(), .lane = lane};
     planner pl = {env, p};
-    tarn_status *status = build(&pl, r);
+    bool fits = false;
+    tarn_status *status = build(&pl, r, &fits);
     region_free(&pl.scratch);
-    if (status)
+    if (status || !fits)
         plan_free(p);
     else
         *result = p;
     return status;
 }
 
-bool plan_fits(const plan *p, const plan_request *r) {
-    const segment *s = r->segment;
-    for (size_t i = 0; i < s->inputs.count; i++) {
+static bool has_inputs(const plan *p, const plan_request *r) {
+    for (size_t i = 0; i < r->segment->inputs.count; i++) {
         const tensor *a = &p->inputs[i], *b = r->inputs[i];
         if (a->type != b->type || !shape_equal(&a->shape, &b->shape) ||
             (a->constancy == PLAN_CONSTANT && memcmp(a->data, b->data, tensor_bytes(a)) != 0))
             return false;
     }
-    for (size_t i = 0; i < s->outputs.count; i++) {
-        if (tensor_present(&p->outputs[i]) != demand_has_output(r->demand, s, i))
-            return false;
-    }
-    return team_equal(p->team, team_current());
+    return true;
+}
+
+bool plan_fits(const plan *p, const plan_request *r) {
+    return has_inputs(p, r) && demand_matches(r->demand, r->segment, p->blueprint->outputs) &&
+           team_equal(p->team, team_current());
 }
 
 void plan_free(plan *p) {

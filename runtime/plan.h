@@ -1,9 +1,9 @@
-/* One segment, planned for concrete inputs. */
+/* The second stage of planning: one segment, at concrete sizes. */
 #ifndef TARN_RUNTIME_PLAN_H
 #define TARN_RUNTIME_PLAN_H
 
 #include "base/team.h"
-#include "runtime/demand.h"
+#include "runtime/blueprint.h"
 
 /* Steps that repeat, on `samples` of the batch at a time. */
 typedef struct batch_loop {
@@ -41,6 +41,7 @@ typedef struct planned_step {
 
 typedef struct plan {
     region memory;
+    const blueprint *blueprint; /* must outlive it */
     team team;
     tensor *inputs;  /* those that are keyed have data */
     tensor *outputs; /* those that are not demanded are not present */
@@ -50,27 +51,12 @@ typedef struct plan {
     size_t gpu_arena_bytes;
 } plan;
 
-/* What a plan is made for. */
-typedef struct plan_request {
-    const segment *segment;
-    /* They need data only where they are keyed. One that was not demanded may be not present. */
-    const tensor *const *inputs;
-    const demand *demand;
-} plan_request;
-
-/* `lane` has been entered, or is NULL. */
-TARN_MUST_USE tarn_status *plan_create(const environment *env, cuda_lane *lane,
+/* `lane` has been entered, or is NULL. The result is NULL if the blueprint does not fit. */
+TARN_MUST_USE tarn_status *plan_create(const environment *env, cuda_lane *lane, const blueprint *b,
                                        const plan_request *r, plan **result);
 
 bool plan_fits(const plan *p, const plan_request *r);
 void plan_free(plan *p);
-
-/* Copies what is demanded into a graph with every type and shape, less what can be folded. */
-TARN_MUST_USE tarn_status *specialise(const environment *env, const plan_request *r,
-                                      const tensor *inputs, graph *result);
-
-/* A pass over such a graph, for the CPU. */
-TARN_MUST_USE tarn_status *widen_floats(weight_cache *weights, graph *g, region *scratch);
 
 /* Gives each arena buffer an offset, from the steps that it lives through. */
 TARN_MUST_USE tarn_status *arena_lay_out(plan *p);

@@ -62,6 +62,14 @@ static tarn_status *place_node(builder *b, const node *n, segment **open) {
     return NULL;
 }
 
+static bool is_fixed_tensor(const tarn_port *port) {
+    for (int a = 0; a < port->rank; a++) {
+        if (port->dims[a] < 0)
+            return false;
+    }
+    return port->kind == TARN_TENSOR && port->type != TARN_UNDEFINED && port->rank >= 0;
+}
+
 static tarn_status *find_keys(builder *b, segment *s, size_t number) {
     for (size_t position = s->end_node; position-- > s->first_node;) {
         const node *n = graph_node(b->graph, position);
@@ -76,8 +84,13 @@ static tarn_status *find_keys(builder *b, segment *s, size_t number) {
         }
     }
     NEW(b->graph->memory, s->keyed, s->inputs.count);
-    for (size_t i = 0; i < s->inputs.count; i++)
-        s->keyed[i] = b->facts[((edge *)s->inputs.items[i])->id].decides_shapes_in == number;
+    /* Only the model's own inputs are held to their declared shapes. */
+    s->has_fixed_sizes = !b->program->id;
+    for (size_t i = 0; i < s->inputs.count; i++) {
+        const edge *e = s->inputs.items[i];
+        s->keyed[i] = b->facts[e->id].decides_shapes_in == number;
+        s->has_fixed_sizes &= !s->keyed[i] && !e->producer && is_fixed_tensor(e->declared);
+    }
     return NULL;
 }
 

@@ -18,6 +18,7 @@ typedef struct segment {
     list outputs;
     list released; /* what nothing needs afterwards */
     bool *keyed;   /* for each input */
+    bool has_fixed_sizes;
     /* For a dynamic node only. */
     const kernel *evaluator;
     const char *family;

@@ -24,37 +24,57 @@ static bool goes_before(const candidate *a, const candidate *b) {
     return a->cost < b->cost;
 }
 
-/* `c` is NULL for a dynamic node. */
-static void add_family(candidates *list, const kernel_family *family, int standing,
-                       const char *engine, const prepare_context *context, const call *c) {
+static tarn_status *index_family(environment *env, region *memory, const kernel_family *family) {
     for (const kernel *const *table = family->tables; *table; table++) {
         for (const kernel *k = *table; k->engine; k++) {
-            if (k->engine[0] != engine[0] || strcmp(k->engine, engine) != 0 ||
-                list->count == MOST_KERNELS_OF_AN_ENGINE)
-                continue;
-            candidate added = {k, family, standing, k->cost && c ? k->cost(context, c) : 0};
-            int at = list->count++;
-            for (; at && goes_before(&added, &list->items[at - 1]); at--)
-                list->items[at] = list->items[at - 1];
-            list->items[at] = added;
+            list *known = map_get_name(&env->engines, k->engine);
+            if (!known) {
+                NEW(memory, known, 1);
+                TRY(map_put_name(memory, &env->engines, k->engine, known));
+            }
+            candidate *entry;
+            NEW(memory, entry, 1);
+            *entry = (candidate){k, family};
+            TRY(list_append(memory, known, entry));
         }
     }
+    return NULL;
+}
+
+tarn_status *index_kernels(environment *env, region *memory) {
+    TRY(index_family(env, memory, native_family(env->cpu.isa)));
+    TRY(index_family(env, memory, &onednn_family));
+    return index_family(env, memory, &reference_family);
 }
 
 /* The family that the user asked for comes first. Otherwise ours and oneDNN's compete as equals. */
-static void list_candidates(const op_def *op, const prepare_context *context, const call *c,
-                            candidates *list) {
-    enum { LAST, EQUAL, ASKED_FOR };
-    tarn_kernels choice = context->kernels;
-    const char *engine = op_engine(op);
-    list->count = 0;
-    add_family(list, native_family(context->cpu->isa),
-               choice == TARN_KERNELS_NATIVE ? ASKED_FOR : EQUAL, engine, context, c);
-    if (team_current().deep_stacks)
-        add_family(list, &onednn_family, choice == TARN_KERNELS_ONEDNN ? ASKED_FOR : EQUAL, engine,
-                   context, c);
-    add_family(list, &reference_family, choice == TARN_KERNELS_REFERENCE ? ASKED_FOR : LAST, engine,
-               context, c);
+static int standing_of(const environment *env, const kernel_family *family) {
+    enum { LAST, IF_OURS_DECLINE, EQUAL, ASKED_FOR };
+    if (family == &reference_family)
+        return env->kernels == TARN_KERNELS_REFERENCE ? ASKED_FOR : LAST;
+    if (family != &onednn_family)
+        return env->kernels == TARN_KERNELS_NATIVE ? ASKED_FOR : EQUAL;
+    return env->kernels == TARN_KERNELS_ONEDNN ? ASKED_FOR
+           : env->sizes_vary                   ? IF_OURS_DECLINE
+                                               : EQUAL;
+}
+
+/* `c` is NULL for a dynamic node. */
+static void list_candidates(const environment *env, const op_def *op,
+                            const prepare_context *context, const call *c, candidates *found) {
+    const list *known = map_get_name(&env->engines, op_engine(op));
+    found->count = 0;
+    for (size_t i = 0; known && i < known->count && i < MOST_KERNELS_OF_AN_ENGINE; i++) {
+        candidate added = *(const candidate *)known->items[i];
+        if (added.family == &onednn_family && !team_current().deep_stacks)
+            continue;
+        added.standing = standing_of(env, added.family);
+        added.cost = added.kernel->cost && c ? added.kernel->cost(context, c) : 0;
+        int at = found->count++;
+        for (; at && goes_before(&added, &found->items[at - 1]); at--)
+            found->items[at] = found->items[at - 1];
+        found->items[at] = added;
+    }
 }
 
 static prepare_context context_for(const environment *env, region *memory) {
@@ -62,8 +82,9 @@ static prepare_context context_for(const environment *env, region *memory) {
 }
 
 /* A kernel that declines may have changed the step, so each gets a fresh one. */
-static tarn_status *try_kernel(const kernel *k, prepare_context *context, const layout *layouts,
+static tarn_status *try_kernel(const candidate *c, prepare_context *context, const layout *layouts,
                                step *s) {
+    const kernel *k = c->kernel;
     *s = (step){.call = s->call, .run = k->run, .detail = k->engine};
     for (int i = 0; i < s->call.inputs; i++)
         s->call.in[i].layout = k->flags & KERNEL_PICKS_LAYOUTS ? layouts[i] : LAYOUT_PLAIN;
@@ -72,6 +93,8 @@ static tarn_status *try_kernel(const kernel *k, prepare_context *context, const 
     }
     if (!k->prepare)
         return NULL;
+    if (c->family != &onednn_family)
+        return k->prepare(context, s);
     /* oneDNN takes locks of its own, and asks OpenMP for the size of the team. */
     forks_delay();
     openmp_settings host = openmp_borrow();
@@ -88,11 +111,11 @@ tarn_status *select_kernel(const environment *env, region *memory, step *s, cons
         layouts[i] = s->call.in[i].layout;
     prepare_context context = context_for(env, memory);
     candidates list;
-    list_candidates(s->call.op, &context, &s->call, &list);
+    list_candidates(env, s->call.op, &context, &s->call, &list);
     tarn_status *status = declined();
     for (int i = 0; i < list.count && tarn_status_code(status) == TARN_UNSUPPORTED; i++) {
         tarn_status_free(status);
-        status = try_kernel(list.items[i].kernel, &context, layouts, s);
+        status = try_kernel(&list.items[i], &context, layouts, s);
         *family = list.items[i].family->name;
     }
     TRY(status);
@@ -109,7 +132,7 @@ tarn_status *select_evaluator(const environment *env, const op_def *op, const ke
                               const char **family) {
     prepare_context context = context_for(env, NULL);
     candidates list;
-    list_candidates(op, &context, NULL, &list);
+    list_candidates(env, op, &context, NULL, &list);
     if (!list.count)
         return declined();
     *result = list.items[0].kernel;

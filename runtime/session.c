@@ -82,14 +82,6 @@ void session_release(tarn_session *s, instance *which, context *c) {
     mutex_unlock(&s->lock);
 }
 
-static bool is_fixed_tensor(const tarn_port *port) {
-    for (int a = 0; a < port->rank; a++) {
-        if (port->dims[a] < 0)
-            return false;
-    }
-    return port->kind == TARN_TENSOR && port->type != TARN_UNDEFINED && port->rank >= 0;
-}
-
 /* Where the inputs' shapes are fixed, a faulty model is refused on opening. */
 static tarn_status *plan_ahead(context *c, const segment *first) {
     plan_cache *cache;
@@ -98,8 +90,6 @@ static tarn_status *plan_ahead(context *c, const segment *first) {
     NEW(&c->memory, inputs, first->inputs.count);
     for (size_t i = 0; i < first->inputs.count; i++) {
         const tarn_port *port = ((const edge *)first->inputs.items[i])->declared;
-        if (first->keyed[i] || !is_fixed_tensor(port))
-            return NULL;
         inputs[i].type = port->type;
         TRY(status_prefix(shape_from(port->dims, (size_t)port->rank, &inputs[i].shape),
                           "input \"%s\"", port->name));
@@ -112,7 +102,7 @@ static tarn_status *plan_ahead(context *c, const segment *first) {
 static tarn_status *prepare(tarn_session *s) {
     TRY(instance_prepare(s, &s->fixed));
     const list *segments = &s->fixed.program->segments;
-    if (!segments->count || ((const segment *)segments->items[0])->evaluator)
+    if (!segments->count || !((const segment *)segments->items[0])->has_fixed_sizes)
         return NULL;
     instance *in;
     context *c;
@@ -137,6 +127,7 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
         return fail(TARN_INVALID_ARGUMENT, "the device, kernels or storage option is out of range");
     s->env = (environment){.kernels = o->kernels,
                            .no_winograd = o->no_winograd,
+                           .is_limited = o->memory_limit,
                            .device = &s->device,
                            .weights = &s->weights,
                            .warner = {o->on_warning, o->user},
@@ -144,6 +135,7 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
     if (o->kernels == TARN_KERNELS_ONEDNN && !onednn_family.tables[0])
         report_warning(&s->env.warner, "this build has no oneDNN; other kernels are used");
     TRY(cpu_describe(&s->env.cpu));
+    TRY(index_kernels(&s->env, &s->memory));
     return o->describe_only ? NULL : choose_device(&s->device, o, &s->memory);
 }
 

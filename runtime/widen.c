@@ -1,7 +1,9 @@
 /* Computes with float16 and bfloat16 in float32, from the first operator that does arithmetic on
  * them to the last. That takes the fast kernels, and rounds once rather than after each node. A
  * Cast to a 16-bit type in the model still rounds. */
-#include "runtime/plan.h"
+#include "graph/ops/math/cast.h"
+#include "graph/passes/patterns.h"
+#include "runtime/blueprint.h"
 
 typedef struct widened {
     edge *wide;    /* the float32 form, once something has needed it */
@@ -21,6 +23,7 @@ static bool is_narrow(const edge *e) {
 static tarn_status *add_cast(graph *g, edge *from, edge *to) {
     node *n;
     TRY(graph_add_node(g, to->name, op_find("", "Cast", NEWEST_OPSET), 1, 1, &n));
+    ((cast_params *)n->params)->to = to->tensor.type;
     n->in[0] = from;
     n->out[0] = to;
     to->producer = n;
@@ -30,17 +33,28 @@ static tarn_status *add_cast(graph *g, edge *from, edge *to) {
 static tarn_status *add_wide_edge(widener *w, const edge *e) {
     edge **wide = &w->edges[e->id].wide;
     TRY(graph_add_edge(w->graph, e->name, wide));
-    (*wide)->tensor = e->tensor;
-    (*wide)->tensor.type = TARN_FLOAT32;
+    (*wide)->tensor = (tensor){.type = TARN_FLOAT32, .shape = e->tensor.shape};
+    (*wide)->sized_as = e;
     return NULL;
+}
+
+/* Anything else is cast in each run, as it may change with the sizes. */
+static bool is_widened_once(const edge *e) {
+    return e->tensor.constancy == MODEL_CONSTANT || is_scalar(e);
+}
+
+static tarn_status *widen_constant(widener *w, edge *e, tensor *wide) {
+    e->assumed = true;
+    wide->constancy = e->tensor.constancy;
+    return weights_widen(w->weights, w->graph->memory, &e->tensor, &wide->data);
 }
 
 static tarn_status *widen_input(widener *w, node *n, int index) {
     edge *e = n->in[index], **wide = &w->edges[e->id].wide;
     if (!*wide) {
         TRY(add_wide_edge(w, e));
-        TRY(edge_is_constant(e)
-                ? weights_widen(w->weights, w->graph->memory, &e->tensor, &(*wide)->tensor.data)
+        TRY(is_widened_once(e) || input_in(index, n->op->value_inputs)
+                ? widen_constant(w, e, &(*wide)->tensor)
                 : add_cast(w->graph, e, *wide));
     }
     n->in[index] = *wide;

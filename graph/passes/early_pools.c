@@ -11,23 +11,24 @@ static bool is_spatial_mean(const node *n) {
         if (axis->pad_begin || axis->pad_end || (a < 2 && !window_is_identity(axis)))
             return false;
     }
-    return p->kind == POOL_AVERAGE && tensor_count(&n->out[0]->tensor);
+    auto_pad padding = ((const pool_params *)n->params)->window.auto_pad;
+    return padding != PAD_SAME_UPPER && padding != PAD_SAME_LOWER && p->kind == POOL_AVERAGE &&
+           tensor_count(&n->out[0]->tensor);
 }
 
-static void swap(graph *g, node *conv, node *mean) {
-    edge *x = conv->in[0], *between = conv->out[0], *y = mean->out[0];
-    pool *p = &((pool_params *)mean->params)->pool;
-    window *w = &((conv_params *)conv->params)->window;
-    p->axes[1] = window_identity(x->tensor.shape.dims[1]);
-    between->tensor.shape = pool_output_shape(p);
-    for (int a = 0; a < w->rank; a++)
-        w->axes[a] = window_identity(p->axes[a + 2].out);
+static tarn_status *swap(graph *g, node *conv, node *mean) {
+    edge *x = conv->in[0], *y = mean->out[0], *between;
+    TRY(graph_add_edge(g, x->name, &between));
+    between->tensor = y->tensor;
+    between->tensor.shape.dims[1] = x->tensor.shape.dims[1];
+    between->sized_by_producer = true;
     mean->in[0] = x;
     mean->out[0] = conv->in[0] = between;
     conv->out[0] = y;
     between->producer = mean;
     y->producer = conv;
     swap_places(g, conv, mean);
+    return NULL;
 }
 
 tarn_status *pool_before_pointwise(graph *g) {
@@ -35,7 +36,7 @@ tarn_status *pool_before_pointwise(graph *g) {
         node *n = graph_node(g, i);
         if (node_has_engine(n, "pool") && n->in[0]->uses == 1 &&
             is_pointwise_conv(n->in[0]->producer) && is_spatial_mean(n))
-            swap(g, n->in[0]->producer, n);
+            TRY(swap(g, n->in[0]->producer, n));
     }
     graph_tidy(g);
     return NULL;

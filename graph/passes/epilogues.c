@@ -1,4 +1,3 @@
-#include "graph/ops/math/broadcast.h"
 #include "graph/ops/math/matmul.h"
 #include "graph/ops/nn/channel_norm.h"
 #include "graph/passes/passes.h"
@@ -9,8 +8,7 @@ static bool is_activation(const node *n) {
 }
 
 static bool is_addition(const node *n) {
-    return (node_is(n, "Add") || node_is(n, "Sum")) && n->inputs == 2 &&
-           !((const broadcast_params *)n->params)->trailing_ones;
+    return (node_is(n, "Add") || node_is(n, "Sum")) && broadcasts_plainly(n);
 }
 
 /* The node that makes input `k` of `reader`, if it could make the reader's output instead. */
@@ -29,21 +27,26 @@ static node *open_producer(const node *reader, int k, unsigned flag) {
 static bool is_bias_for(const node *n, const edge *e) {
     const shape *out = &n->out[0]->tensor.shape, *s = &e->tensor.shape;
     bool matmul = node_has_engine(n, "matmul");
-    if (!edge_is_constant(e) || node_bias(n) || (matmul && n->in[1]->tensor.shape.rank < 2))
+    if (e->tensor.constancy != MODEL_CONSTANT || node_bias(n) ||
+        (matmul && n->in[1]->tensor.shape.rank < 2))
         return false;
     int axis = matmul ? out->rank - 1 : 1, own_axis = axis - (out->rank - s->rank);
     return own_axis >= 0 && s->dims[own_axis] == out->dims[axis] &&
            shape_count(s) == out->dims[axis];
 }
 
-static tarn_status *fuse_bias(graph *g, node *n, node *add, const edge *bias) {
+static tarn_status *fuse_bias(graph *g, node *n, node *add, edge *bias) {
     edge *vector;
+    bias->assumed = true;
     TRY(graph_add_edge(g, bias->name, &vector));
     vector->tensor = bias->tensor;
     vector->tensor.shape = (shape){1, {tensor_count(&bias->tensor)}};
     TRY(node_add_input(g, n, vector, &n->fused.bias));
-    if (node_has_engine(n, "matmul"))
-        ((matmul_params *)n->params)->beta = 1;
+    if (node_has_engine(n, "matmul")) {
+        void *attributes;
+        TRY(own_attributes(g, n, &attributes));
+        ((matmul_params *)attributes)->beta = 1;
+    }
     return absorb(g, n, add);
 }
 

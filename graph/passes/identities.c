@@ -12,6 +12,18 @@ static bool is_idle_dropout(const node *n) {
            (is_constant_scalar(training, TYPE(BOOL)) && !tensor_integer(&training->tensor, 0));
 }
 
+tarn_status *remove_idle_casts(graph *g) {
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        node *n = graph_node(g, i);
+        if (node_has_engine(n, "cast") && n->in[0]->tensor.type == n->out[0]->tensor.type) {
+            n->out[0]->replacement = n->in[0];
+            n->op = NULL;
+        }
+    }
+    graph_tidy(g);
+    return NULL;
+}
+
 tarn_status *remove_identities(graph *g) {
     /* A training flag may itself come through an Identity, so those go first. */
     for (int dropouts = 0; dropouts <= 1; dropouts++) {

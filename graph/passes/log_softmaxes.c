@@ -22,6 +22,8 @@ static edge *match(const node *last, int64_t *axis) {
     uint32_t axes = kept_axes(largest);
     if (!axes || axes & (axes - 1) || axes != kept_axes(sum) || largest->in[0] != shift->in[0])
         return NULL;
+    assume_settings(largest);
+    assume_settings(sum);
     *axis = __builtin_ctz(axes);
     return shift->in[0];
 }
@@ -33,16 +35,7 @@ tarn_status *recognise_log_softmaxes(graph *g) {
         edge *x = node_is(n, "Sub") ? match(n, &params.axis) : NULL;
         if (!x)
             continue;
-        n->op = op_find("", "LogSoftmax", NEWEST_OPSET);
-        n->label = n->op->name;
-        n->params = &params;
-        NEW(g->memory, n->in, 1);
-        n->in[0] = x;
-        n->inputs = 1;
-        call c;
-        TRY(node_call(n, g->memory, &c));
-        TRY(node_infer(n, g->memory, &c));
-        n->params = c.params;
+        TRY(become(g, n, op_find("", "LogSoftmax", NEWEST_OPSET), &params, &x, 1));
     }
     graph_tidy(g);
     return NULL;

@@ -1,12 +1,21 @@
 #include "graph/passes/passes.h"
 
-static tarn_status *(*const plan_passes[])(graph *g) = {
-    fuse_transposed_pools, recognise_activations, recognise_layer_norms, recognise_log_softmaxes,
-    fold_into_products,    pool_before_pointwise, fuse_epilogues,        fuse_shuffles,
-};
+tarn_status *fuse_patterns(graph *g, bool of_transformers) {
+    TRY(remove_idle_casts(g));
+    TRY(recognise_activations(g));
+    TRY(recognise_log_softmaxes(g));
+    if (of_transformers) {
+        TRY(recognise_norms(g));
+        TRY(recognise_attention(g));
+        TRY(recognise_rotations(g));
+    }
+    TRY(fold_factors_into_products(g));
+    TRY(pool_before_pointwise(g));
+    return fuse_epilogues(g);
+}
 
-tarn_status *optimise_plan(graph *g) {
-    for (size_t i = 0; i < COUNT_OF(plan_passes); i++)
-        TRY(plan_passes[i](g));
-    return NULL;
+tarn_status *avoid_copies(graph *g) {
+    TRY(fuse_transposed_pools(g));
+    TRY(see_through_views(g));
+    return fuse_shuffles(g);
 }

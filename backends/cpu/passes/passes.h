@@ -4,7 +4,8 @@
 
 #include "backends/cpu/passes/batch_sections.h"
 
-/* Moves a Concat, and a BatchNormalization or a gate, into the pointwise Conv that they feed. */
+/* For a blueprint. Moves a Concat, and a BatchNormalization or a gate, into the pointwise Conv that
+ * they feed. */
 TARN_MUST_USE tarn_status *fuse_prologues(graph *g);
 
 /* Lists the sections, in order, and gives their nodes slices of the batch. This is the last pass:

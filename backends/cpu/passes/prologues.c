@@ -1,7 +1,6 @@
 #include "backends/cpu/passes/passes.h"
 #include "backends/cpu/support/prologue.h"
 #include "graph/ops/axis.h"
-#include "graph/ops/math/broadcast.h"
 #include "graph/ops/nn/channel_norm.h"
 #include "graph/passes/patterns.h"
 
@@ -19,8 +18,29 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
     return true;
 }
 
-static const op_def prologue_conv_op = {"Conv", .engine = "prologue_conv", .bias_input = 2,
-                                        .take_samples = take_samples, .flags = OP_FUSES};
+static bool is_gate_for(const shape *gate, const shape *x) {
+    return gate->rank == x->rank && gate->dims[0] == x->dims[0] && gate->dims[1] == x->dims[1] &&
+           shape_span(gate, 2, gate->rank) == 1;
+}
+
+static tarn_status *infer_prologue_conv(call *c) {
+    prologue_conv_params *p = c->params;
+    const shape *scale = &c->in[p->scale].shape;
+    tensor x = c->in[0];
+    for (int i = p->second_part; i < c->inputs; i++)
+        x.shape.dims[1] += c->in[i].shape.dims[1];
+    if (scale->rank > 1 && !is_gate_for(scale, &x.shape))
+        return declined();
+    return resolve_conv(&p->conv, &x, &c->in[1], &c->out[0].shape);
+}
+
+static const op_def prologue_conv_op = {"Conv",
+                                        .infer = infer_prologue_conv,
+                                        .params_size = sizeof(prologue_conv_params),
+                                        .engine = "prologue_conv",
+                                        .bias_input = 2,
+                                        .take_samples = take_samples,
+                                        .flags = OP_FUSES};
 
 typedef struct prologue {
     edge *x; /* what is left to make the input from */
@@ -41,6 +61,7 @@ static tarn_status *take_batch_norm(graph *g, prologue *p, const node *n) {
     for (int i = NORM_SCALE; i <= NORM_VARIANCE; i++) {
         if (!edge_is_constant(n->in[i]))
             return NULL;
+        n->in[i]->assumed = true;
         in[i] = n->in[i]->tensor;
     }
     if (params->training || params->per_element)
@@ -60,11 +81,10 @@ static tarn_status *take_batch_norm(graph *g, prologue *p, const node *n) {
 /* Squeeze-and-excitation: a factor for each channel of each sample. */
 static tarn_status *take_gate(graph *g, prologue *p, const node *n) {
     const shape *whole = &p->x->tensor.shape;
-    for (int k = 0; k < 2 && !((const broadcast_params *)n->params)->trailing_ones; k++) {
+    for (int k = 0; k < 2 && broadcasts_plainly(n); k++) {
         const shape *gate = &n->in[k]->tensor.shape;
         if (!edge_is_constant(n->in[k]) && shape_equal(&n->in[1 - k]->tensor.shape, whole) &&
-            gate->rank == whole->rank && shape_count(gate) == shape_span(whole, 0, 2) &&
-            shape_span(gate, 2, gate->rank) == 1) {
+            is_gate_for(gate, whole)) {
             p->scale = n->in[k];
             return take(g, p, n, n->in[1 - k]);
         }
@@ -96,8 +116,8 @@ static tarn_status *fuse_prologue(graph *g, node *conv) {
     edge **in;
     prologue_conv_params *params;
     NEW(g->memory, params, 1);
-    *params = (prologue_conv_params){*(const conv_params *)conv->params, p.activation, conv->inputs,
-                                     conv->inputs + 1, conv->inputs + 2};
+    *params = (prologue_conv_params){*(const conv_params *)conv->attributes, p.activation,
+                                     conv->inputs, conv->inputs + 1, conv->inputs + 2};
     int inputs = params->second_part + parts - 1;
     NEW(g->memory, in, (size_t)inputs);
     memcpy(in, conv->in, (size_t)conv->inputs * sizeof(edge *));
@@ -107,7 +127,7 @@ static tarn_status *fuse_prologue(graph *g, node *conv) {
         in[prologue_part(params, i)] = concat ? concat->in[i] : p.x;
     conv->op = &prologue_conv_op;
     conv->label = p.label;
-    conv->params = params;
+    conv->attributes = conv->params = params;
     conv->in = in;
     conv->inputs = inputs;
     return NULL;

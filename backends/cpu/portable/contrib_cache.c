@@ -1,5 +1,6 @@
 /* GroupQueryAttention's cache of keys and values. */
 #include "backends/backend.h"
+#include "backends/cpu/support/rotation.h"
 #include "base/parallel.h"
 #include "graph/ops/contrib/group_query.h"
 
@@ -67,30 +68,17 @@ static tarn_status *check_sample(const call *c, int64_t sample) {
 }
 
 /* Turns the pairs of the head that starts at element `at`. */
-static void turn_head(const call *c, const tensor *t, int64_t at, int64_t row) {
-    const cache_params *p = c->params;
-    double cosine[NUMBER_BLOCK], sine[NUMBER_BLOCK], x[NUMBER_BLOCK], y[NUMBER_BLOCK];
-    int64_t stride = p->interleaved ? 2 : 1, partner = p->interleaved ? 1 : p->pairs;
-    for (int64_t first = 0; first < p->pairs; first += NUMBER_BLOCK) {
-        int64_t count = min_i64(NUMBER_BLOCK, p->pairs - first);
-        strip xs = tensor_strip(t, at + first * stride, stride), ys = xs;
-        ys.offset += partner;
-        load_reals(tensor_strip(&c->in[CACHE_COS], row * p->pairs + first, 1), cosine, count);
-        load_reals(tensor_strip(&c->in[CACHE_SIN], row * p->pairs + first, 1), sine, count);
-        load_reals(xs, x, count);
-        load_reals(ys, y, count);
-        for (int64_t i = 0; i < count; i++) {
-            double turned = cosine[i] * x[i] - sine[i] * y[i];
-            y[i] = sine[i] * x[i] + cosine[i] * y[i];
-            x[i] = turned;
-        }
-        store_reals(xs, x, count);
-        store_reals(ys, y, count);
-    }
+static void turn_head(const step *s, const tensor *t, int64_t at, int64_t row) {
+    const cache_params *p = s->call.params;
+    step_rotate(s, &(rotation){tensor_strip(t, at, 1), tensor_strip(t, at, 1),
+                               tensor_strip(&s->call.in[CACHE_COS], row * p->pairs, 1),
+                               tensor_strip(&s->call.in[CACHE_SIN], row * p->pairs, 1), p->pairs,
+                               p->interleaved});
 }
 
 /* One head of Q, K or V, which `part` numbers from 0. */
 typedef struct head {
+    const step *step;
     const call *call;
     int part;
     int64_t sample, index;
@@ -106,7 +94,7 @@ static void place_token(const head *h, int64_t token, const tensor *to, int64_t 
     memcpy(tensor_at(to, at), tensor_at(from, source),
            (size_t)p->head_size * tarn_dtype_size(to->type));
     if (p->pairs && h->part != CACHE_VALUE && h->span.first_query + token < h->span.end)
-        turn_head(h->call, to, at, angle_row(h->call, &h->span, h->sample, token));
+        turn_head(h->step, to, at, angle_row(h->call, &h->span, h->sample, token));
 }
 
 /* Fills the head's rows of `cache` with the positions from `first` on, and then with zeros. */
@@ -131,11 +119,12 @@ static void write_cache(const head *h, const tensor *cache, int64_t first) {
 
 static void write_heads(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
-    const call *c = context;
+    const step *s = context;
+    const call *c = &s->call;
     const cache_params *p = c->params;
     int64_t group = p->q_heads / p->kv_heads;
     for (int64_t item = begin; item < end; item++) {
-        head h = {c, .sample = item / p->kv_heads, .index = item % p->kv_heads};
+        head h = {s, c, .sample = item / p->kv_heads, .index = item % p->kv_heads};
         h.span = span_of(c, h.sample);
         for (h.part = CACHE_KEY; h.part <= CACHE_VALUE; h.part++) {
             write_cache(&h, &c->out[h.part], h.span.first_present);
@@ -165,8 +154,9 @@ static tarn_status *run_cache(step *s) {
         store_length(&c->out[CACHE_QUERY_STARTS], sample, at.first_query - at.first_past);
     }
     int64_t rows = 2 * p->past_rows + 8 * p->queries * (2 + p->q_heads / p->kv_heads);
-    parallel_for(p->batch * p->kv_heads, rows * p->head_size, write_heads, c);
+    parallel_for(p->batch * p->kv_heads, rows * p->head_size, write_heads, s);
     return NULL;
 }
 
-const kernel portable_contrib_cache_kernels[] = {{"KeyValueCache", .run = run_cache}, {0}};
+const kernel portable_contrib_cache_kernels[] = {
+    {"KeyValueCache", prepare_rotation, .run = run_cache}, {0}};

@@ -32,7 +32,7 @@ static tarn_status *flex_stages(evaluation *e, const call *c, tarn_value **score
     for (int64_t index = 0; index < count && keys; index++) {
         strip row = tensor_strip(&(*scores)->tensor, index * keys, 1);
         load_reals(row, room, keys);
-        query_weigh_keys(room, keys);
+        query_weigh_keys(p, room, keys);
         store_reals(row, room, keys);
     }
     if (p->has_prob_mod)

@@ -1,6 +1,7 @@
-/* RotaryEmbedding. */
+/* RotaryEmbedding, and the same as a model spells it out. */
 #include "graph/ops/nn/rotary.h"
 #include "backends/backend.h"
+#include "backends/cpu/support/rotation.h"
 #include "base/parallel.h"
 
 #include <string.h>
@@ -14,37 +15,21 @@ static int64_t cache_row(const call *c, int64_t batch, int64_t position) {
     return row < 0 ? row + c->in[ROTARY_COS].shape.dims[0] : row;
 }
 
-/* Turns `count` pairs, from pair `first` on, in every head of a token. */
-static void rotate_pairs(const call *c, int64_t batch, int64_t position, int64_t first,
-                         int64_t count) {
-    const rotary_params *p = c->params;
-    double cosine[NUMBER_BLOCK], sine[NUMBER_BLOCK], x[NUMBER_BLOCK], y[NUMBER_BLOCK];
-    int64_t angles = cache_row(c, batch, position) * p->pairs + first;
-    load_reals(tensor_strip(&c->in[ROTARY_COS], angles, 1), cosine, count);
-    load_reals(tensor_strip(&c->in[ROTARY_SIN], angles, 1), sine, count);
-    int64_t stride = p->interleaved ? 2 : 1, partner = p->interleaved ? 1 : p->pairs;
-    for (int64_t head = 0; head < p->x.count; head++) {
-        int64_t at = head_offset(&p->x, batch, head, position) + first * stride;
-        load_reals(tensor_strip(c->in, at, stride), x, count);
-        load_reals(tensor_strip(c->in, at + partner, stride), y, count);
-        for (int64_t i = 0; i < count; i++) {
-            double turned = cosine[i] * x[i] - sine[i] * y[i];
-            y[i] = sine[i] * x[i] + cosine[i] * y[i];
-            x[i] = turned;
-        }
-        store_reals(tensor_strip(c->out, at, stride), x, count);
-        store_reals(tensor_strip(c->out, at + partner, stride), y, count);
-    }
-}
-
 static void rotary_range(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
-    const call *c = context;
+    const step *s = context;
+    const call *c = &s->call;
     const rotary_params *p = c->params;
     for (int64_t token = begin; token < end; token++) {
-        for (int64_t first = 0; first < p->pairs; first += NUMBER_BLOCK)
-            rotate_pairs(c, token / p->x.length, token % p->x.length, first,
-                         min_i64(NUMBER_BLOCK, p->pairs - first));
+        int64_t batch = token / p->x.length, position = token % p->x.length;
+        int64_t angles = cache_row(c, batch, position) * p->pairs;
+        for (int64_t head = 0; head < p->x.count; head++) {
+            int64_t at = head_offset(&p->x, batch, head, position);
+            step_rotate(s, &(rotation){tensor_strip(c->in, at, 1), tensor_strip(c->out, at, 1),
+                                       tensor_strip(&c->in[ROTARY_COS], angles, 1),
+                                       tensor_strip(&c->in[ROTARY_SIN], angles, 1), p->pairs,
+                                       p->interleaved});
+        }
     }
 }
 
@@ -61,11 +46,39 @@ static tarn_status *run_rotary(step *s) {
     }
     if (2 * p->pairs < p->x.size)
         memcpy(c->out[0].data, c->in[0].data, tensor_bytes(c->out));
-    parallel_for(p->x.batch * p->x.length, 8 * p->x.count * p->pairs, rotary_range, c);
+    parallel_for(p->x.batch * p->x.length, 4 * p->x.count * p->pairs, rotary_range, s);
+    return NULL;
+}
+
+/* An item is one matrix. */
+static void halves_range(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const step *s = context;
+    const rotate_params *p = s->call.params;
+    int64_t rows = p->stacks->rows.length;
+    for (int64_t matrix = begin; matrix < end; matrix++) {
+        rotation r = {.y = tensor_strip(s->call.out, matrix * rows * 2 * p->half, 1),
+                      .pairs = p->half,
+                      .second = p->half};
+        strip *operands[] = {&r.x, &r.cosines, &r.sines};
+        for (int i = 0; i <= ROTARY_SIN; i++)
+            *operands[i] = tensor_strip(&s->call.in[i], stack_offset(&p->stacks[i], matrix, 0), 1);
+        for (int64_t row = 0; row < rows; row++, r.y.offset += 2 * p->half) {
+            step_rotate(s, &r);
+            for (int i = 0; i <= ROTARY_SIN; i++)
+                operands[i]->offset += p->stacks[i].rows.stride;
+        }
+    }
+}
+
+static tarn_status *run_halves(step *s) {
+    const rotate_params *p = s->call.params;
+    parallel_for(stack_count(p->stacks), 4 * p->stacks->rows.length * p->half, halves_range, s);
     return NULL;
 }
 
 const kernel portable_rotary_kernels[] = {
-    {"RotaryEmbedding", .run = run_rotary},
+    {"RotaryEmbedding", prepare_rotation, .run = run_rotary},
+    {"rotate_halves", prepare_rotation, .run = run_halves},
     {0},
 };

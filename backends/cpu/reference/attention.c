@@ -10,34 +10,45 @@
 
 query query_at(const call *c, int64_t index, double *room) {
     const attention_params *p = c->params;
-    int64_t head = index / p->q.length;
-    query q = {c,    head / p->q.count,  head % p->q.count, index % p->q.length,
-               room, room + p->total + 1};
-    q.row = q.vector + max_i64(p->k.size, p->v.size);
+    query q = {c, index / p->queries, index % p->queries, room, room + p->total + 1};
+    q.row = q.vector + query_width(p);
     return q;
 }
 
 void query_score_keys(const query *q) {
     const attention_params *p = q->call->params;
-    load_reals(tensor_strip(q->call->in, head_offset(&p->q, q->batch, q->head, q->position), 1),
-               q->vector, p->q.size);
+    const matrix_stack *s = &p->stacks[0];
+    int64_t size = s->columns.length;
+    load_reals(
+        tensor_strip(q->call->in, stack_offset(s, q->problem, q->position), s->columns.stride),
+        q->vector, size);
     for (int64_t key = 0; key < p->total; key++) {
-        load_reals(attention_row(q->call, ATTENTION_KEY, q->batch, q->head, key), q->row,
-                   p->k.size);
+        load_reals(attention_row(q->call, ATTENTION_KEY, q->problem, key), q->row, size);
         double sum = 0;
-        for (int64_t i = 0; i < p->k.size; i++)
+        for (int64_t i = 0; i < size; i++)
             sum += q->vector[i] * q->row[i];
         q->scores[key] = sum * p->scale;
     }
 }
 
+static double masked(const score_mask *m, const tensor *mask, int64_t offset, double score) {
+    double x = tensor_real(mask, offset);
+    switch (m->action) {
+    case MASK_ADDS:
+        return score + (mask->type != TARN_BOOL ? x : x != 0 ? 0 : -INFINITY);
+    case MASK_RAISES:
+        return score > x || isnan(score) ? score : x;
+    default:
+        return (x != 0) == (m->action == MASK_KEEPS) ? score : m->fill;
+    }
+}
+
 static void add_bias(const query *q, key_range visible) {
     const attention_params *p = q->call->params;
-    const tensor *mask = &q->call->in[ATTENTION_MASK];
-    int64_t offset = attention_mask_offset(p, q->batch, q->head, q->position);
-    for (int64_t key = visible.begin; key < visible.end && tensor_present(mask); key++) {
-        double bias = tensor_real(mask, offset + key * p->mask_strides[3]);
-        q->scores[key] += mask->type != TARN_BOOL ? bias : bias != 0 ? 0 : -INFINITY;
+    for (const score_mask *m = p->masks; m < p->masks + p->mask_count; m++) {
+        for (int64_t key = visible.begin; key < visible.end; key++)
+            q->scores[key] = masked(m, &q->call->in[m->input],
+                                    mask_offset(m, q->problem, q->position, key), q->scores[key]);
     }
     for (int64_t key = 0; key < p->total; key++) {
         if (key < visible.begin || key >= visible.end)
@@ -45,32 +56,32 @@ static void add_bias(const query *q, key_range visible) {
     }
 }
 
-void query_weigh_keys(double *scores, int64_t count) {
-    int64_t masked = 0;
-    while (masked < count && scores[masked] == -INFINITY)
-        masked++;
-    if (masked < count)
-        reference_softmax(SOFTMAX_PLAIN, scores, count);
-    else
+void query_weigh_keys(const attention_params *p, double *scores, int64_t count) {
+    double highest = -INFINITY;
+    for (int64_t key = 0; key < count; key++)
+        highest = scores[key] > highest || isnan(scores[key]) ? scores[key] : highest;
+    if (attention_zeroes_row(p, highest))
         memset(scores, 0, (size_t)count * sizeof(double));
+    else
+        reference_softmax(SOFTMAX_PLAIN, scores, count);
 }
 
 void query_mix_values(const query *q, key_range keys) {
     const attention_params *p = q->call->params;
-    memset(q->vector, 0, (size_t)p->v.size * sizeof(double));
+    int64_t size = p->result.columns.length;
+    memset(q->vector, 0, (size_t)size * sizeof(double));
     for (int64_t key = keys.begin; key < keys.end; key++) {
-        load_reals(attention_row(q->call, ATTENTION_VALUE, q->batch, q->head, key), q->row,
-                   p->v.size);
-        for (int64_t i = 0; i < p->v.size; i++)
+        load_reals(attention_row(q->call, ATTENTION_VALUE, q->problem, key), q->row, size);
+        for (int64_t i = 0; i < size; i++)
             q->vector[i] += q->scores[key] * q->row[i];
     }
-    store_reals(tensor_strip(q->call->out, head_offset(&p->y, q->batch, q->head, q->position), 1),
-                q->vector, p->v.size);
+    store_reals(tensor_strip(q->call->out, stack_offset(&p->result, q->problem, q->position), 1),
+                q->vector, size);
 }
 
 static void show_scores(const query *q, int64_t index, score_stage stage) {
     const attention_params *p = q->call->params;
-    const tensor *out = &q->call->out[ATTENTION_SCORES_OUTPUT];
+    const tensor *out = call_output(q->call, ATTENTION_SCORES_OUTPUT);
     if (tensor_present(out) && p->stage == stage)
         store_reals(tensor_strip(out, index * p->total, 1), q->scores, p->total);
 }
@@ -80,7 +91,7 @@ static void attention_range(void *context, int64_t begin, int64_t end, int threa
     const attention_params *p = s->call.params;
     for (int64_t index = begin; index < end; index++) {
         query q = query_at(&s->call, index, (double *)s->scratch + (size_t)thread * query_room(p));
-        key_range visible = attention_visible(&s->call, q.batch, q.position);
+        key_range visible = attention_visible(&s->call, q.problem, q.position);
         query_score_keys(&q);
         show_scores(&q, index, SCORES_RAW);
         for (int64_t key = 0; key < p->total && p->softcap != 0; key++)
@@ -90,8 +101,8 @@ static void attention_range(void *context, int64_t begin, int64_t end, int threa
         show_scores(&q, index, SCORES_BIASED);
         bool sinks = attention_has_sinks(&s->call);
         if (sinks)
-            q.scores[p->total] = attention_sink(&s->call, q.head);
-        query_weigh_keys(q.scores, p->total + sinks);
+            q.scores[p->total] = attention_sink(&s->call, q.problem);
+        query_weigh_keys(p, q.scores, p->total + sinks);
         show_scores(&q, index, SCORES_SOFTMAX);
         /* Padding may hold anything. */
         query_mix_values(&q, visible);
@@ -102,7 +113,7 @@ static tarn_status *run_attention(step *s) {
     const attention_params *p = s->call.params;
     TRY(attention_update_cache(&s->call));
     if (s->scratch_bytes)
-        parallel_for(query_count(p), p->total * (p->k.size + p->v.size), attention_range, s);
+        parallel_for(query_count(p), p->total * 2 * query_width(p), attention_range, s);
     return NULL;
 }
 

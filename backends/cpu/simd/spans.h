@@ -46,6 +46,19 @@ INLINE vfloat operand_load(operand o, int64_t i, int64_t n) {
     return vload_lanes(o.data + i * o.step, n);
 }
 
+/* The largest magnitude, or NaN. The bits of floats without a sign are in the order of their size.
+ */
+static inline float vlargest(const float *x, int64_t count) {
+    vint most = {0};
+    FOR_VECTORS(count, {
+        vint size = (vint)vload_lanes(x + i, n) & INT32_MAX, more = size > most;
+        most = (size & more) | (most & ~more);
+    });
+    for (int lane = 1; lane < LANES; lane++)
+        most[0] = most[lane] > most[0] ? most[lane] : most[0];
+    return ((vfloat)most)[0];
+}
+
 bool SIMD(has_unary_span)(const unary *u);
 void SIMD(unary_span)(const unary *u, const float *x, float *y, int64_t count);
 

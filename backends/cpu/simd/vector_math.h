@@ -112,19 +112,29 @@ INLINE vfloat vsigmoid(vfloat x) {
     return vselect(x < 0, e, vsplat(1)) / (e + 1);
 }
 
-/* x * sigmoid(gate). Unless the result is nearly subnormal, it needs none of vexp's care. */
+/* exp(x) as a fraction and a power of two, for x within +-87. It needs none of vexp's care. */
+INLINE vfloat vexp_parts(vfloat x, vfloat *power) {
+    /* A minimax fit of exp(r) for |r| up to ln(2) / 2, good to 1e-7. */
+    static const float fit[] = {0.00829030621f, 0.0418979761f, 0.166676366f,
+                                0.499991492f,   0.999999707f,  1};
+    /* As in vexp_split, but the low bits come out as a float's exponent. */
+    const float rounder = 0x1.8p23f + 127;
+    vfloat shifted = vfma(x, vsplat((float)M_LOG2E), vsplat(rounder));
+    *power = (vfloat)((vbits)shifted << 23);
+    return vpolynomial(vplus_ln2_times(x, shifted - rounder, -1), fit, 6);
+}
+
+INLINE vfloat vexp_moderate(vfloat x) {
+    vfloat power, fraction = vexp_parts(x, &power);
+    return fraction * power;
+}
+
+/* x * sigmoid(gate). */
 INLINE vfloat vgated(vfloat x, vfloat gate) {
     if (__builtin_expect(vany(gate < -80), false))
         return x * vsigmoid(gate);
-    /* A minimax fit of exp(-r) for |r| up to ln(2) / 2, good to 1e-7. */
-    static const float fit[] = {-0.00829030621f, 0.0418979761f, -0.166676366f,
-                                0.499991492f,    -0.999999707f, 1};
-    /* As in vexp_split, but the low bits come out as a float's exponent. */
-    const float rounder = 0x1.8p23f + 127;
-    gate = vmin(vsplat(30), gate);
-    vfloat shifted = vfma(gate, vsplat((float)-M_LOG2E), vsplat(rounder));
-    vfloat r = vplus_ln2_times(gate, shifted - rounder, 1);
-    return x / vfma(vpolynomial(r, fit, 6), (vfloat)((vbits)shifted << 23), vsplat(1));
+    vfloat power, fraction = vexp_parts(-vmin(vsplat(30), gate), &power);
+    return x / vfma(fraction, power, vsplat(1));
 }
 
 INLINE vfloat vtanh(vfloat x) {

@@ -1,19 +1,23 @@
 #include "backends/cpu/support/attention_cache.h"
 
+#include "base/parallel.h"
+
 #include <string.h>
 
-static void write_present(const call *c, attention_operand operand) {
+/* An item is one head's keys, or its values. */
+static void write_present(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const call *c = context;
     const attention_params *p = c->params;
-    const tensor *out = &c->out[operand];
-    if (!tensor_present(out) || tensor_count(out) == 0)
-        return;
-    int64_t size = out->shape.dims[3], count = p->k.count;
-    size_t element = tarn_dtype_size(out->type);
-    for (int64_t head = 0; head < p->k.batch * count; head++) {
-        for (int64_t at = 0, rows; at < p->total; at += rows) {
-            rows = at < p->past ? p->past : p->k.packed ? 1 : p->k.length;
-            strip from =
-                attention_row(c, operand, head / count, head % count * (p->q.count / count), at);
+    for (int64_t item = begin; item < end; item++) {
+        attention_operand operand = item % 2 ? ATTENTION_VALUE : ATTENTION_KEY;
+        const tensor *out = &c->out[operand];
+        int64_t head = item / 2, size = p->stacks[operand].columns.length;
+        size_t element = tarn_dtype_size(out->type);
+        for (int64_t at = 0, rows; tensor_present(out) && size && at < p->total; at += rows) {
+            bool dense = attention_pitch(p, operand, at) == size;
+            rows = dense ? attention_stretch_end(p, at, p->total) - at : 1;
+            strip from = attention_row(c, operand, head * (p->q.count / p->k.count), at);
             memcpy(tensor_at(out, (head * p->total + at) * size),
                    (const char *)from.data + (size_t)from.offset * element,
                    (size_t)(rows * size) * element);
@@ -31,7 +35,8 @@ tarn_status *attention_update_cache(const call *c) {
                         "nonpad_kv_seqlen holds %" PRId64 "; expected 0 to %" PRId64, keys,
                         p->total);
     }
-    write_present(c, ATTENTION_KEY);
-    write_present(c, ATTENTION_VALUE);
+    if (p->total && (tensor_present(call_output(c, ATTENTION_KEY)) ||
+                     tensor_present(call_output(c, ATTENTION_VALUE))))
+        parallel_for(2 * p->k.batch * p->k.count, p->total * p->k.size, write_present, (void *)c);
     return NULL;
 }

@@ -83,6 +83,10 @@ static void plain_pieces(void *context, int64_t begin, int64_t end, int thread) 
 void gemm_run(const gemm *g) {
     if (!g->rows || !g->columns)
         return;
+    if (g->panels) {
+        g->kernels.native(g);
+        return;
+    }
     bool floats = g->depth && holds_floats(&g->a) && holds_floats(&g->b) && holds_floats(&g->c);
 #ifdef TARN_ONEDNN
     if (floats && g->kernels.onednn && run_onednn(g))

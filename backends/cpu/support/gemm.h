@@ -32,7 +32,14 @@ typedef struct gemm {
     gemm_matrix c;
     bool accumulate; /* add to c */
     gemm_kernels kernels;
+    /* If set, b is not read. The rows of a and c are contiguous float32, and there is a depth. */
+    const float *panels;
 } gemm;
+
+/* A constant that is `count` matrices of the form of b, one after the other. */
+typedef struct weight_matrices {
+    int64_t count, depth, columns, row_stride, column_stride;
+} weight_matrices;
 
 /* Uses the threads, unless it is called from within parallel_for. It cannot fail. */
 void gemm_run(const gemm *g);

@@ -15,7 +15,10 @@ typedef struct recurrence {
     cell_function *update;
     tarn_dtype type; /* of the buffers */
     gemm_kernels kernels;
-    size_t offsets[BUFFER_COUNT];
+    const float *panels[2]; /* W and R, if they are packed */
+    int64_t panel_width;
+    size_t offsets[BUFFER_COUNT], way_bytes; /* each direction has its own buffers */
+    int64_t longest;
     /* Where the loop is. */
     int way;
     int64_t taken;
@@ -23,7 +26,8 @@ typedef struct recurrence {
 } recurrence;
 
 static void *buffer_at(const recurrence *r, enum buffer b, int64_t element) {
-    return scratch_at(r->step, r->offsets[b] + (size_t)element * tarn_dtype_size(r->type));
+    return scratch_at(r->step, (size_t)r->way * r->way_bytes + r->offsets[b] +
+                                   (size_t)element * tarn_dtype_size(r->type));
 }
 
 /* Zeros if `from` is not present. */
@@ -95,22 +99,37 @@ static void run_phase(recurrence *r, cell_function *phase) {
     parallel_for(r->params->batch, 8 * r->params->gates * r->params->hidden, run_cells, r);
 }
 
-/* Multiplies `state` by the part of R for gates [first, last). */
+/* Multiplies the rows of `a` by the part of W or R for gates [first, last). */
+static void project(const recurrence *r, gemm_matrix a, int64_t rows, int input, int first,
+                    int last) {
+    const tensor *weights = &r->step->call.in[input];
+    const float *panels = r->panels[input - RECURRENT_W];
+    int64_t hidden = r->params->hidden, width = r->params->gates * hidden, depth = a.row_stride;
+    void *out = buffer_at(r, input == RECURRENT_W ? FROM_INPUT : FROM_HIDDEN, first * hidden);
+    gemm g = {rows, (last - first) * hidden,       depth,
+              a,    .c = {r->type, out, width, 1}, .kernels = r->kernels};
+    if (panels)
+        g.panels = panels + (r->way * round_up(width, r->panel_width) + first * hidden) * depth;
+    else
+        g.b = (gemm_matrix){
+            weights->type, tensor_at(weights, (r->way * width + first * hidden) * depth), 1, depth};
+    gemm_run(&g);
+}
+
 static void project_state(const recurrence *r, enum buffer state, int first, int last) {
-    const tensor *weights = &r->step->call.in[RECURRENT_R];
-    int64_t hidden = r->params->hidden, width = r->params->gates * hidden;
-    void *part = tensor_at(weights, (r->way * width + first * hidden) * hidden);
-    gemm_run(&(gemm){r->params->batch, (last - first) * hidden, hidden,
-                     .a = {r->type, buffer_at(r, state, 0), hidden, 1},
-                     .b = {weights->type, part, 1, hidden},
-                     .c = {r->type, buffer_at(r, FROM_HIDDEN, first * hidden), width, 1},
-                     .kernels = r->kernels});
+    gemm_matrix rows = {r->type, buffer_at(r, state, 0), r->params->hidden, 1};
+    project(r, rows, r->params->batch, RECURRENT_R, first, last);
+}
+
+static bool resets_first(const call *c) {
+    return c->op->variant == CELL_GRU &&
+           !((const recurrent_params *)c->params)->linear_before_reset;
 }
 
 static void start_direction(const recurrence *r) {
     const recurrent_params *p = r->params;
     const call *c = &r->step->call;
-    const tensor *x = &c->in[0], *w = &c->in[RECURRENT_W];
+    const tensor *x = &c->in[0];
     int64_t hidden = p->hidden, width = p->gates * hidden, depth = x->shape.dims[2];
     load_buffer(r, buffer_at(r, BIASES, 0), call_input(c, RECURRENT_BIAS), r->way * 2 * width,
                 2 * width);
@@ -123,19 +142,16 @@ static void start_direction(const recurrence *r) {
                                               : &(tensor){0},
                         state_row(r, b) * hidden, hidden);
     }
-    gemm_run(&(gemm){p->steps * p->batch, width, depth, .a = {x->type, x->data, depth, 1},
-                     .b = {w->type, tensor_at(w, r->way * width * depth), 1, depth},
-                     .c = {r->type, buffer_at(r, FROM_INPUT, 0), width, 1}, .kernels = r->kernels});
+    project(r, (gemm_matrix){x->type, x->data, depth, 1}, p->steps * p->batch, RECURRENT_W, 0,
+            p->gates);
 }
 
-static void run_direction(recurrence *r, int64_t longest) {
+static void run_direction(recurrence *r) {
     const recurrent_params *p = r->params;
     const call *c = &r->step->call;
-    bool resets_first = c->op->variant == CELL_GRU && !p->linear_before_reset;
-    start_direction(r);
-    for (r->taken = 0; r->taken < longest; r->taken++) {
-        project_state(r, STATE_H, 0, p->gates - resets_first);
-        if (resets_first) {
+    for (r->taken = 0; r->taken < r->longest; r->taken++) {
+        project_state(r, STATE_H, 0, p->gates - resets_first(c));
+        if (resets_first(c)) {
             run_phase(r, r->reset);
             project_state(r, STATE_C, 2, 3);
         }
@@ -146,6 +162,13 @@ static void run_direction(recurrence *r, int64_t longest) {
             store_state(r, buffer_at(r, STATE_H + i - 1, b * p->hidden), &c->out[i],
                         state_row(r, b));
     }
+}
+
+static void run_directions(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    recurrence r = *(const recurrence *)context;
+    for (r.way = (int)begin; r.way < end; r.way++)
+        run_direction(&r);
 }
 
 static tarn_status *run_recurrent(step *s) {
@@ -164,8 +187,34 @@ static tarn_status *run_recurrent(step *s) {
     }
     if (shortest < p->steps && tensor_present(&s->call.out[0]))
         memset(s->call.out[0].data, 0, tensor_bytes(&s->call.out[0]));
+    r->longest = longest;
     for (r->way = 0; r->way < p->directions; r->way++)
-        run_direction(r, longest);
+        start_direction(r);
+    /* A thread for each direction needs no meeting at each step, but leaves any others idle. */
+    enum { WORK_FOR_A_TEAM = 1 << 22 };
+    int64_t work = min_i64(p->batch * p->gates * p->hidden, WORK_FOR_A_TEAM) * p->hidden;
+    if (parallel_threads() <= p->directions || work < WORK_FOR_A_TEAM)
+        parallel_for(p->directions, min_i64(work, WORK_FOR_A_TEAM) * longest, run_directions, r);
+    else
+        run_directions(r, 0, p->directions, 0);
+    return NULL;
+}
+
+static tarn_status *pack_weights(prepare_context *context, step *s, recurrence *r) {
+    const recurrent_params *p = r->params;
+    r->panel_width = context->cpu->simd->panel_width;
+    for (int input = RECURRENT_W; input <= RECURRENT_R; input++) {
+        const tensor *w = &s->call.in[input];
+        bool splits_a_panel =
+            input == RECURRENT_R && resets_first(&s->call) && 2 * p->hidden % r->panel_width;
+        if (w->constancy == VARIABLE || !tensor_count(w) || splits_a_panel)
+            continue;
+        int64_t depth = w->shape.dims[2];
+        TRY(context->cpu->simd->pack_weights(
+            context, w, &(weight_matrices){p->directions, depth, p->gates * p->hidden, 1, depth},
+            &r->panels[input - RECURRENT_W]));
+        s->packed_inputs |= INPUT(input);
+    }
     return NULL;
 }
 
@@ -186,6 +235,10 @@ tarn_status *recurrent_prepare(prepare_context *context, step *s, cell_function 
     };
     for (int b = 0; b < BUFFER_COUNT; b++)
         TRY(scratch_reserve(s, rows[b], p->hidden, tarn_dtype_size(r->type), &r->offsets[b]));
+    r->way_bytes = s->scratch_bytes;
+    s->scratch_bytes *= (size_t)p->directions;
+    if (r->type == TARN_FLOAT32 && r->kernels.native && context->kernels != TARN_KERNELS_ONEDNN)
+        TRY(pack_weights(context, s, r));
     s->state = r;
     s->run = run_recurrent;
     return NULL;

@@ -5,6 +5,9 @@
 #include "graph/op.h"
 
 struct gemm;
+struct prepare_context;
+struct rotation;
+struct weight_matrices;
 
 typedef struct simd_routines {
     int vector_bytes;
@@ -14,6 +17,11 @@ typedef struct simd_routines {
     /* Threaded. Takes any activation that is fused. `y` may be `x`. */
     void (*unary)(const unary *u, const float *x, float *y, int64_t count);
     const struct pool_routines *pool;
+    void (*rotate)(const struct rotation *r);
+    /* Each matrix becomes panels of `panel_width` columns, the last of them padded. */
+    tarn_status *(*pack_weights)(struct prepare_context *context, const tensor *weights,
+                                 const struct weight_matrices *w, const float **panels);
+    int panel_width;
 } simd_routines;
 
 #endif

@@ -125,7 +125,8 @@ static const op_def cached_attention_row = {"Attention",
                                             TYPES_FLOAT,
                                             infer_cached_attention,
                                             .params_size = sizeof(attention_params),
-                                            .max_outputs = 4};
+                                            .max_outputs = 4,
+                                            .stack_of = attention_stack_of};
 
 /* The node's inputs that differ from the cache's. */
 enum { SINKS = CACHE_SCORE_BIAS + 1, K_SCALE, V_SCALE, Q_NORM, K_NORM, QUERY_COUNTS };

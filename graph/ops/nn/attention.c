@@ -8,28 +8,35 @@
 /* Past any key, yet safe to add to a position. */
 #define FARTHEST (INT64_MAX / 4)
 
-strip attention_row(const call *c, attention_operand operand, int64_t batch, int64_t head,
-                    int64_t position) {
-    const attention_params *p = c->params;
-    const heads *h = operand == ATTENTION_KEY ? &p->k : &p->v;
-    head /= p->q.count / h->count;
-    if (position >= p->past)
-        return tensor_strip(&c->in[operand], head_offset(h, batch, head, position - p->past), 1);
-    heads past = {h->batch, h->count, p->past, h->size};
-    return tensor_strip(&c->in[ATTENTION_MASK + operand], head_offset(&past, batch, head, position),
-                        1);
+matrix_stack *attention_stack_of(void *params, int input) {
+    attention_params *p = params;
+    return input == STACK_OF_OUTPUT   ? &p->result
+           : input <= ATTENTION_VALUE ? &p->stacks[input]
+                                      : NULL;
 }
 
-key_range attention_visible(const call *c, int64_t batch, int64_t query) {
+strip attention_row(const call *c, attention_operand operand, int64_t problem, int64_t position) {
+    const attention_params *p = c->params;
+    const matrix_stack *s = &p->stacks[operand];
+    if (position >= p->past)
+        return tensor_strip(&c->in[operand], stack_offset(s, problem, position - p->past),
+                            s->columns.stride);
+    int64_t head = problem / (p->q.count / p->k.count);
+    return tensor_strip(&c->in[ATTENTION_MASK + operand],
+                        (head * p->past + position) * s->columns.length, 1);
+}
+
+key_range attention_visible(const call *c, int64_t problem, int64_t query) {
     const attention_params *p = c->params;
     int64_t end = p->mask_length, position = p->past + query;
     if (tensor_present(call_input(c, ATTENTION_KEY_COUNTS))) {
+        int64_t batch = problem / p->q.count;
         int64_t keys = clamp_i64(tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch), 0, FARTHEST);
         end = min_i64(end, keys);
         /* In a cache that the caller keeps, the queries are the last tokens before the padding. */
         const tensor *starts = call_input(c, ATTENTION_QUERY_STARTS);
         position =
-            (tensor_present(starts) ? tensor_integer(starts, batch) : keys - p->q.length) + query;
+            (tensor_present(starts) ? tensor_integer(starts, batch) : keys - p->queries) + query;
     }
     if (p->right_window >= 0)
         end = clamp_i64(position + p->right_window + 1, 0, end);
@@ -51,9 +58,16 @@ tarn_status *resolve_attention(attention_params *p, const tensor *in, shape *out
     if (!p->has_scale)
         p->scale = 1 / sqrt((double)p->q.size);
     p->total = p->mask_length = p->k.length;
-    p->y = p->q;
-    p->y.size = p->v.size;
-    return heads_shape(&p->y, out);
+    heads y = p->q;
+    y.size = p->v.size;
+    TRY(heads_shape(&y, out));
+    p->problems = y.batch * y.count;
+    p->queries = y.length;
+    p->result = heads_stack(&y, 1);
+    p->stacks[0] = heads_stack(&p->q, 1);
+    p->stacks[ATTENTION_KEY] = heads_stack(&p->k, y.count / p->k.count);
+    p->stacks[ATTENTION_VALUE] = heads_stack(&p->v, y.count / p->k.count);
+    return NULL;
 }
 
 static tarn_status *parse_shared(parser *p, attention_params *a) {
@@ -108,7 +122,9 @@ static tarn_status *infer_mask(attention_params *p, const tensor *mask, shape sc
         scores.dims[3] = min_i64(scores.dims[3], s->dims[s->rank - 1]);
     p->mask_length = scores.dims[3];
     TRY(expect_broadcast(mask, "attn_mask", &scores));
-    tensor_broadcast_strides(&(tensor){.shape = *s}, &scores, p->mask_strides);
+    p->mask_count = 1;
+    p->masks[0] = (score_mask){MASK_ADDS, .input = ATTENTION_MASK};
+    stack_broadcast(s, &scores, &p->masks[0].stack);
     return NULL;
 }
 
@@ -145,7 +161,8 @@ static tarn_status *parse_flex(parser *p, void *params) {
 }
 
 #define USING                                                                                      \
-    TYPES_FLOAT, infer_attention, PARAMS(parse_attention, attention_params), .max_outputs = 4
+    TYPES_FLOAT, infer_attention, PARAMS(parse_attention, attention_params),                       \
+        .max_outputs = 4, .stack_of = attention_stack_of
 
 const op_def attention_ops[] = {
     {"Attention", 23, 3, 6, USING, .flags = OP_WIDENS, .until = 23},

@@ -3,6 +3,7 @@
 #define TARN_GRAPH_OPS_NN_HEADS_H
 
 #include "graph/op.h"
+#include "graph/stack.h"
 
 typedef struct heads {
     int64_t batch, count, length, size;
@@ -28,6 +29,15 @@ static inline int64_t head_offset(const heads *h, int64_t batch, int64_t head, i
 /* Elements from one position to the next. */
 static inline int64_t head_stride(const heads *h) {
     return h->packed ? h->count * h->size : h->size;
+}
+
+/* One matrix for each head of each sample, each of them `repeats` times over. */
+static inline matrix_stack heads_stack(const heads *h, int64_t repeats) {
+    return (matrix_stack){
+        3,
+        {{h->batch, head_offset(h, 1, 0, 0)}, {h->count, head_offset(h, 0, 1, 0)}, {repeats, 0}},
+        {h->length, head_stride(h)},
+        {h->size, 1}};
 }
 
 #endif

@@ -121,7 +121,8 @@ static tarn_status *infer_recurrent(call *c) {
 
 #define RECURRENT                                                                                  \
     TYPES_FLOAT, infer_recurrent, PARAMS(parse_recurrent, recurrent_params),                       \
-        .engine = "recurrent", .flags = OP_OPTIONAL_OUTPUTS
+        .engine = "recurrent", .weight_inputs = INPUT(RECURRENT_W) | INPUT(RECURRENT_R),           \
+        .flags = OP_OPTIONAL_OUTPUTS
 
 const op_def recurrent_ops[] = {
     {"RNN", 1, 3, 6, RECURRENT, .variant = CELL_RNN, .max_outputs = 2},

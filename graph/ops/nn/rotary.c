@@ -39,6 +39,29 @@ static tarn_status *infer_rotary(call *c) {
     return NULL;
 }
 
+static tarn_status *infer_rotate_halves(call *c) {
+    rotate_params *p = c->params;
+    const shape *x = &c->in[0].shape;
+    for (int i = 0; i <= ROTARY_SIN; i++) {
+        if (!stack_broadcast(&c->in[i].shape, x, &p->stacks[i]) || p->stacks[i].columns.stride != 1)
+            return declined();
+    }
+    bool fits =
+        x->dims[x->rank - 1] == 2 * p->half && shape_equal(x, &c->in[ROTATE_EXCHANGED].shape);
+    return fits ? NULL : declined();
+}
+
+static matrix_stack *stack_of(void *params, int input) {
+    return input == 0 ? ((rotate_params *)params)->stacks : NULL;
+}
+
+const op_def rotate_halves_op = {"RotaryEmbedding",
+                                 .infer = infer_rotate_halves,
+                                 .params_size = sizeof(rotate_params),
+                                 .engine = "rotate_halves",
+                                 .shape_only_inputs = INPUT(ROTATE_EXCHANGED),
+                                 .stack_of = stack_of};
+
 const op_def rotary_ops[] = {
     {"RotaryEmbedding", 23, 3, 4, TYPES_FLOAT, infer_rotary, PARAMS(parse_rotary, rotary_params),
      .flags = OP_WIDENS},

@@ -15,4 +15,15 @@ typedef struct rotary_params {
     int64_t token_strides[2];
 } rotary_params;
 
+/* Engine "rotate_halves", which only a pass makes: x * cos + Concat(-x[half:], x[:half]) * sin. The
+ * last input gives only its shape, which is the Concat's. */
+enum { ROTATE_EXCHANGED = ROTARY_SIN + 1, ROTATE_INPUTS };
+
+typedef struct rotate_params {
+    int64_t half;
+    matrix_stack stacks[ROTARY_SIN + 1];
+} rotate_params;
+
+extern const op_def rotate_halves_op;
+
 #endif

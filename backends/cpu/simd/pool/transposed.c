@@ -1,53 +1,11 @@
 /* Pools the last axis with one row in each lane, which suits any window, stride and row length. */
-#include "backends/cpu/simd/pool/shuffle.h"
+#include "backends/cpu/simd/lanes.h"
+#include "backends/cpu/simd/pool/combine.h"
 
 /* Rows that are transposed together. Places and pitches count floats. */
 typedef struct row_set {
     int64_t count, from, from_pitch, to, to_pitch;
 } row_set;
-
-/* For one vector. Lanes with no row of their own repeat the last. */
-INLINE void place_rows(int64_t *places, int64_t count, int64_t pitch) {
-    UNROLLED for (int lane = 0; lane < LANES; lane++) places[lane] =
-        min_i64(lane, count - 1) * pitch;
-}
-
-static void rows_to_lanes(const float *x, int64_t count, int64_t pitch, int64_t length,
-                          float *lanes, int64_t width) {
-    int64_t places[LANES];
-    place_rows(places, count, pitch);
-    if (length < 4) {
-        for (int64_t i = 0; i < length * LANES; i++)
-            lanes[i / LANES * width + i % LANES] = x[places[i % LANES] + i / LANES];
-        return;
-    }
-    for (int64_t next = 0; next < length; next += 4) {
-        int64_t at = min_i64(next, length - 4);
-        vfloat v[4];
-        UNROLLED for (int i = 0; i < 4; i++) v[i] = load_quads(x + at, places + i);
-        transpose_quads(v);
-        UNROLLED for (int i = 0; i < 4; i++) vstore(lanes + (at + i) * width, v[i]);
-    }
-}
-
-static void lanes_to_rows(const float *lanes, int64_t width, int64_t count, int64_t pitch,
-                          int64_t length, float *y) {
-    int64_t places[LANES];
-    place_rows(places, count, pitch);
-    if (length < 4) {
-        for (int64_t i = 0; i < length * LANES; i++)
-            memcpy(y + places[i % LANES] + i / LANES, lanes + i / LANES * width + i % LANES,
-                   sizeof(float));
-        return;
-    }
-    for (int64_t next = 0; next < length; next += 4) {
-        int64_t at = min_i64(next, length - 4);
-        vfloat v[4];
-        UNROLLED for (int i = 0; i < 4; i++) v[i] = vload(lanes + (at + i) * width);
-        transpose_quads(v);
-        UNROLLED for (int i = 0; i < 4; i++) store_quads(y + at, places + i, v[i]);
-    }
-}
 
 /* Outputs [begin, end) of each row. */
 static void pool_row_set(const pool_job *job, pool_routine *by_rows, row_set rows, int64_t begin,
@@ -64,17 +22,19 @@ static void pool_row_set(const pool_job *job, pool_routine *by_rows, row_set row
     for (int64_t o = begin, first; o < end; o += job->pass->chunk) {
         turned.axis = pool_band(&job->axis, o, min_i64(o + job->pass->chunk, end), &first);
         for (int64_t r = 0; r < rows.count; r += LANES)
-            rows_to_lanes((const float *)job->src + rows.from + r * rows.from_pitch + first,
-                          rows.count - r, rows.from_pitch, turned.axis.in,
-                          (float *)job->work[0] + r, width);
+            SIMD(rows_to_lanes)
+        ((const float *)job->src + rows.from + r * rows.from_pitch + first, rows.count - r,
+         rows.from_pitch, turned.axis.in, (float *)job->work[0] + r, width);
         by_rows(&turned);
         for (int64_t r = 0; r < rows.count; r += LANES) {
             int64_t to = rows.to + r * rows.to_pitch + o;
-            lanes_to_rows((const float *)turned.dst + r, width, rows.count - r, rows.to_pitch,
-                          turned.axis.out, (float *)job->dst + to);
+            SIMD(lanes_to_rows)
+            ((const float *)turned.dst + r, width, rows.count - r, rows.to_pitch, turned.axis.out,
+             (float *)job->dst + to);
             if (job->dst_offsets)
-                lanes_to_rows((const float *)turned.dst_offsets + r, width, rows.count - r,
-                              rows.to_pitch, turned.axis.out, (float *)job->dst_offsets + to);
+                SIMD(lanes_to_rows)
+            ((const float *)turned.dst_offsets + r, width, rows.count - r, rows.to_pitch,
+             turned.axis.out, (float *)job->dst_offsets + to);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* backends/cpu/support/gemm.h for float32, with operands packed on the stack as they are needed. */
+/* backends/cpu/support/gemm.h for float32, which packs b on the stack unless it has panels. */
 #include "backends/cpu/support/gemm.h"
 
 #include "backends/cpu/simd/product/panel.h"
@@ -17,6 +17,7 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
     product p = {rows,
                  .runs = 1,
                  .panel = panel,
+                 .is_alone = true,
                  .scale = 1,
                  .activation = &(unary){UNARY_None},
                  .out_stride = g->c.row_stride};
@@ -45,8 +46,38 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
     }
 }
 
+static void multiply_packed(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    enum { ROWS = 16 * TILE_ROWS };
+    const gemm *g = context;
+    const float *rows[ROWS];
+    int64_t column = begin * PANEL_WIDTH;
+    product p = {rows,
+                 .runs = 1,
+                 .run_length = g->depth,
+                 .panel = g->panels + column * g->depth,
+                 .scale = 1,
+                 .activation = &(unary){UNARY_None},
+                 .out_stride = g->c.row_stride};
+    for (int64_t first = 0; first < g->rows; first += ROWS) {
+        p.height = min_i64(ROWS, g->rows - first);
+        SIMD(list_matrix_rows)
+        ((const float *)g->a.data + first * g->a.row_stride, p.height, g->a.row_stride, g->depth, 1,
+         rows, NULL);
+        p.out = (float *)g->c.data + first * p.out_stride + column;
+        p.residual = g->accumulate ? p.out : NULL;
+        SIMD(multiply_panels)(&p, min_i64(end * PANEL_WIDTH, g->columns) - column);
+    }
+}
+
 void SIMD(native_gemm)(const gemm *g) {
-    parallel_for(ceil_div(g->rows, BLOCK_ROWS) * ceil_div(g->columns, PANEL_WIDTH),
+    int64_t panels = ceil_div(g->columns, PANEL_WIDTH);
+    if (g->panels) {
+        parallel_for_groups(panels, panels, g->rows * g->depth * PANEL_WIDTH / 4, multiply_packed,
+                            (void *)g);
+        return;
+    }
+    parallel_for(ceil_div(g->rows, BLOCK_ROWS) * panels,
                  min_i64(g->rows + 3, BLOCK_ROWS) * g->depth * PANEL_WIDTH / 4, multiply,
                  (void *)g);
 }

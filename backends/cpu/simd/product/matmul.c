@@ -3,7 +3,7 @@
 
 #include "backends/cpu/simd/product/costs.h"
 #include "backends/cpu/simd/product/panel.h"
-#include "backends/cpu/support/blocked.h"
+#include "backends/cpu/simd/routines.h"
 #include "base/parallel.h"
 
 typedef struct multiplication {
@@ -13,19 +13,21 @@ typedef struct multiplication {
     int64_t block;
     int64_t blocks;
     size_t thread_bytes;
-    float *packed; /* a constant B; otherwise each panel is packed when it is needed */
+    const float *packed; /* a constant B; otherwise each panel is packed when it is needed */
 } multiplication;
 
-static int64_t panel_width(const multiplication *m, int64_t panel) {
-    return min_i64(PANEL_WIDTH, m->sizes.n - panel * PANEL_WIDTH);
-}
-
-static void pack_one(const multiplication *m, int64_t matrix, int64_t panel, float *to) {
-    const matmul_params *p = &m->sizes;
-    int64_t offset = matrix_offset(p, &p->b, matrix) + panel * PANEL_WIDTH * p->b.column;
-    SIMD(pack_panel)
-    (tensor_at(&m->step->call.in[1], offset), p->k, p->b.row, panel_width(m, panel), p->b.column,
-     to);
+/* Without a constant B, each panel is packed and used in turn. */
+static void pack_and_multiply(const multiplication *m, const product *p, int64_t matrix,
+                              int64_t first_column, int64_t columns, float *panel) {
+    const matmul_params *sizes = &m->sizes;
+    int64_t offset = matrix_offset(sizes, &sizes->b, matrix) + first_column * sizes->b.column;
+    for (int64_t column = 0; column < columns; column += PANEL_WIDTH) {
+        product part = product_from(p, column, columns);
+        SIMD(pack_panel)
+        (tensor_at(&m->step->call.in[1], offset + column * sizes->b.column), sizes->k, sizes->b.row,
+         part.width, sizes->b.column, panel);
+        SIMD(multiply_panel)(&part);
+    }
 }
 
 /* An item is one panel of one block of rows of one matrix. */
@@ -38,26 +40,28 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
     product p = {.rows = rows,
                  .runs = 1,
                  .run_length = sizes->k,
+                 .is_alone = !m->packed,
                  .scale = sizes->alpha,
                  .out_stride = sizes->n};
-    for (int64_t item = begin; item < end; item++) {
-        int64_t panel = item % m->panels, matrix = item / m->panels / m->blocks;
+    for (int64_t item = begin, panels; item < end; item += panels) {
+        int64_t column = item % m->panels * PANEL_WIDTH, matrix = item / m->panels / m->blocks;
         int64_t first = item / m->panels % m->blocks * m->block;
+        const float *a = (const float *)c->in[0].data + matrix_offset(sizes, &sizes->a, matrix);
+        panels = min_i64(end - item, m->panels - item % m->panels);
         p.height = min_i64(m->block, sizes->m - first);
-        if (item == begin || panel == 0) {
-            const float *a = (const float *)c->in[0].data + matrix_offset(sizes, &sizes->a, matrix);
-            SIMD(list_matrix_rows)
-            (a + first * sizes->a.row, p.height, sizes->a.row, sizes->k, sizes->a.column, rows,
-             (float *)(rows + m->block));
+        p.width = min_i64(panels * PANEL_WIDTH, sizes->n - column);
+        SIMD(list_matrix_rows)
+        (a + first * sizes->a.row, p.height, sizes->a.row, sizes->k, sizes->a.column, rows,
+         (float *)(rows + m->block));
+        product_aim(&p, c, matrix * sizes->m + first, column);
+        if (m->packed) {
+            p.panel = m->packed + column * sizes->k;
+            SIMD(multiply_panels)(&p, p.width);
+        } else {
+            p.panel = own_panel;
+            pack_and_multiply(m, &p, matrix, column, p.width, own_panel);
         }
-        if (!m->packed)
-            pack_one(m, matrix, panel, own_panel);
-        p.panel = m->packed ? m->packed + panel * sizes->k * PANEL_WIDTH : own_panel;
-        p.width = panel_width(m, panel);
-        product_aim(&p, c, matrix * sizes->m + first, panel * PANEL_WIDTH);
-        SIMD(multiply_panel)(&p);
-        if (item + 1 == end || panel + 1 == m->panels)
-            SIMD(product_activate)(&p, min_i64(panel, item - begin) * PANEL_WIDTH);
+        SIMD(product_activate)(&p, 0);
     }
 }
 
@@ -100,15 +104,9 @@ static tarn_status *prepare_matmul(prepare_context *context, step *s) {
     m->blocks = ceil_div(m->sizes.m, m->block);
     int64_t panel_bytes = p->k * PANEL_WIDTH * (int64_t)sizeof(float);
     if (b->constancy != VARIABLE && has_one_b(p)) {
-        blocked_form form = {sizeof(float),
-                             m->panels * panel_bytes,
-                             2,
-                             {{p->k, p->b.row, {{1, PANEL_WIDTH}}},
-                              {p->n, p->b.column, {{PANEL_WIDTH, p->k * PANEL_WIDTH}, {1, 1}}}}};
-        void *packed;
-        TRY(blocked_pack_constant(context, b, &form, &packed));
+        TRY(SIMD(pack_weights)(context, b, &(weight_matrices){1, p->k, p->n, p->b.row, p->b.column},
+                               &m->packed));
         s->packed_inputs = INPUT(1);
-        m->packed = packed;
     }
     int64_t row_bytes =
         (int64_t)sizeof(float *) + (p->a.column == 1 ? 0 : p->k * (int64_t)sizeof(float));

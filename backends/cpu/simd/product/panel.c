@@ -1,44 +1,37 @@
 #include "backends/cpu/simd/product/panel.h"
 
-#include "backends/cpu/simd/product/clamp.h"
-#include "backends/cpu/simd/spans.h"
+#include "backends/cpu/simd/product/output.h"
 
 #define EACH_ROW UNROLLED for (int r = 0; r < height; r++)
-#define EACH_VECTOR UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
 
-enum { PREFETCH_BYTES = 32 * PANEL_WIDTH * sizeof(float) };
+/* The next panel is fetched from memory at an even pace, over all the tiles of this one. */
+typedef struct lookahead {
+    uintptr_t at, step;
+} lookahead;
 
-/* How sums become outputs. It is the same for every tile of a panel. */
-typedef struct output_stage {
-    vfloat bias[PANEL_VECTORS];
-    vfloat scale;
-    clamp_bounds bounds;
-    int64_t lanes[PANEL_VECTORS]; /* that hold real columns */
-} output_stage;
-
-static output_stage output_stage_of(const product *p) {
-    output_stage stage = {.scale = vsplat(p->scale), .bounds = clamp_bounds_of(p->activation)};
-    EACH_VECTOR {
-        stage.lanes[v] = clamp_i64(p->width - v * LANES, 0, LANES);
-        if (p->bias && stage.lanes[v])
-            stage.bias[v] = vload_lanes(p->bias + v * LANES, stage.lanes[v]);
-    }
-    return stage;
+static lookahead lookahead_of(const product *p) {
+    enum { ROW_BYTES = PANEL_WIDTH * sizeof(float) };
+    int64_t line = min_i64(ROW_BYTES, MEMORY_ALIGNMENT), tiles = ceil_div(p->height, TILE_ROWS);
+    return (lookahead){(uintptr_t)(p->panel + p->runs * p->run_length * PANEL_WIDTH),
+                       (uintptr_t)(p->is_alone ? 0 : ceil_div(line, tiles))};
 }
 
 INLINE void accumulate(const product *p, const float *const *rows, const int height,
-                       const int vectors, tile_sums sums) {
+                       const int vectors, lookahead *next, tile_sums sums) {
     const float *panel = p->panel;
+    uintptr_t ahead = next->at, step = next->step;
     for (int64_t run = 0; run < p->runs; run++, rows += TILE_ROWS) {
         const float *row[TILE_ROWS];
         EACH_ROW row[r] = rows[r];
         _Pragma("GCC unroll 2") for (int64_t k = p->shift, end = k + p->run_length; k < end;
                                      k++, panel += PANEL_WIDTH) {
-            UNROLLED for (int line = 0; line < vectors * VECTOR_BYTES; line += MEMORY_ALIGNMENT)
-                __builtin_prefetch((const void *)((uintptr_t)panel + PREFETCH_BYTES + line));
+            UNROLLED for (int line = 0; line < PANEL_VECTORS * VECTOR_BYTES;
+                          line += MEMORY_ALIGNMENT, ahead += step)
+                __builtin_prefetch((const void *)ahead, 0, 2);
             tile_step(height, vectors, row, k, panel, sums);
         }
     }
+    next->at = ahead;
 }
 
 INLINE void accumulate_depthwise(const product *p, const output_stage *stage,
@@ -57,20 +50,6 @@ INLINE void accumulate_depthwise(const product *p, const output_stage *stage,
     }
 }
 
-/* `whole_vectors` is 0 for a row of any width. */
-INLINE void store_row(const output_stage *stage, const vfloat *sums, const float *residual,
-                      float *out, const int whole_vectors) {
-    EACH_VECTOR {
-        int64_t lanes = !whole_vectors ? stage->lanes[v] : v < whole_vectors ? LANES : 0;
-        if (!lanes)
-            break;
-        vfloat y = vfma(sums[v], stage->scale, stage->bias[v]);
-        if (residual)
-            y += vload_lanes(residual + v * LANES, lanes);
-        vstore_lanes(out + v * LANES, clamp_to(stage->bounds, y), lanes);
-    }
-}
-
 /* Out of line, and given a copy, so that the sums of whole tiles stay in registers. */
 __attribute__((noinline)) static void
 store_narrow_row(const output_stage *stage, const vfloat *sums, const float *residual, float *out) {
@@ -78,14 +57,14 @@ store_narrow_row(const output_stage *stage, const vfloat *sums, const float *res
 }
 
 /* Rows from `first` on, of the panel's first `vectors`. */
-INLINE void run_tile(const product *p, const output_stage *stage, int64_t first, const int height,
-                     const int vectors, const bool depthwise) {
+INLINE void run_tile(const product *p, const output_stage *stage, lookahead *next, int64_t first,
+                     const int height, const int vectors, const bool depthwise) {
     const float *const *rows = p->rows + first * p->runs;
     bool whole = p->width == vectors * LANES;
     tile_sums sums;
     EACH_ROW EACH_VECTOR sums[r][v] = (vfloat){0};
     if (!depthwise)
-        accumulate(p, rows, height, vectors, sums);
+        accumulate(p, rows, height, vectors, next, sums);
     else if (whole)
         accumulate_depthwise(p, stage, rows, height, true, sums);
     else
@@ -104,22 +83,28 @@ INLINE void run_tile(const product *p, const output_stage *stage, int64_t first,
         store_narrow_row(stage, copy[r], residual ? residual + r * stride : NULL, out + r * stride);
 }
 
+/* A tile of under 4 rows waits for its own sums, so the last two share their rows where the list
+ * lets a tile start anywhere. */
+static int64_t next_height(const product *p, int64_t left) {
+    bool shares = p->runs == 1 && left > TILE_ROWS && left < TILE_ROWS + 4;
+    return shares ? (left + 1) / 2 : min_i64(left, TILE_ROWS);
+}
+
 INLINE void run_panel(const product *p, const bool depthwise) {
     output_stage stage = output_stage_of(p);
-    int64_t first = 0, whole_tiles_end = p->height - p->height % TILE_ROWS;
+    lookahead next = lookahead_of(p);
     int64_t needed = depthwise ? PANEL_VECTORS : ceil_div(p->width, LANES);
-#define WHOLE_TILES(vectors)                                                                       \
-    for (; (vectors) <= PANEL_VECTORS && (vectors) == needed && first < whole_tiles_end;           \
-         first += TILE_ROWS)                                                                       \
-        run_tile(p, &stage, first, TILE_ROWS, (vectors) <= PANEL_VECTORS ? (vectors) : 1,          \
+    for (int64_t first = 0, height; first < p->height; first += height) {
+        height = next_height(p, p->height - first);
+#define TILE(rows, vectors, when)                                                                  \
+    if ((vectors) <= PANEL_VECTORS && height == (rows) && (when))                                  \
+        run_tile(p, &stage, &next, first, rows, (vectors) <= PANEL_VECTORS ? (vectors) : 1,        \
                  depthwise);
-#define LAST_TILE(rows)                                                                            \
-    if (first + (rows) == p->height)                                                               \
-        run_tile(p, &stage, first, rows, PANEL_VECTORS, depthwise);
-    _Static_assert(PANEL_VECTORS <= 4 && TILE_ROWS == 6, "each size is listed here");
-    WHOLE_TILES(1)
-    WHOLE_TILES(2)
-    WHOLE_TILES(3) WHOLE_TILES(4) LAST_TILE(1) LAST_TILE(2) LAST_TILE(3) LAST_TILE(4) LAST_TILE(5)
+#define WHOLE(vectors) TILE(TILE_ROWS, vectors, needed == (vectors))
+#define SHORT(rows) TILE(rows, PANEL_VECTORS, true)
+        _Static_assert(PANEL_VECTORS <= 4 && TILE_ROWS == 6, "each size is listed here");
+        WHOLE(1) WHOLE(2) WHOLE(3) WHOLE(4) SHORT(1) SHORT(2) SHORT(3) SHORT(4) SHORT(5)
+    }
 }
 
 void SIMD(product_activate)(const product *p, int64_t earlier_columns) {

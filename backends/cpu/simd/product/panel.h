@@ -16,6 +16,7 @@ typedef struct product {
     int64_t run_length;
     int64_t shift;
     const float *panel;
+    bool is_alone; /* no other panel follows it in memory */
     int64_t width;
     /* out = activation(scale * sums + bias + residual). The residual may be the output. */
     float scale;
@@ -28,11 +29,14 @@ typedef struct product {
 
 void SIMD(multiply_panel)(const product *p);
 
+/* For rows of one run, against all the panels of `columns`. `width` is not read. */
+void SIMD(multiply_panels)(const product *p, int64_t columns);
+
 /* Column c sums element c of each run times the panel's [run][c]. `run_length` is not read. */
 void SIMD(multiply_depthwise)(const product *p);
 
-/* The two above only clamp. Other activations want long spans, so this applies them after a block's
- * last panel, to that and the `earlier_columns` before it. */
+/* The three above only clamp. Other activations want long spans, so this applies them after a
+ * block's last panel, to that and the `earlier_columns` before it. */
 void SIMD(product_activate)(const product *p, int64_t earlier_columns);
 
 /* Packs from[k * k_stride + c * column_stride], which may be misaligned, for k below `depth` and c
@@ -44,6 +48,17 @@ void SIMD(pack_panel)(const void *from, int64_t depth, int64_t k_stride, int64_t
  * are not contiguous are gathered into `copies`. */
 void SIMD(list_matrix_rows)(const float *a, int64_t count, int64_t row_stride, int64_t depth,
                             int64_t k_stride, const float **rows, float *copies);
+
+/* The panel of a product of `columns` that starts at `column`. */
+static inline product product_from(const product *p, int64_t column, int64_t columns) {
+    product part = *p;
+    part.panel += p->is_alone ? 0 : column * p->run_length;
+    part.width = min_i64(PANEL_WIDTH, columns - column);
+    part.bias = p->bias ? p->bias + column : NULL;
+    part.residual = p->residual ? p->residual + column : NULL;
+    part.out += column;
+    return part;
+}
 
 /* Points the product at the step's bias, residual and output, from this row and column on. */
 static inline void product_aim(product *p, const call *c, int64_t row, int64_t column) {
