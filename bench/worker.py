@@ -72,7 +72,7 @@ class _Server:
 
         if case.script:
             copies = [np.array(as_array(y)) for y in first]
-            self.call, self.keep = case.script.start(runtime.run), runtime
+            self.call, self.keep = case.script.start(runtime.run), (runtime, case)
             return Loaded(copies[case.first_checked :], seconds, peak, runtime.version)
         outputs = [runtimes.aligned_zeros(y.shape, y.dtype) for y in first]
         self.call, self.keep = runtime.bind(outputs), (runtime, case, outputs)

@@ -46,12 +46,13 @@ static void compare_with_declared(const environment *env, const node *n, const e
                        shape_format(s).text);
 }
 
-tarn_status *infer_original(const environment *env, const node *original, region *memory, call *c) {
+tarn_status *infer_original(const environment *env, const traced_node *t, region *memory, call *c) {
+    const node *original = t->original;
     TRY(node_infer(original, memory, c));
     if (c->tolerated && is_first_time(env->warnings, c->tolerated))
         report_warning(&env->warner, "node \"%s\" (%s): %s", original->name, original->label,
                        c->tolerated);
-    for (int i = 0; i < c->outputs; i++) {
+    for (int i = 0; t->has_declared_shape && i < c->outputs; i++) {
         if (original->out[i])
             compare_with_declared(env, original, original->out[i], &c->out[i].shape);
     }
@@ -89,6 +90,7 @@ static tarn_status *trace_node(tracer *tr, traced_node *t) {
         const edge *e = i < n.inputs ? n.in[i] : n.out[i - n.inputs];
         if (e)
             TRY(copy_edge(tr, e, &t->operands[i]));
+        t->has_declared_shape |= i >= n.inputs && e && e->declared;
     }
     n.in = t->operands;
     n.out = t->operands + n.inputs;
@@ -99,7 +101,7 @@ static tarn_status *trace_node(tracer *tr, traced_node *t) {
     }
     call c;
     TRY(node_call(&n, &tr->passing, &c));
-    TRY(infer_original(tr->env, original, &tr->passing, &c));
+    TRY(infer_original(tr->env, t, &tr->passing, &c));
     t->folded = can_fold(&n) && is_worth_folding(t, &c);
     TRY(t->folded ? fold_call(tr->env, &c, tr->graph, &tr->passing)
                   : keep_node(tr->graph, t, c.params));

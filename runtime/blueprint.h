@@ -22,6 +22,7 @@ typedef struct traced_node {
     const node *original;
     edge **operands; /* the inputs, then the outputs */
     bool decides_shapes;
+    bool has_declared_shape;
     bool folded;
 } traced_node;
 
@@ -53,7 +54,7 @@ TARN_MUST_USE tarn_status *copy_request_inputs(const plan_request *r, region *me
 bool is_worth_folding(const traced_node *t, const call *c);
 
 /* Infers a call of the model's node, and gives the warnings that its shapes deserve. */
-TARN_MUST_USE tarn_status *infer_original(const environment *env, const node *original,
+TARN_MUST_USE tarn_status *infer_original(const environment *env, const traced_node *t,
                                           region *memory, call *c);
 
 /* A pass of the first stage, for the CPU. */

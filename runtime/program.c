@@ -89,7 +89,8 @@ static tarn_status *find_keys(builder *b, segment *s, size_t number) {
     for (size_t i = 0; i < s->inputs.count; i++) {
         const edge *e = s->inputs.items[i];
         s->keyed[i] = b->facts[e->id].decides_shapes_in == number;
-        s->has_fixed_sizes &= !s->keyed[i] && !e->producer && is_fixed_tensor(e->declared);
+        s->has_fixed_sizes =
+            s->has_fixed_sizes && !s->keyed[i] && !e->producer && is_fixed_tensor(e->declared);
     }
     return NULL;
 }

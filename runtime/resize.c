@@ -51,7 +51,7 @@ static tarn_status *retrace(resizer *r, const traced_node *t) {
         if (t->operands[i])
             c.in[i] = *now(r, t->operands[i]);
     }
-    TRY(infer_original(r->env, n, &r->passing, &c));
+    TRY(infer_original(r->env, t, &r->passing, &c));
     if (t->folded && !is_worth_folding(t, &c)) {
         r->fits = false;
         return NULL;

@@ -8,6 +8,7 @@ tarn_status *fuse_patterns(graph *g, bool of_transformers) {
         TRY(recognise_norms(g));
         TRY(recognise_attention(g));
         TRY(recognise_rotations(g));
+        TRY(recognise_gated_units(g));
     }
     TRY(fold_factors_into_products(g));
     TRY(pool_before_pointwise(g));

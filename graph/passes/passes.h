@@ -39,6 +39,9 @@ TARN_MUST_USE tarn_status *recognise_attention(graph *g);
 /* Makes one node of x * cos + rotate_half(x) * sin. */
 TARN_MUST_USE tarn_status *recognise_rotations(graph *g);
 
+/* Makes one node of activation(a) * b, for operands of one shape. */
+TARN_MUST_USE tarn_status *recognise_gated_units(graph *g);
+
 /* Moves constant factors round a matrix product into its alpha. */
 TARN_MUST_USE tarn_status *fold_factors_into_products(graph *g);
 

@@ -142,6 +142,26 @@ INLINE vfloat vtanh(vfloat x) {
     return vcopysign(e / (e + 2), x);
 }
 
+/* sin(x), or cos(x). Whole half-turns are taken off in double precision, while that is exact. */
+INLINE vfloat vsine(vfloat x, bool cosine) {
+    if (__builtin_expect(vany(~(vabs(x) < 0x1p20f)), false)) {
+        for (int i = 0; i < LANES; i++)
+            x[i] = cosine ? cosf(x[i]) : sinf(x[i]);
+        return x;
+    }
+    typedef double vwide __attribute__((vector_size(2 * VECTOR_BYTES)));
+    static const float taylor[] = {1 / 6227020800.f, -1 / 39916800.f, 1 / 362880.f,
+                                   -1 / 5040.f,      1 / 120.f,       -1 / 6.f};
+    const double pi_high = 0x1.921fb54p1, pi_low = 0x1.10b4611a62633p-29;
+    const float rounder = 0x1.8p23f, lead = cosine ? 0.5f : 0;
+    vfloat shifted = vfma(x, vsplat((float)M_1_PI), vsplat(lead)) + rounder;
+    vwide turns = __builtin_convertvector(shifted - rounder - lead, vwide);
+    vfloat r = __builtin_convertvector(
+        __builtin_convertvector(x, vwide) - turns * pi_high - turns * pi_low, vfloat);
+    vfloat y = vcopysign(vfma(r * r * r, vpolynomial(r * r, taylor, 6), r), r);
+    return (vfloat)((vbits)vclamp(y, -1, 1) ^ (vbits)shifted << 31);
+}
+
 /* erfc(|x|) */
 INLINE vfloat verfc_abs(vfloat x) {
     /* A least-squares fit of erfc(x) exp(x^2) / t, in relative error, for x in [0, 11]. */
@@ -149,7 +169,10 @@ INLINE vfloat verfc_abs(vfloat x) {
                                 0.289938688f,   -0.0343411155f, 0.20574151f,
                                 0.242387757f,   0.282465756f,   0.282081723f};
     vfloat t = 2 / (vabs(x) + 2);
-    return t * vpolynomial(t, fit, 9) * vexp(-x * x);
+    vfloat exponent = -x * x;
+    if (__builtin_expect(vany(exponent < -80), false))
+        return t * vpolynomial(t, fit, 9) * vexp(exponent);
+    return t * vpolynomial(t, fit, 9) * vexp_moderate(exponent);
 }
 
 INLINE vfloat verf(vfloat x) {

@@ -8,7 +8,7 @@
 #include "base/parallel.h"
 
 /* With fewer queries than this, most lanes of a block would be idle. */
-enum { FEWEST_IN_BLOCK = LANES / 2 };
+enum { FEWEST_IN_BLOCK = LANES > 4 ? 6 : 4 };
 
 static bool uses_blocks(const attention_params *p) {
     return p->queries >= FEWEST_IN_BLOCK;

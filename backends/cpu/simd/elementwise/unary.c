@@ -52,8 +52,10 @@ INLINE vfloat elu(vfloat x, vfloat exponent, float alpha) {
     X(Selu, 4, b * elu(x, x, a))                                                                   \
     X(Celu, 4, elu(x, x / a, a))                                                                   \
     X(Mish, 4, mish(x))                                                                            \
-    X(GeluTanh, 4, x * vsigmoid((float)(M_2_SQRTPI * M_SQRT2) * (x + 0.044715f * x * x * x)))      \
+    X(GeluTanh, 4, vgated(x, (float)(M_2_SQRTPI * M_SQRT2) * (x + 0.044715f * x * x * x)))         \
     X(Softplus, 8, vmax(vsplat(0), x) + vlog1p_small(vexp(-vabs(x))))                              \
+    X(Sin, 4, vsine(x, false))                                                                     \
+    X(Cos, 4, vsine(x, true))                                                                      \
     X(Erf, 8, verf(x))                                                                             \
     X(Gelu, 8, gelu(x))
 /* clang-format on */

@@ -32,6 +32,7 @@ static void convolve(void *context, int64_t begin, int64_t end, int thread) {
     product p = {.rows = rows,
                  .runs = conv->patches.runs,
                  .run_length = conv->patches.taps_per_run * conv->channels,
+                 .most_depth = conv->most_depth,
                  .scale = 1,
                  .out_stride = conv->groups * conv->filters};
     int64_t panels = conv->groups * conv->panels;

@@ -17,6 +17,7 @@ typedef struct convolution {
     int64_t taps;
     int64_t pixels;
     int64_t block_pixels; /* those whose patches are listed at once */
+    int64_t most_depth;
     /* A thread's scratch is a list of rows, and then copies of those that are not in the input. */
     size_t list_bytes;
     size_t thread_bytes;

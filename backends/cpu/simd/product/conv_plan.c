@@ -62,6 +62,7 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
     if (!conv->has_prologue)
         TRY(patches_plan(context->memory, params, input_channels, &conv->patches));
     conv->block_pixels = block_pixels(context->cpu, conv, input_channels);
+    conv->most_depth = SIMD(panel_depth)(context->cpu);
     lay_out_scratch(conv, input_channels);
     s->scratch_bytes = (size_t)parallel_threads() * conv->thread_bytes;
     TRY(prepare_weights(context, s, conv));

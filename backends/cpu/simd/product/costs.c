@@ -23,11 +23,12 @@ double SIMD(direct_conv_cost)(const prepare_context *context, const call *c) {
     return conv_work(context, c) * (ahead ? AHEAD : BEHIND);
 }
 
-/* We never cut the inner dimension, so a whole panel must stay in cache. */
 double SIMD(matmul_cost)(const prepare_context *context, const call *c) {
-    int64_t panel_bytes =
-        ((const matmul_params *)c->params)->k * PANEL_WIDTH * (int64_t)sizeof(float);
-    return matmul_work(context, c) * (panel_bytes <= context->cpu->l2 / 2 ? AHEAD : BEHIND);
+    return matmul_work(context, c) * AHEAD;
+}
+
+int64_t SIMD(panel_depth)(const cpu_description *cpu) {
+    return cpu->l2 * 3 / 8 / (PANEL_WIDTH * (int64_t)sizeof(float));
 }
 
 int64_t SIMD(block_height)(const cpu_description *cpu, int64_t rows, int64_t row_floats,

@@ -9,6 +9,9 @@
 double SIMD(direct_conv_cost)(const prepare_context *context, const call *c);
 double SIMD(matmul_cost)(const prepare_context *context, const call *c);
 
+/* The deepest piece of a panel that stays in the second-level cache, beside the next. */
+int64_t SIMD(panel_depth)(const cpu_description *cpu);
+
 /* How many rows to take against each panel in turn: a multiple of TILE_ROWS whose `row_floats` each
  * stay in the second-level cache. The number of blocks aims at a multiple of `shares`. */
 int64_t SIMD(block_height)(const cpu_description *cpu, int64_t rows, int64_t row_floats,

@@ -12,6 +12,7 @@ typedef struct multiplication {
     int64_t panels;
     int64_t block;
     int64_t blocks;
+    int64_t most_depth;
     size_t thread_bytes;
     const float *packed; /* a constant B; otherwise each panel is packed when it is needed */
 } multiplication;
@@ -41,6 +42,7 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
                  .runs = 1,
                  .run_length = sizes->k,
                  .is_alone = !m->packed,
+                 .most_depth = m->most_depth,
                  .scale = sizes->alpha,
                  .out_stride = sizes->n};
     for (int64_t item = begin, panels; item < end; item += panels) {
@@ -101,6 +103,7 @@ static tarn_status *prepare_matmul(prepare_context *context, step *s) {
     *m = (multiplication){.step = s, .sizes = *p, .panels = ceil_div(p->n, PANEL_WIDTH)};
     fold_batch_into_rows(&m->sizes);
     m->block = SIMD(block_height)(context->cpu, m->sizes.m, p->k, 1);
+    m->most_depth = SIMD(panel_depth)(context->cpu);
     m->blocks = ceil_div(m->sizes.m, m->block);
     int64_t panel_bytes = p->k * PANEL_WIDTH * (int64_t)sizeof(float);
     if (b->constancy != VARIABLE && has_one_b(p)) {

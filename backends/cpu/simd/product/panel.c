@@ -59,8 +59,11 @@ store_narrow_row(const output_stage *stage, const vfloat *sums, const float *res
 /* Rows from `first` on, of the panel's first `vectors`. */
 INLINE void run_tile(const product *p, const output_stage *stage, lookahead *next, int64_t first,
                      const int height, const int vectors, const bool depthwise) {
-    const float *const *rows = p->rows + first * p->runs;
+    const float *const *rows = p->rows + first * (p->runs + p->skipped_runs);
     bool whole = p->width == vectors * LANES;
+    int64_t stride = p->out_stride;
+    float *out = p->out + first * stride;
+    const float *residual = p->residual ? p->residual + first * stride : NULL;
     tile_sums sums;
     EACH_ROW EACH_VECTOR sums[r][v] = (vfloat){0};
     if (!depthwise)
@@ -69,9 +72,6 @@ INLINE void run_tile(const product *p, const output_stage *stage, lookahead *nex
         accumulate_depthwise(p, stage, rows, height, true, sums);
     else
         accumulate_depthwise(p, stage, rows, height, false, sums);
-    int64_t stride = p->out_stride;
-    float *out = p->out + first * stride;
-    const float *residual = p->residual ? p->residual + first * stride : NULL;
     if (whole) {
         EACH_ROW store_row(stage, sums[r], residual ? residual + r * stride : NULL,
                            out + r * stride, vectors);
@@ -86,7 +86,7 @@ INLINE void run_tile(const product *p, const output_stage *stage, lookahead *nex
 /* A tile of under 4 rows waits for its own sums, so the last two share their rows where the list
  * lets a tile start anywhere. */
 static int64_t next_height(const product *p, int64_t left) {
-    bool shares = p->runs == 1 && left > TILE_ROWS && left < TILE_ROWS + 4;
+    bool shares = p->runs + p->skipped_runs == 1 && left > TILE_ROWS && left < TILE_ROWS + 4;
     return shares ? (left + 1) / 2 : min_i64(left, TILE_ROWS);
 }
 
@@ -115,8 +115,35 @@ void SIMD(product_activate)(const product *p, int64_t earlier_columns) {
     }
 }
 
-void SIMD(multiply_panel)(const product *p) {
+__attribute__((noinline)) static void multiply_piece(const product *p) {
     run_panel(p, false);
+}
+
+/* A piece is some of the runs, or part of the only one. Each adds to what the last has stored. */
+void SIMD(multiply_panel)(const product *p) {
+    int64_t depth = p->runs * p->run_length, units = p->runs > 1 ? p->runs : p->run_length;
+    if (!p->most_depth || depth <= p->most_depth) {
+        multiply_piece(p);
+        return;
+    }
+    int64_t each = ceil_div(units, ceil_div(depth, p->most_depth));
+    for (int64_t done = 0; done < units; done += each) {
+        product piece = *p;
+        int64_t count = min_i64(each, units - done);
+        if (p->runs > 1) {
+            piece.rows += done * TILE_ROWS;
+            piece.runs = count;
+            piece.skipped_runs = p->runs - count;
+        } else {
+            piece.shift += done;
+            piece.run_length = count;
+        }
+        piece.panel += done * (depth / units) * PANEL_WIDTH;
+        piece.bias = done ? NULL : p->bias;
+        piece.residual = done ? p->out : p->residual;
+        piece.activation = done + count < units ? &(unary){UNARY_None} : p->activation;
+        multiply_piece(&piece);
+    }
 }
 
 void SIMD(multiply_depthwise)(const product *p) {

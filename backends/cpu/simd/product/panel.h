@@ -15,8 +15,10 @@ typedef struct product {
     int64_t runs;
     int64_t run_length;
     int64_t shift;
+    int64_t skipped_runs; /* listed after those, for each tile */
     const float *panel;
-    bool is_alone; /* no other panel follows it in memory */
+    bool is_alone;      /* no other panel follows it in memory */
+    int64_t most_depth; /* a deeper panel is taken in pieces, which stay in cache; 0 for any */
     int64_t width;
     /* out = activation(scale * sums + bias + residual). The residual may be the output. */
     float scale;

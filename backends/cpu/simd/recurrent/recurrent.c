@@ -29,8 +29,8 @@ INLINE vfloat hidden_part(units u, int gate) {
     return get(u, u.cell->from_hidden, gate) + get(u, u.cell->hidden_bias, gate);
 }
 
-static vfloat sigmoid_gate(const units *u, int gate) {
-    return vsigmoid(input_part(*u, gate) + hidden_part(*u, gate));
+INLINE vfloat sigmoid_gate(const units *u, int gate) {
+    return vgated(vsplat(1), input_part(*u, gate) + hidden_part(*u, gate));
 }
 
 static void reset_gru(const cell *c) {
@@ -40,23 +40,25 @@ static void reset_gru(const cell *c) {
     }
 }
 
-static void update_cell(const cell *c) {
+INLINE void update_units(units u) {
+    const cell *c = u.cell;
     int last = c->params->gates - 1;
-    for (int64_t i = 0; i < c->params->hidden; i += LANES) {
-        units u = {c, i, min_i64(LANES, c->params->hidden - i)};
-        vfloat recurrent = hidden_part(u, last);
-        if (c->params->linear_before_reset)
-            recurrent *= sigmoid_gate(&u, 1);
-        vfloat next = vtanh(input_part(u, last) + recurrent);
-        if (c->kind == CELL_GRU) {
-            next = vfma(sigmoid_gate(&u, 0), get(u, c->h, 0) - next, next);
-        } else if (c->kind == CELL_LSTM) {
-            vfloat state = vfma(sigmoid_gate(&u, 2), get(u, c->c, 0), sigmoid_gate(&u, 0) * next);
-            put(u, c->c, state);
-            next = sigmoid_gate(&u, 1) * vtanh(state);
-        }
-        put(u, c->h, next);
+    vfloat recurrent = hidden_part(u, last);
+    if (c->params->linear_before_reset)
+        recurrent *= sigmoid_gate(&u, 1);
+    vfloat next = vtanh(input_part(u, last) + recurrent);
+    if (c->kind == CELL_GRU) {
+        next = vfma(sigmoid_gate(&u, 0), get(u, c->h, 0) - next, next);
+    } else if (c->kind == CELL_LSTM) {
+        vfloat state = vfma(sigmoid_gate(&u, 2), get(u, c->c, 0), sigmoid_gate(&u, 0) * next);
+        put(u, c->c, state);
+        next = sigmoid_gate(&u, 1) * vtanh(state);
     }
+    put(u, c->h, next);
+}
+
+static void update_cell(const cell *c) {
+    FOR_VECTORS(c->params->hidden, update_units((units){c, i, n}));
 }
 
 static tarn_status *prepare_recurrent(prepare_context *context, step *s) {
