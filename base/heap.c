@@ -4,6 +4,7 @@
 #include "base/pages.h"
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdlib.h>
 
 struct memory_account {
@@ -15,6 +16,7 @@ struct memory_account {
 typedef struct header {
     memory_account *account;
     size_t size;
+    void *block;
 } header;
 
 enum { LARGEST_CACHED = 1024 };
@@ -62,14 +64,13 @@ tarn_status *memory_explain(tarn_status *status) {
     return status_prefix(status, "past the memory limit of %zu bytes", current->limit);
 }
 
-/* glibc keeps seven freed blocks of every size up to 1 KB for each thread, and posix_memalign does
- * not take them back. With any size allowed, a thread that frees tensors would slowly hoard 240 KB.
- */
+/* glibc keeps seven freed blocks of every size up to 1 KB for each thread. With any size allowed, a
+ * thread that frees tensors would slowly hoard 240 KB. */
 static size_t block_size(size_t size) {
     size_t block = 2 * MEMORY_ALIGNMENT;
-    while (block < size && block < LARGEST_CACHED)
+    while (block < size)
         block *= 2;
-    return block < size ? size : block;
+    return block;
 }
 
 void *memory_alloc(size_t size) {
@@ -80,14 +81,20 @@ void *memory_alloc(size_t size) {
         refused = true;
         return NULL;
     }
-    void *start;
-    size_t block = SEPARATE_ALLOCATIONS ? size : block_size(size);
-    if (posix_memalign(&start, size >= HUGE_PAGE ? HUGE_PAGE : MEMORY_ALIGNMENT, block)) {
+    /* A small block is many times faster to get if it need only be aligned as malloc's are. */
+    size_t slack = MEMORY_ALIGNMENT - _Alignof(max_align_t);
+    bool small = !SEPARATE_ALLOCATIONS && size + slack <= LARGEST_CACHED;
+    size_t alignment = small               ? _Alignof(max_align_t)
+                       : size >= HUGE_PAGE ? HUGE_PAGE
+                                           : MEMORY_ALIGNMENT;
+    void *block;
+    if (posix_memalign(&block, alignment, small ? block_size(size + slack) : size)) {
         refund(current, size);
         return NULL;
     }
+    void *start = (char *)block + -(uintptr_t)block % MEMORY_ALIGNMENT;
     pages_prefer_huge(start, size);
-    *(header *)start = (header){current, size};
+    *(header *)start = (header){current, size, block};
     ASAN_POISON_MEMORY_REGION((header *)start + 1, MEMORY_ALIGNMENT - sizeof(header));
     return (char *)start + MEMORY_ALIGNMENT;
 }
@@ -117,6 +124,6 @@ bool memory_own(void *memory) {
 void memory_free(void *memory) {
     if (memory) {
         memory_disown(memory);
-        free(header_of(memory));
+        free(header_of(memory)->block);
     }
 }

@@ -22,6 +22,8 @@ typedef struct tensor {
     tarn_dtype type; /* TARN_UNDEFINED for an optional input or output that is left out */
     enum layout layout;
     enum constancy constancy;
+    /* For a caller's cache, which no kernel sees: each matrix has room for this many rows. */
+    int32_t capacity;
     struct shape shape;
     void *data;
 } tensor;
@@ -36,6 +38,14 @@ static inline int64_t tensor_count(const tensor *t) {
 
 static inline size_t tensor_bytes(const tensor *t) {
     return (size_t)tensor_count(t) * tarn_dtype_size(t->type);
+}
+
+/* From the first byte to the end of the room. */
+static inline size_t tensor_extent(const tensor *t) {
+    tensor whole = *t;
+    if (t->capacity)
+        whole.shape.dims[t->shape.rank - 2] = t->capacity;
+    return tensor_bytes(&whole);
 }
 
 static inline double tensor_real(const tensor *t, int64_t offset) {
@@ -70,6 +80,9 @@ static inline int layout_axis(layout l, int rank, int position) {
 bool layouts_coincide(const shape *s);
 
 const char *layout_name(layout l);
+
+/* Copies between plain tensors of one type and shape, either of which may be a cache. */
+void tensor_copy_rows(const tensor *to, const tensor *from);
 
 /* Elements between neighbours along each axis. */
 void tensor_strides(const tensor *t, int64_t *strides);

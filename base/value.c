@@ -30,8 +30,10 @@ tarn_status *value_borrow(const tensor *t, tarn_value **value) {
     void *unused;
     TRY(allocate(TARN_TENSOR, 0, value, &unused));
     /* Empty tensors too get an address, so that kernels may pass it to memcpy. */
-    (*value)->tensor =
-        (tensor){.type = t->type, .shape = t->shape, .data = t->data ? t->data : unused};
+    (*value)->tensor = (tensor){.type = t->type,
+                                .capacity = t->capacity,
+                                .shape = t->shape,
+                                .data = t->data ? t->data : unused};
     (*value)->borrowed = true;
     return NULL;
 }
@@ -39,8 +41,7 @@ tarn_status *value_borrow(const tensor *t, tarn_value **value) {
 tarn_status *value_copy_tensor(const tensor *t, tarn_value **value) {
     tarn_value *copy;
     TRY(value_new_tensor(t->type, &t->shape, &copy));
-    if (tensor_count(t))
-        memcpy(copy->tensor.data, t->data, tensor_bytes(t));
+    tensor_copy_rows(&copy->tensor, t);
     tarn_status *status = value_own_text(copy);
     if (status)
         tarn_value_free(copy);
@@ -61,6 +62,27 @@ tarn_status *value_new_container(tarn_kind kind, tarn_dtype type, size_t count,
     return NULL;
 }
 
+tarn_status *value_append(const tarn_value *sequence, tarn_value *item, tarn_value **longer) {
+    size_t count = sequence->item_count;
+    tarn_value *store = sequence->store;
+    TRY(value_new_container(TARN_SEQUENCE, item->tensor.type, 0, longer));
+    /* The next place is free only for the first sequence that asks for it. */
+    if (store && store->item_count == count && store->spare_items) {
+        value_retain(store);
+    } else {
+        TRY(value_new_container(TARN_SEQUENCE, item->tensor.type, 2 * count + 1, &store));
+        for (size_t i = 0; i < count; i++)
+            store->items[i] = value_retain(sequence->items[i]);
+        store->spare_items = count + 1;
+    }
+    store->items[count] = value_retain(item);
+    store->spare_items--;
+    (*longer)->item_count = store->item_count = count + 1;
+    (*longer)->items = store->items;
+    (*longer)->store = store;
+    return NULL;
+}
+
 tarn_status *value_new_map(tarn_value *keys, tarn_value *values, tarn_value **map) {
     tarn_kind kind = values->tensor.shape.rank == 1 ? TARN_MAP : TARN_MAP_ROWS;
     TRY(value_new_container(kind, values->tensor.type, MAP_ITEMS, map));
@@ -77,8 +99,9 @@ tarn_value *value_retain(tarn_value *value) {
 void tarn_value_free(tarn_value *value) {
     if (!value || atomic_fetch_sub_explicit(&value->references, 1, memory_order_acq_rel) != 1)
         return;
-    for (size_t i = 0; i < value->item_count; i++)
+    for (size_t i = 0; !value->store && i < value->item_count; i++)
         tarn_value_free(value->items[i]);
+    tarn_value_free(value->store);
     memory_free(value->text);
     memory_free(value);
 }
@@ -125,7 +148,7 @@ static tarn_status *shallow_copy(const tarn_value *value, tarn_value **copy) {
 }
 
 tarn_status *value_detach(tarn_value **value) {
-    if ((*value)->borrowed || atomic_load(&(*value)->references) > 1) {
+    if ((*value)->borrowed || (*value)->store || atomic_load(&(*value)->references) > 1) {
         tarn_value *copy;
         TRY(shallow_copy(*value, &copy));
         tarn_value_free(*value);

@@ -18,6 +18,9 @@ struct tarn_value {
     char *text; /* the bytes of its strings, once it owns them */
     size_t item_count;
     tarn_value **items;
+    /* If set, the items are the first of this sequence's, which holds their references. */
+    tarn_value *store;
+    size_t spare_items; /* the room after them */
 };
 
 /* The items of a TARN_MAP or TARN_MAP_ROWS. */
@@ -33,12 +36,17 @@ TARN_MUST_USE tarn_status *value_new_tensor(tarn_dtype type, const shape *s, tar
 /* A borrowed tensor over `t`'s data. */
 TARN_MUST_USE tarn_status *value_borrow(const tensor *t, tarn_value **value);
 
-/* An owning copy of plain tensor `t`. */
+/* An owning, dense copy of plain tensor `t`. */
 TARN_MUST_USE tarn_status *value_copy_tensor(const tensor *t, tarn_value **value);
 
 /* A sequence or optional with `count` NULL items, each to be given a reference by the caller. */
 TARN_MUST_USE tarn_status *value_new_container(tarn_kind kind, tarn_dtype type, size_t count,
                                                tarn_value **value);
+
+/* A sequence with one more item, in amortised constant time. The two may share a store, so neither
+ * may reach another thread without value_detach. The caller frees `*longer` even after an error. */
+TARN_MUST_USE tarn_status *value_append(const tarn_value *sequence, tarn_value *item,
+                                        tarn_value **longer);
 
 /* Takes its own references. The values' rank decides the kind, and the shapes must agree. */
 TARN_MUST_USE tarn_status *value_new_map(tarn_value *keys, tarn_value *values, tarn_value **map);

@@ -40,6 +40,28 @@ tarn_status *tarn_tensor_wrap(tarn_dtype type, const int64_t *dims, size_t rank,
     return value_borrow(&t, result);
 }
 
+tarn_status *tarn_cache_wrap(tarn_dtype type, const int64_t *dims, size_t rank, void *data,
+                             int64_t rows, tarn_value **cache) {
+    int64_t capacity = dims && rank >= 2 && rank <= MAX_RANK ? dims[rank - 2] : 0;
+    if (type == TARN_STRING || capacity < 1 || capacity > INT32_MAX)
+        return fail(TARN_INVALID_ARGUMENT,
+                    "a cache holds numbers, and its last axis but one has room for 1 to %d rows",
+                    INT32_MAX);
+    if (rows < 0 || rows > capacity)
+        return fail(TARN_INVALID_ARGUMENT,
+                    "a cache with room for %" PRId64 " rows cannot hold %" PRId64, capacity, rows);
+    TRY(tarn_tensor_wrap(type, dims, rank, data, cache));
+    (*cache)->tensor.capacity = (int32_t)capacity;
+    (*cache)->tensor.shape.dims[rank - 2] = rows;
+    return NULL;
+}
+
+static tarn_status *refuse_cache(const tarn_value *item) {
+    return item && item->tensor.capacity
+               ? fail(TARN_INVALID_ARGUMENT, "a cache cannot be put in another value")
+               : NULL;
+}
+
 tarn_status *tarn_sequence_create(tarn_dtype type, tarn_value *const *items, size_t count,
                                   tarn_value **sequence) {
     if (!sequence || (count && !items))
@@ -50,6 +72,7 @@ tarn_status *tarn_sequence_create(tarn_dtype type, tarn_value *const *items, siz
         if (!items[i] || items[i]->kind != TARN_TENSOR || items[i]->tensor.type != type)
             return fail(TARN_INVALID_ARGUMENT, "item %zu is not a tensor of %s", i,
                         tarn_dtype_name(type));
+        TRY(refuse_cache(items[i]));
     }
     TRY(value_new_container(TARN_SEQUENCE, type, count, sequence));
     for (size_t i = 0; i < count; i++)
@@ -62,6 +85,7 @@ tarn_status *tarn_optional_create(tarn_value *item, tarn_value **optional) {
         return fail(TARN_INVALID_ARGUMENT, "the result pointer is NULL");
     if (item && item->kind == TARN_OPTIONAL)
         return fail(TARN_INVALID_ARGUMENT, "an optional cannot hold an optional");
+    TRY(refuse_cache(item));
     TRY(value_new_container(TARN_OPTIONAL, tarn_value_dtype(item), item ? 1 : 0, optional));
     if (item)
         (*optional)->items[0] = value_retain(item);
@@ -100,6 +124,7 @@ tarn_status *tarn_map_create(tarn_value *keys, tarn_value *values, tarn_value **
     if (v->rank < 1 || v->rank > 2 || v->dims[v->rank - 1] != k->dims[0])
         return fail(TARN_INVALID_ARGUMENT, "the values have shape %s, for %" PRId64 " keys",
                     shape_format(v).text, k->dims[0]);
+    TRY(refuse_cache(values));
     return value_new_map(keys, values, map);
 }
 

@@ -19,6 +19,11 @@ edge *node_residual(const node *n) {
     return n->fused.residual ? n->in[n->fused.residual] : NULL;
 }
 
+int node_updated_input(const node *n, int output) {
+    int input = output < (int)sizeof n->op->updates ? n->op->updates[output] - 1 : -1;
+    return input >= 0 && input < n->inputs && n->in[input] && n->out[output] ? input : -1;
+}
+
 bool node_has_one_operand(const node *n) {
     for (int i = 1; i < n->inputs; i++) {
         if (n->in[i] && edge_varies(n->in[i]) != (i == n->fused.residual))

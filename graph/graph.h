@@ -82,6 +82,9 @@ static inline bool node_is(const node *n, const char *op_name) {
 edge *node_bias(const node *n);
 edge *node_residual(const node *n);
 
+/* The input that an output may take the place of, by its operator's `updates`; else -1. */
+int node_updated_input(const node *n, int output);
+
 /* Whether input 0 varies from run to run, and beside it only a fused residual. */
 bool node_has_one_operand(const node *n);
 

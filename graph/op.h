@@ -100,6 +100,9 @@ struct op_def {
     unsigned flags;
     int until;          /* the last opset of this row; default: no end */
     const char *domain; /* default "" */
+    /* For each of the first outputs: 1 + the input that it is a changed or longer copy of, or 0.
+     * Every kernel then allows the two to be the same memory, and writes only what is new. */
+    uint8_t updates[3];
     /* Where its kernels find an input, or STACK_OF_OUTPUT, if they take any strides; else NULL. */
     struct matrix_stack *(*stack_of)(void *params, int input);
 };

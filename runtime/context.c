@@ -6,6 +6,7 @@ static tarn_status *allocate_tables(context *c, const program_totals *totals,
     c->segment_count = totals->segments;
     NEW(&c->memory, c->frames, totals->programs);
     NEW(&c->memory, c->inputs, info->input_count);
+    NEW(&c->memory, c->grows, info->input_count);
     NEW(&c->memory, c->wanted, info->output_count);
     NEW(&c->memory, c->targets, info->output_count);
     NEW(&c->memory, c->results, info->output_count);

@@ -22,8 +22,9 @@ typedef struct context {
     char *arena;
     size_t arena_bytes;
     cuda_lane lane;
-    /* For the session: one for each of the model's inputs, and three for each output. */
+    /* For the session: two for each of the model's inputs, and three for each output. */
     tarn_value **inputs;
+    bool *grows;
     bool *wanted;
     tarn_value **targets;
     tarn_value **results;

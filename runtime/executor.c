@@ -2,6 +2,7 @@
 #include "base/stack.h"
 #include "runtime/context.h"
 
+#include <stddef.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -130,6 +131,12 @@ static tarn_status *run_planned(context *c, const segment *s, const demand *d, t
         const tensor *t = &p->outputs[i];
         if (!tensor_present(t))
             continue;
+        if (t->capacity) {
+            tensor grown = *t;
+            grown.data = io->inputs[p->grown_from[i]]->data;
+            clear(value);
+            TRY(value_borrow(&grown, value));
+        }
         /* A caller's tensor that does not fit is dropped here, and reported by the session. */
         if (*value &&
             ((*value)->tensor.type != t->type || !shape_equal(&(*value)->tensor.shape, &t->shape)))
@@ -218,7 +225,9 @@ static tarn_status *evaluate(nested_evaluation *nested, tarn_value **frame) {
 
 static tarn_status *run_dynamic(context *c, const segment *s, tarn_value **frame) {
     const node *n = graph_node(s->program->graph, s->first_node);
-    region memory = {0};
+    /* Enough for most nodes, which then allocate nothing for their lists of values. */
+    _Alignas(max_align_t) char room[128];
+    region memory = {.next = room, .left = sizeof room};
     nested_evaluation nested = {{.node = n, .memory = &memory, .run_subgraph = run_subgraph}, c, s};
     tarn_status *status = evaluate(&nested, frame);
     for (int i = 0; nested.evaluation.out && i < n->outputs; i++)

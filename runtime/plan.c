@@ -271,17 +271,27 @@ static tarn_status *build(planner *pl, const plan_request *r, bool *fits) {
     TRY(blueprint_resize(pl->env, p->blueprint, p->inputs, &g, fits));
     if (!*fits)
         return NULL;
+    size_t *grown_from;
+    TRY(plan_caches(pl, r, &g, &grown_from));
     TRY(avoid_copies(&g));
     list sections = {0};
     if (!p->lane && pl->env->kernels != TARN_KERNELS_REFERENCE)
         TRY(slice_batches(&g, &pl->env->cpu, &pl->scratch, &sections));
     NEW(&pl->scratch, pl->edges, (size_t)g.edge_count);
     NEW(&p->memory, p->outputs, s->outputs.count);
+    NEW(&p->memory, p->grown_from, s->outputs.count);
     TRY(plan_inputs(pl, &g));
     TRY(plan_nodes(pl, &g, &sections));
     for (size_t i = 0, planned = 0; i < s->outputs.count; i++) {
-        if (demand_has_output(r->demand, s, i))
-            TRY(plan_output(pl, g.outputs.items[planned++], i));
+        if (!demand_has_output(r->demand, s, i))
+            continue;
+        const edge *e = g.outputs.items[planned];
+        TRY(plan_output(pl, e, i));
+        if (grown_from[planned++]) {
+            p->grown_from[i] = grown_from[planned - 1] - 1;
+            p->outputs[i].shape = e->sized_as->tensor.shape;
+            p->outputs[i].capacity = p->inputs[p->grown_from[i]].capacity;
+        }
     }
     return arena_lay_out(p);
 }
@@ -309,8 +319,10 @@ tarn_status *plan_create(const environment *env, cuda_lane *lane, const blueprin
 static bool has_inputs(const plan *p, const plan_request *r) {
     for (size_t i = 0; i < r->segment->inputs.count; i++) {
         const tensor *a = &p->inputs[i], *b = r->inputs[i];
-        if (a->type != b->type || !shape_equal(&a->shape, &b->shape) ||
-            (a->constancy == PLAN_CONSTANT && memcmp(a->data, b->data, tensor_bytes(a)) != 0))
+        if (a->type != b->type || a->capacity != b->capacity ||
+            !shape_equal(&a->shape, &b->shape) ||
+            (a->constancy == PLAN_CONSTANT &&
+             (b->capacity || memcmp(a->data, b->data, tensor_bytes(a)) != 0)))
             return false;
     }
     return true;

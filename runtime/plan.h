@@ -43,9 +43,10 @@ typedef struct plan {
     region memory;
     const blueprint *blueprint; /* must outlive it */
     team team;
-    tensor *inputs;  /* those that are keyed have data */
-    tensor *outputs; /* those that are not demanded are not present */
-    list steps;      /* of planned_step */
+    tensor *inputs;     /* those that are keyed have data */
+    tensor *outputs;    /* those that are not demanded are not present */
+    size_t *grown_from; /* for an output with a capacity: the input whose memory it is */
+    list steps;         /* of planned_step */
     size_t arena_bytes;
     cuda_lane *lane; /* NULL in a plan for the CPU alone */
     size_t gpu_arena_bytes;

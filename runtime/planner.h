@@ -38,6 +38,12 @@ TARN_MUST_USE tarn_status *add_copy(planner *pl, const edge *e, const placed *fr
 
 TARN_MUST_USE tarn_status *find_original(planner *pl, const edge *e, placed **result);
 
+/* Rewrites `g` for the request's caches. For each of its outputs, `*grown_from` gets 1 + the input
+ * that it has grown in place, or 0. Such an edge is the whole memory, `sized_as` the rows in use.
+ */
+TARN_MUST_USE tarn_status *plan_caches(planner *pl, const plan_request *r, graph *g,
+                                       size_t **grown_from);
+
 /* These two go round the steps of a section. */
 TARN_MUST_USE tarn_status *open_batch_loop(planner *pl, const batch_section *section,
                                            batch_loop **result);

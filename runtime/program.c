@@ -7,6 +7,7 @@ typedef struct edge_facts {
     size_t defined_in;
     size_t last_read_in;
     size_t decides_shapes_in;
+    int data_reads;
     bool from_shapes; /* computed from constants and shapes alone */
     bool returned;
 } edge_facts;
@@ -52,6 +53,7 @@ static tarn_status *place_node(builder *b, const node *n, segment **open) {
         if (f->defined_in != segments->count && f->last_read_in != segments->count)
             TRY(list_append(b->graph->memory, &(*open)->inputs, n->in[i]));
         f->last_read_in = segments->count;
+        f->data_reads += !input_in(i, n->op->shape_only_inputs);
     }
     for (int i = 0; i < n->outputs; i++) {
         if (n->out[i])
@@ -133,6 +135,18 @@ static tarn_status *prepare_dynamic(builder *b, segment *s, const node *n) {
     return NULL;
 }
 
+static const edge *find_updated(const builder *b, const edge *output) {
+    const node *n = output->producer;
+    const edge_facts *made = &b->facts[output->id];
+    for (int k = 0; n && k < n->outputs && made->last_read_in <= made->defined_in; k++) {
+        int index = n->out[k] == output ? node_updated_input(n, k) : -1;
+        if (index >= 0 && b->facts[n->in[index]->id].data_reads == 1 &&
+            !b->facts[n->in[index]->id].returned)
+            return n->in[index];
+    }
+    return NULL;
+}
+
 static tarn_status *cut(builder *b, region *scratch) {
     graph *g = b->graph;
     NEW(scratch, b->facts, (size_t)g->edge_count);
@@ -146,6 +160,9 @@ static tarn_status *cut(builder *b, region *scratch) {
         b->facts[e->id].returned = true;
         TRY(wrap_if_constant(b, e));
     }
+    NEW(g->memory, b->program->updated, g->outputs.count);
+    for (size_t i = 0; i < g->outputs.count; i++)
+        b->program->updated[i] = find_updated(b, g->outputs.items[i]);
     for (size_t i = 0; i < b->program->segments.count; i++) {
         segment *s = b->program->segments.items[i];
         const node *first = graph_node(g, s->first_node);

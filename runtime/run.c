@@ -85,17 +85,61 @@ static tarn_status *check_request(const request *r, bool *overrides) {
     return NULL;
 }
 
-static bool overlaps_an_input(const request *r, const tensor *target) {
-    uintptr_t begin = (uintptr_t)target->data, end = begin + tensor_bytes(target);
-    for (size_t i = 0; i < r->input_count; i++) {
-        const tensor *t = &r->inputs[i].value->tensor;
-        if ((uintptr_t)t->data < end && t->data && begin < (uintptr_t)t->data + tensor_bytes(t))
-            return true;
-    }
-    return false;
+static bool overlap(const tensor *a, const tensor *b) {
+    uintptr_t first = (uintptr_t)a->data, second = (uintptr_t)b->data;
+    return first && second && first < second + tensor_extent(b) &&
+           second < first + tensor_extent(a);
 }
 
-static tarn_status *bind(const request *r, const instance *in, context *c) {
+static size_t overlapping_inputs(const request *r, const tensor *t) {
+    size_t count = 0;
+    for (size_t i = 0; i < r->input_count; i++)
+        count += overlap(&r->inputs[i].value->tensor, t);
+    return count;
+}
+
+/* The place of the input that `target` is, if the output may be written over it; else -1. */
+static ptrdiff_t updated_input(const program *p, const context *c, size_t output,
+                               const tensor *target) {
+    for (size_t i = 0; p->updated[output] && i < p->graph->inputs.count; i++) {
+        if (p->graph->inputs.items[i] != p->updated[output])
+            continue;
+        const tensor *t = &c->inputs[i]->tensor;
+        bool same = t->data == target->data && t->type == target->type &&
+                    t->capacity == target->capacity && shape_equal(&t->shape, &target->shape);
+        return same ? (ptrdiff_t)i : -1;
+    }
+    return -1;
+}
+
+static tarn_status *bind_outputs(const request *r, const program *p, context *c, region *copies) {
+    size_t inputs = p->graph->inputs.count;
+    memset(c->grows, 0, inputs);
+    for (size_t i = 0; i < r->output_count; i++) {
+        size_t output = position(&r->out, r->outputs[i].name, i);
+        c->wanted[output] = true;
+        /* Strings are copied in afterwards, so that a failed run leaves none dangling. So is a
+         * result whose memory the run may still have to read. */
+        tarn_value *target = r->outputs[i].value;
+        if (!target || target->tensor.type == TARN_STRING)
+            continue;
+        size_t overlaps = overlapping_inputs(r, &target->tensor);
+        ptrdiff_t updated = overlaps == 1 ? updated_input(p, c, output, &target->tensor) : -1;
+        if (target->tensor.capacity && updated >= 0)
+            c->grows[updated] = true;
+        else if (!target->tensor.capacity && (!overlaps || updated >= 0))
+            c->targets[output] = target;
+    }
+    for (size_t i = 0; i < inputs; i++) {
+        if (c->inputs[i]->tensor.capacity && !c->grows[i]) {
+            TRY(value_copy_tensor(&c->inputs[i]->tensor, &c->inputs[i]));
+            TRY(value_free_with(copies, c->inputs[i]));
+        }
+    }
+    return NULL;
+}
+
+static tarn_status *bind(const request *r, const instance *in, context *c, region *copies) {
     size_t count = in->model.graph->inputs.count;
     memset(c->inputs, 0, count * sizeof(tarn_value *));
     memset(c->wanted, 0, r->out.count);
@@ -112,31 +156,46 @@ static tarn_status *bind(const request *r, const instance *in, context *c) {
         if (!c->inputs[i])
             return WRONG("input \"%s\" is missing", r->in.items[i]->name);
     }
-    for (size_t i = 0; i < r->output_count; i++) {
-        size_t output = position(&r->out, r->outputs[i].name, i);
-        c->wanted[output] = true;
-        /* Strings are copied in afterwards, so that a failed run leaves none dangling. So is a
-         * result whose memory the run may still have to read. */
-        tarn_value *target = r->outputs[i].value;
-        if (target && target->tensor.type != TARN_STRING && !overlaps_an_input(r, &target->tensor))
-            c->targets[output] = target;
-    }
-    return NULL;
+    return bind_outputs(r, in->program, c, copies);
 }
 
-static tarn_status *fill(const tarn_binding *target, const tarn_value *result) {
-    const tensor *to = &target->value->tensor, *from = &result->tensor;
-    if (result == target->value)
-        return NULL;
+/* What the target will be. A cache takes the result's number of rows. */
+static tensor filled(const tensor *target, const tensor *result) {
+    tensor t = *target;
+    if (t.capacity && t.shape.rank == result->shape.rank)
+        t.shape.dims[t.shape.rank - 2] = result->shape.dims[t.shape.rank - 2];
+    return t;
+}
+
+static tarn_status *check_fit(const tarn_binding *target, const tarn_value *result) {
+    const tensor *given = &target->value->tensor, *from = &result->tensor;
+    tensor to = filled(given, from);
     if (result->kind != TARN_TENSOR)
         return WRONG("output \"%s\" is %s, which cannot fill a tensor", target->name,
                      kind_name(result->kind));
-    if (to->type != from->type || !shape_equal(&to->shape, &from->shape))
+    if (to.type != from->type || !shape_equal(&to.shape, &from->shape))
         return WRONG("output \"%s\" is %s %s, but the tensor given for it is %s %s", target->name,
                      tarn_dtype_name(from->type), shape_format(&from->shape).text,
-                     tarn_dtype_name(to->type), shape_format(&to->shape).text);
-    memmove(to->data, from->data, tensor_bytes(to));
-    tarn_status *status = value_own_text(target->value);
+                     tarn_dtype_name(to.type), shape_format(&given->shape).text);
+    if (to.capacity && to.shape.dims[to.shape.rank - 2] > to.capacity)
+        return WRONG("output \"%s\" is %s, but its cache has room for only %" PRId32 " rows",
+                     target->name, shape_format(&from->shape).text, to.capacity);
+    return NULL;
+}
+
+static bool is_in_place(const tarn_value *target, const tarn_value *result) {
+    return target && target->tensor.data == result->tensor.data &&
+           target->tensor.capacity == result->tensor.capacity;
+}
+
+static tarn_status *fill(tarn_value *target, const tarn_value *result) {
+    tensor *to = &target->tensor;
+    if (to->capacity)
+        *to = filled(to, &result->tensor);
+    if (is_in_place(target, result))
+        return NULL;
+    tensor_copy_rows(to, &result->tensor);
+    tarn_status *status = value_own_text(target);
     if (status)
         memset(to->data, 0, tensor_bytes(to));
     return status;
@@ -146,14 +205,16 @@ static tarn_status *fill(const tarn_binding *target, const tarn_value *result) {
 static tarn_status *deliver(const request *r, context *c) {
     for (size_t i = 0; i < r->output_count; i++) {
         tarn_value **result = &c->results[position(&r->out, r->outputs[i].name, i)];
+        const tarn_value *target = r->outputs[i].value;
+        if (target)
+            TRY(check_fit(&r->outputs[i], *result));
         /* A result that is an input must be copied before any tensor over that input is filled. */
-        if (!r->outputs[i].value ||
-            ((*result)->kind == TARN_TENSOR && overlaps_an_input(r, &(*result)->tensor)))
+        if (!target || (!is_in_place(target, *result) && overlapping_inputs(r, &(*result)->tensor)))
             TRY(value_detach(result));
     }
     for (size_t i = 0; i < r->output_count; i++) {
         if (r->outputs[i].value)
-            TRY(fill(&r->outputs[i], c->results[position(&r->out, r->outputs[i].name, i)]));
+            TRY(fill(r->outputs[i].value, c->results[position(&r->out, r->outputs[i].name, i)]));
     }
     for (size_t i = 0; i < r->output_count; i++) {
         if (!r->outputs[i].value)
@@ -172,7 +233,8 @@ static tarn_status *run(tarn_session *s, const request *r, const tarn_run_option
     instance *in;
     context *c;
     TRY(session_acquire(s, overrides, &in, &c));
-    tarn_status *status = bind(r, in, c);
+    region copies = {0};
+    tarn_status *status = bind(r, in, c, &copies);
     if (!status)
         status = context_run(c, in->program, &options);
     if (!status)
@@ -181,6 +243,7 @@ static tarn_status *run(tarn_session *s, const request *r, const tarn_run_option
         tarn_value_free(c->results[i]);
         c->results[i] = NULL;
     }
+    region_free(&copies);
     session_release(s, in, c);
     return status;
 }

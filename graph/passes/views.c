@@ -29,14 +29,6 @@ static bool take_transpose(node *n, int k) {
     return true;
 }
 
-/* `length` positions from `start` along one axis. */
-static void view_of_range(const shape *whole, int axis, int64_t start, int64_t length, view *v) {
-    *v = (view){whole->rank};
-    for (int a = 0; a < whole->rank; a++)
-        v->axes[a] = (view_axis){a == axis ? length : whole->dims[a], a, 1};
-    v->starts[axis] = start;
-}
-
 /* `e` as a view of its producer's input 0, which may be made in `room`; else NULL. */
 static const view *as_view(const edge *e, view *room) {
     const node *n = e->producer;

@@ -129,6 +129,14 @@ TARN_API TARN_MUST_USE tarn_status *tarn_tensor_create(tarn_dtype type, const in
 TARN_API TARN_MUST_USE tarn_status *tarn_tensor_wrap(tarn_dtype type, const int64_t *dims,
                                                      size_t rank, void *data, tarn_value **tensor);
 
+/* A tensor that grows in place, for a model's keys or values. `dims` describes the caller's memory,
+ * as for tarn_tensor_wrap. Along the last axis but one, only the first `rows` are in use, and that
+ * is the shape that the value has. Give it to a run as an input, and as the output that extends
+ * that input: the run adds the new rows, and updates the shape. */
+TARN_API TARN_MUST_USE tarn_status *tarn_cache_wrap(tarn_dtype type, const int64_t *dims,
+                                                    size_t rank, void *data, int64_t rows,
+                                                    tarn_value **cache);
+
 /* A sequence of tensors of element type `type`. It takes its own references to the items. */
 TARN_API TARN_MUST_USE tarn_status *tarn_sequence_create(tarn_dtype type, tarn_value *const *items,
                                                          size_t count, tarn_value **sequence);
@@ -348,7 +356,7 @@ typedef struct tarn_run_options {
  * is computed. Where an output's value is NULL, the run stores a new value there for the caller to
  * free. Otherwise it must be a tensor of the result's type and shape that overlaps no other
  * output, and the run fills it; after an error its contents are unspecified. If it overlaps an
- * input, it is filled last. */
+ * input, the result is as if it were filled last. */
 TARN_API TARN_MUST_USE tarn_status *tarn_session_run(tarn_session *session,
                                                      const tarn_run_options *options,
                                                      const tarn_binding *inputs, size_t input_count,

@@ -18,7 +18,7 @@
     X(map_keys) X(map_values) X(value_free) X(value_kind) X(value_dtype) X(value_item_count)       \
     X(value_item) X(tensor_rank) X(tensor_dims) X(tensor_count) X(tensor_data) X(session_open)     \
     X(session_open_memory) X(session_free) X(session_info) X(session_run) X(pool_output_shape)     \
-    X(pool_forward) X(pool_backward)
+    X(pool_forward) X(pool_backward) X(cache_wrap)
 /* clang-format on */
 
 /* The library is loaded at run time, since TARN_LIBRARY may choose it. */
@@ -83,6 +83,8 @@ int read_dims(PyObject *shape, int64_t *dims);
 PyObject *dims_to_tuple(const int64_t *dims, size_t rank);
 
 PyObject *make_tensor(PyObject *module, PyObject *arguments);
+PyObject *make_cache(PyObject *module, PyObject *arguments);
+PyObject *shape_of(PyObject *module, PyObject *object);
 PyObject *make_strings(PyObject *module, PyObject *arguments);
 PyObject *make_sequence(PyObject *module, PyObject *arguments);
 PyObject *make_optional(PyObject *module, PyObject *item);

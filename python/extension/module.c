@@ -66,6 +66,8 @@ static PyMethodDef functions[] = {
     {"load", load, METH_VARARGS},
     {"set_hooks", set_hooks, METH_VARARGS},
     {"tensor", make_tensor, METH_VARARGS},
+    {"cache", make_cache, METH_VARARGS},
+    {"shape", shape_of, METH_O},
     {"strings", make_strings, METH_VARARGS},
     {"sequence", make_sequence, METH_VARARGS},
     {"optional", make_optional, METH_O},

@@ -108,6 +108,33 @@ PyObject *make_tensor(PyObject *module, PyObject *arguments) {
     return ok ? value_adopt(value, array) : NULL;
 }
 
+PyObject *make_cache(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *array;
+    int type;
+    long long rows;
+    Py_buffer view;
+    if (!PyArg_ParseTuple(arguments, "OiL", &array, &type, &rows) ||
+        PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE) < 0)
+        return NULL;
+    int64_t dims[PyBUF_MAX_NDIM];
+    for (int a = 0; a < view.ndim; a++)
+        dims[a] = view.shape[a];
+    tarn_value *value = NULL;
+    bool ok = succeeded(
+        tarn.cache_wrap((tarn_dtype)type, dims, (size_t)view.ndim, view.buf, rows, &value));
+    PyBuffer_Release(&view);
+    return ok ? value_adopt(value, array) : NULL;
+}
+
+PyObject *shape_of(PyObject *module, PyObject *object) {
+    (void)module;
+    tarn_value *value;
+    return value_argument(object, &value)
+               ? dims_to_tuple(tarn.tensor_dims(value), tarn.tensor_rank(value))
+               : NULL;
+}
+
 int read_dims(PyObject *shape, int64_t *dims) {
     Py_ssize_t rank = PyTuple_Size(shape);
     if (rank > MOST_DIMS)

@@ -7,11 +7,20 @@ session = tarn.InferenceSession("model.onnx")
 import numpy as np
 
 from tarn import _dtypes, _errors, _library, _values
+from tarn._cache import Cache
 from tarn._errors import Error
 from tarn._pool import Pool
 from tarn._session import InferenceSession, ModelMetadata, NodeArg, SessionOptions
 
-__all__ = ["Error", "InferenceSession", "ModelMetadata", "NodeArg", "Pool", "SessionOptions"]
+__all__ = [
+    "Cache",
+    "Error",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "Pool",
+    "SessionOptions",
+]
 __version__: str = _library.VERSION
 
 _library.core.set_hooks(

@@ -7,10 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import NDArray
+
 from tarn import _dtypes
+from tarn._cache import Cache
 from tarn._errors import Error
 from tarn._library import core
-from tarn._values import MAP, MAP_ROWS, OPTIONAL, SEQUENCE
+from tarn._values import MAP, MAP_ROWS, OPTIONAL, SEQUENCE, to_target
 
 if TYPE_CHECKING:
     from tarn._core import Port, Session, Value
@@ -166,13 +169,26 @@ class InferenceSession:
     def get_modelmeta(self) -> ModelMetadata:
         return self._metadata
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        *,
+        into: Mapping[str, NDArray[Any] | Cache] | None = None,
+    ) -> list[Any]:
         """Returns the named outputs; all of them for None.
 
         A tensor is a NumPy array, a sequence is a list, a map is a dict, and an optional is its
-        content or None. Strings come back as arrays of str objects.
+        content or None. Strings come back as arrays of str objects. The outputs that `into` names
+        are written there, whether or not they are returned.
         """
-        return self._run(output_names, input_feed, None, None)
+        if not into:
+            return self._run(output_names, input_feed, None, None)
+        returned = list(output_names or (port[0] for port in self._outputs))
+        names = list(dict.fromkeys([*returned, *into]))
+        targets = tuple(to_target(into[name]) if name in into else None for name in names)
+        results = dict(zip(names, self._run(names, input_feed, targets, None), strict=True))
+        return [into.get(name, results[name]) for name in returned]
 
     def _run(
         self,

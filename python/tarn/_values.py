@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tarn import _dtypes
+from tarn._cache import Cache
 from tarn._errors import Error
 from tarn._library import core
 
@@ -55,6 +56,8 @@ def to_tensor(source: Any, declared: int = _dtypes.UNDEFINED) -> Value:
     """Dense, aligned arrays in native byte order are not copied."""
     if source is None:
         raise Error("expected a tensor, not None")
+    if isinstance(source, Cache):
+        return source._value
     if _speaks_dlpack(source):
         return _from_dlpack(source)
     array = _as_array(source, declared)
@@ -71,8 +74,12 @@ def to_array(source: Any) -> NDArray[Any]:
     return np.asarray(core.to_python(_from_dlpack(source)) if _speaks_dlpack(source) else source)
 
 
-def to_target(array: NDArray[Any]) -> Value:
+def to_target(array: NDArray[Any] | Cache) -> Value:
     """For the library to write into, so it is never a copy."""
+    if isinstance(array, Cache):
+        return array._value
+    if not isinstance(array, np.ndarray):
+        raise Error(f"an output goes into an array or a Cache, not {type(array).__name__}")
     flags = array.flags
     if not (flags.c_contiguous and flags.aligned and flags.writeable and array.dtype.isnative):
         raise Error("an output's array must be writable, C-contiguous and aligned")

@@ -146,6 +146,11 @@ def loop_with_scan_output(count):
     return loop(count, body, ["after", "kept"], node("Neg", "x", "start"))
 
 
+def loop_that_appends(count):
+    body = [node("SequenceInsert", "before x", "after")]
+    return loop(count, body, ["after"], node("SequenceEmpty", "", "start"))
+
+
 def external_weights(count):
     model = fused_products(count)
     for weight in model.graph.initializer:
@@ -158,7 +163,7 @@ def external_weights(count):
 GRAPHS = [
     *(chain, reversed_chain, identities, views, foldable_chain, shape_arithmetic),
     *(initializers, defaults, fused_products, external_weights, function_calls),
-    *(data_dependent_segments, branches, captures, loop_with_scan_output),
+    *(data_dependent_segments, branches, captures, loop_with_scan_output, loop_that_appends),
     *(inputs, outputs, wide_concat, wide_split, wide_sequence),
 ]
 

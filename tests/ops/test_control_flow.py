@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from modelkit import parse, random
-from nodekit import Model, assert_same, session
+from nodekit import AUTO, Model, assert_same, session
 
 GROWING_LOOP = """
 g (int64 n, bool go, float[N] x, int64 stop) => (float[M] grown, float[T,N] steps) {
@@ -184,3 +184,18 @@ def test_sequence_map():
 def test_wrong_values_are_refused(nodes, saying):
     model = parse(f"g (float[2] x, int64 i) => (y) {{ {nodes} }}")
     Model(model, {"x": random(2), "i": np.array(0)}).fails(saying)
+
+
+def test_sequences_that_grow_from_one_stay_apart():
+    model = parse(
+        """
+        g (float[1] a, float[1] b) => (seq(float) stem, seq(float) left, seq(float) right) {
+            empty = SequenceEmpty()
+            one = SequenceInsert(empty, a)
+            stem = SequenceInsert(one, a)
+            left = SequenceInsert(stem, a)
+            right = SequenceInsert(stem, b)
+        }"""
+    )
+    a, b = np.float32([1]), np.float32([2])
+    Model(model, {"a": a, "b": b}).gives([a, a], [a, a, a], [a, a, b], on=AUTO)

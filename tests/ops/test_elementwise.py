@@ -173,3 +173,11 @@ def test_threads_share_the_elements():
     Node("Sigmoid", x).computes(sigmoid(x), on=THREADED)
     Node("Mul", x, y).computes(x * y, on=THREADED)
     Node("Where", x > 0, x, y).computes(np.where(x > 0, x, y), dtype=x.dtype, on=THREADED)
+
+
+@pytest.mark.parametrize(("op", "function"), [("Sin", np.sin), ("Cos", np.cos)])
+def test_sines_are_precise_at_any_size_and_near_their_zeros(op, function):
+    sizes = np.geomspace(1e-30, 1e30, 4000)
+    zeros = np.arange(1, 600_000, 97) * np.pi / 2
+    x = np.float32([0, -0.0, *sizes, *-sizes, *zeros, *np.linspace(-7, 7, 4000)])
+    Node(op, x).computes(function(x.astype(float)), rtol=3e-7, atol=0)

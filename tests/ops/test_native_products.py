@@ -101,3 +101,19 @@ def test_a_nan_reaches_only_its_own_windows():
     x[0, 1, 6] = np.nan
     y = Node("Conv", x, w, constants=[1], pads=[1, 1]).output(kernels="native", fixed_shapes=True)
     np.testing.assert_allclose(y, convolve(x, w, pads=[1, 1]), atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 7, 9, 14])
+@pytest.mark.parametrize(("depth", "columns"), [(5, 1), (9, 211), (50_000, 19)])
+def test_few_rows_and_deep_panels(rows, depth, columns):
+    x, w = random(rows, depth), random(depth, columns, seed=1) / np.float32(depth**0.5)
+    case = Case([node("MatMul", "x w", "c")], {"x": x}, {"w": w})
+    expected = case.add_random_epilogue(np.random.default_rng(rows), x.astype(float) @ w)
+    case.check(expected, "native", threads=1 + rows % 2)
+
+
+def test_a_deep_convolution():
+    x, w = random(1, 9000, 9), random(5, 9000, 5, seed=1) / np.float32(200)
+    case = Case([node("Conv", "x w", "c", pads=[2, 2])], {"x": x}, {"w": w})
+    expected = case.add_random_epilogue(np.random.default_rng(0), convolve(x, w, pads=[2, 2]))
+    case.check(expected, "native")

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from nodekit import ROUNDING, Node, every_kernel
+from modelkit import random
+from nodekit import ROUNDING, THREADED, Node, every_kernel
 from samples import normal, pick
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -95,3 +96,14 @@ def test_bad_arguments():
         Node("LSTM", *inputs[:4], np.full(3, length, np.int32)).fails("from 0 to 4")
     Node("LSTM", *inputs, activations=["Tanh"]).fails("expected 3")
     Node("LSTM", *inputs, activations=["Tanh", "Tanh", "Gelu"]).fails("Gelu")
+
+
+@pytest.mark.parametrize(("op", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+@pytest.mark.parametrize(("batch", "hidden"), [(1, 5), (2, 32), (3, 70), (100, 8)])
+@pytest.mark.parametrize("direction", ["reverse", "bidirectional"])
+def test_constant_weights_are_packed(op, gates, batch, hidden, direction):
+    ways = 1 + (direction == "bidirectional")
+    w, r = (random(ways, gates * hidden, n, seed=n) / 4 for n in (6, hidden))
+    attributes = {"hidden_size": hidden, "direction": direction}
+    case = Node(op, random(9, batch, 6), w, r, outputs=2, constants=[1, 2], **attributes)
+    case.gives(*case.run(kernels="reference"), tolerance=1e-4, on=THREADED)

@@ -2,6 +2,7 @@
 #include "backends/backend.h"
 #include "backends/cpu/support/copy.h"
 #include "graph/ops/axis.h"
+#include "graph/ops/movement/append.h"
 
 /* Copies between `part` and the stretch of `whole` that begins at `start` along `axis`. */
 static void copy_part(const tensor *whole, int axis, int64_t start, const tensor *part, bool join) {
@@ -21,9 +22,17 @@ static tarn_status *run_concat(step *s) {
     int axis = call_axis(&s->call);
     int64_t start = 0;
     for (const tensor *in = s->call.in; in < s->call.in + s->call.inputs; in++) {
-        copy_part(&s->call.out[0], axis, start, in, true);
+        if (in->data != s->call.out[0].data)
+            copy_part(&s->call.out[0], axis, start, in, true);
         start += tensor_count(in) ? in->shape.dims[axis] : 0; /* an empty one may lack the axis */
     }
+    return NULL;
+}
+
+static tarn_status *run_append(step *s) {
+    const tensor *whole = &s->call.out[0];
+    copy_part(whole, whole->shape.rank - 2, ((const append_params *)s->call.params)->first_row,
+              &s->call.in[1], true);
     return NULL;
 }
 
@@ -68,5 +77,6 @@ static tarn_status *prepare_split(prepare_context *context, step *s) {
 const kernel portable_concat_kernels[] = {
     {"Concat", prepare_concat, KERNEL_PICKS_LAYOUTS},
     {"Split", prepare_split, KERNEL_PICKS_LAYOUTS},
+    {"append", .run = run_append},
     {0},
 };

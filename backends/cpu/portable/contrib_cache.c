@@ -97,24 +97,27 @@ static void place_token(const head *h, int64_t token, const tensor *to, int64_t 
         turn_head(h->step, to, at, angle_row(h->call, &h->span, h->sample, token));
 }
 
-/* Fills the head's rows of `cache` with the positions from `first` on, and then with zeros. */
+/* Fills the head's rows of `cache` with the positions from `first` on, and then with zeros. If it
+ * is the past's own memory, what is there already stays. */
 static void write_cache(const head *h, const tensor *cache, int64_t first) {
     const cache_params *p = h->call->params;
     const span *s = &h->span;
     if (!tensor_present(cache) || !tensor_count(cache))
         return;
-    int64_t size = p->head_size, rows = cache->shape.dims[2],
-            plane = h->sample * p->kv_heads + h->index;
-    size_t row_bytes = (size_t)size * tarn_dtype_size(cache->type);
     const tensor *past = &h->call->in[CACHE_PAST_KEY + h->part - CACHE_KEY];
-    if (s->first_new_key > first)
-        memcpy(tensor_at(cache, plane * rows * size),
-               tensor_at(past, (plane * p->past_rows + first - s->first_past) * size),
-               (size_t)(s->first_new_key - first) * row_bytes);
+    int64_t size = p->head_size, plane = h->sample * p->kv_heads + h->index;
+    int64_t start = plane * cache->shape.dims[2], used = s->end - first;
+    size_t row_bytes = (size_t)size * tarn_dtype_size(cache->type);
+    bool in_place = cache->data == past->data;
+    if (s->first_new_key > first && (!in_place || first != s->first_past))
+        memmove(tensor_at(cache, start * size),
+                tensor_at(past, (plane * past->shape.dims[2] + first - s->first_past) * size),
+                (size_t)(s->first_new_key - first) * row_bytes);
     for (int64_t at = max_i64(first, s->first_new_key); at < s->end; at++)
-        place_token(h, at - s->first_new_key, cache, (plane * rows + at - first) * size);
-    int64_t used = s->end - first;
-    memset(tensor_at(cache, (plane * rows + used) * size), 0, (size_t)(rows - used) * row_bytes);
+        place_token(h, at - s->first_new_key, cache, (start + at - first) * size);
+    int64_t rows = in_place && !p->window ? max_i64(p->past_rows, p->total) : cache->shape.dims[2];
+    int64_t kept = in_place ? max_i64(used, p->past_rows) : used;
+    memset(tensor_at(cache, (start + kept) * size), 0, (size_t)(rows - kept) * row_bytes);
 }
 
 static void write_heads(void *context, int64_t begin, int64_t end, int thread) {
@@ -127,8 +130,8 @@ static void write_heads(void *context, int64_t begin, int64_t end, int thread) {
         head h = {s, c, .sample = item / p->kv_heads, .index = item % p->kv_heads};
         h.span = span_of(c, h.sample);
         for (h.part = CACHE_KEY; h.part <= CACHE_VALUE; h.part++) {
-            write_cache(&h, &c->out[h.part], h.span.first_present);
             write_cache(&h, &c->out[CACHE_ALL_KEYS + h.part - CACHE_KEY], h.span.first_past);
+            write_cache(&h, &c->out[h.part], h.span.first_present);
         }
         h.part = CACHE_QUERY;
         for (int64_t i = 0; tensor_present(c->out) && i < p->queries * group; i++) {

@@ -42,6 +42,8 @@ static tarn_status *evaluate_insert(evaluation *e) {
     /* An empty sequence from a file need not say what it would hold. */
     if (tensor_present(&old->tensor))
         TRY(expect_same_type(&e->in[1]->tensor, "the item", &old->tensor));
+    if (position == old->item_count)
+        return value_append(old, e->in[1], &e->out[0]);
     TRY(value_new_container(TARN_SEQUENCE, e->in[1]->tensor.type, old->item_count + 1, &e->out[0]));
     for (size_t i = 0; i <= old->item_count; i++)
         e->out[0]->items[i] =

@@ -14,11 +14,12 @@ static void write_present(void *context, int64_t begin, int64_t end, int thread)
         const tensor *out = &c->out[operand];
         int64_t head = item / 2, size = p->stacks[operand].columns.length;
         size_t element = tarn_dtype_size(out->type);
-        for (int64_t at = 0, rows; tensor_present(out) && size && at < p->total; at += rows) {
+        int64_t first = p->past && out->data == c->in[ATTENTION_MASK + operand].data ? p->past : 0;
+        for (int64_t at = first, rows; tensor_present(out) && size && at < p->total; at += rows) {
             bool dense = attention_pitch(p, operand, at) == size;
             rows = dense ? attention_stretch_end(p, at, p->total) - at : 1;
             strip from = attention_row(c, operand, head * (p->q.count / p->k.count), at);
-            memcpy(tensor_at(out, (head * p->total + at) * size),
+            memcpy(tensor_at(out, (head * out->shape.dims[2] + at) * size),
                    (const char *)from.data + (size_t)from.offset * element,
                    (size_t)(rows * size) * element);
         }

@@ -84,7 +84,7 @@ static tarn_status *emit_multi_head(parser *p, edge_list in, int count, edge **o
                                infer_multi_head,
                                .params_size = sizeof(attention_params),
                                .max_outputs = 4,
-                               .stack_of = attention_stack_of};
+                               ATTENTION_ENGINE};
     attention_params a = {.left_window = -1,
                           .right_window = attr_flag(p, "unidirectional", false) ? 0 : -1,
                           .scale = attr_float(p, "scale", 0),

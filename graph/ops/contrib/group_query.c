@@ -107,6 +107,7 @@ static const op_def cache_row = {"KeyValueCache",
                                  .params_size = sizeof(cache_params),
                                  .max_outputs = CACHE_ALL_VALUES + 1,
                                  .value_inputs = INPUT(CACHE_TOTAL),
+                                 .updates = {0, 1 + CACHE_PAST_KEY, 1 + CACHE_PAST_VALUE},
                                  .shape_only_inputs = INPUT(CACHE_SCORE_BIAS)};
 
 static tarn_status *infer_cached_attention(call *c) {

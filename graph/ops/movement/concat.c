@@ -1,5 +1,6 @@
 /* Concat and Split. Their params start with the axis. */
 #include "graph/ops/axis.h"
+#include "graph/ops/movement/append.h"
 
 static tarn_status *parse_concat(parser *p, void *params) {
     if (parser_opset(p) >= 4)
@@ -88,9 +89,11 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
     return true;
 }
 
+const op_def append_op = {"Concat", .engine = "append"};
+
 const op_def concat_ops[] = {
     {"Concat", 1, 1, VARIADIC, TYPES_ALL, infer_concat, PARAMS(parse_concat, axis_params),
-     .variant = 1, .take_samples = take_samples, .flags = OP_FOLLOWS_WIDENED},
+     .variant = 1, .updates = {1}, .take_samples = take_samples, .flags = OP_FOLLOWS_WIDENED},
     {"Split", 1, 1, 2, TYPES_ALL, infer_split, PARAMS(parse_split, split_params),
      .max_outputs = VARIADIC, .value_inputs = INPUT(1), .take_samples = samples_of_one_operand,
      .flags = OP_FOLLOWS_WIDENED},

@@ -17,6 +17,13 @@ bool view_split(view *v, const shape *s) {
     return s->rank;
 }
 
+void view_of_range(const shape *whole, int axis, int64_t start, int64_t length, view *v) {
+    *v = (view){whole->rank};
+    for (int a = 0; a < whole->rank; a++)
+        v->axes[a] = (view_axis){a == axis ? length : whole->dims[a], a, 1};
+    v->starts[axis] = start;
+}
+
 walk view_walk(const view *v, const tensor *in, const tensor *out, int64_t *offset) {
     int64_t strides[MAX_RANK] = {0}, dense = 1;
     tensor_strides(in, strides);

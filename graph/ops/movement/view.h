@@ -28,6 +28,9 @@ typedef struct view_params {
  * row-major order. False if an axis of the view would straddle two of `s`. */
 bool view_split(view *v, const shape *s);
 
+/* `length` positions from `start` along one axis, and all of the others. */
+void view_of_range(const shape *whole, int axis, int64_t start, int64_t length, view *v);
+
 /* A simplified walk over the output (operand 0) and the input (operand 1, from `*offset`). */
 walk view_walk(const view *v, const tensor *in, const tensor *out, int64_t *offset);
 

@@ -22,8 +22,8 @@ strip attention_row(const call *c, attention_operand operand, int64_t problem, i
         return tensor_strip(&c->in[operand], stack_offset(s, problem, position - p->past),
                             s->columns.stride);
     int64_t head = problem / (p->q.count / p->k.count);
-    return tensor_strip(&c->in[ATTENTION_MASK + operand],
-                        (head * p->past + position) * s->columns.length, 1);
+    const tensor *past = &c->in[ATTENTION_MASK + operand];
+    return tensor_strip(past, (head * past->shape.dims[2] + position) * s->columns.length, 1);
 }
 
 key_range attention_visible(const call *c, int64_t problem, int64_t query) {
@@ -161,8 +161,8 @@ static tarn_status *parse_flex(parser *p, void *params) {
 }
 
 #define USING                                                                                      \
-    TYPES_FLOAT, infer_attention, PARAMS(parse_attention, attention_params),                       \
-        .max_outputs = 4, .stack_of = attention_stack_of
+    TYPES_FLOAT, infer_attention, PARAMS(parse_attention, attention_params), .max_outputs = 4,     \
+                                                                             ATTENTION_ENGINE
 
 const op_def attention_ops[] = {
     {"Attention", 23, 3, 6, USING, .flags = OP_WIDENS, .until = 23},

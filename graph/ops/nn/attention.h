@@ -86,6 +86,10 @@ TARN_MUST_USE tarn_status *infer_attention(call *c);
 
 matrix_stack *attention_stack_of(void *params, int input);
 
+/* For a row that takes a past. */
+#define ATTENTION_ENGINE                                                                           \
+    .updates = {0, 1 + ATTENTION_PAST_KEY, 1 + ATTENTION_PAST_VALUE}, .stack_of = attention_stack_of
+
 extern const op_def spelt_attention_op;
 
 /* The key or value at `position` of the whole sequence. */

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tarn import _dtypes, _values
+from tarn._cache import Cache
 from tarn._library import core
 from tarn.onnxruntime._exceptions import InvalidArgument, lacking
 
@@ -161,7 +162,7 @@ class IOBinding:
     def __init__(self, session: InferenceSession) -> None:
         self._inputs: dict[str, Any] = {}
         # None for an output that each run allocates.
-        self._outputs: dict[str, tuple[OrtValue, Value] | None] = {}
+        self._outputs: dict[str, tuple[OrtValue, Value] | Cache | None] = {}
         self._results: dict[str, OrtValue] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
@@ -179,8 +180,8 @@ class IOBinding:
         _require_cpu(device_type)
         self._inputs[name] = _array_at(buffer_ptr, shape, element_type)
 
-    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
-        self._inputs[name] = ortvalue.content
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue | Cache) -> None:
+        self._inputs[name] = ortvalue if isinstance(ortvalue, Cache) else ortvalue.content
 
     def bind_output(
         self,
@@ -199,12 +200,27 @@ class IOBinding:
         else:
             self.bind_ortvalue_output(name, OrtValue(_array_at(buffer_ptr, shape, element_type)))
 
-    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
-        self._outputs[name] = ortvalue, _values.to_target(ortvalue.numpy())
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue | Cache) -> None:
+        self._outputs[name] = (
+            ortvalue
+            if isinstance(ortvalue, Cache)
+            else (ortvalue, _values.to_target(ortvalue.numpy()))
+        )
+
+    def _targets(self) -> tuple[Value | None, ...]:
+        return tuple(
+            _values.to_target(bound) if isinstance(bound, Cache) else bound[1] if bound else None
+            for bound in self._outputs.values()
+        )
+
+    def _output(self, name: str) -> OrtValue:
+        bound = self._outputs[name]
+        if isinstance(bound, Cache):
+            return OrtValue(bound.numpy())
+        return bound[0] if bound else self._results.get(name, OrtValue(None))
 
     def get_outputs(self) -> list[OrtValue]:
-        outputs = self._outputs.items()
-        return [bound[0] if bound else self._results.get(n, OrtValue(None)) for n, bound in outputs]
+        return list(map(self._output, self._outputs))
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         values = self.get_outputs()

@@ -136,8 +136,7 @@ class InferenceSession:
         outputs = iobinding._outputs
         if not outputs:
             raise _exceptions.InvalidArgument("no output is bound")
-        targets = tuple(bound[1] if bound else None for bound in outputs.values())
-        results = self._run(tuple(outputs), iobinding._inputs, targets, run_options)
+        results = self._run(tuple(outputs), iobinding._inputs, iobinding._targets(), run_options)
         iobinding._results = dict(zip(outputs, map(OrtValue, results), strict=True))
 
     def end_profiling(self) -> str:

@@ -185,8 +185,8 @@ static tarn_status *run_block_matmul(step *s) {
 /* For a constant with `length` 32-bit items for each column. Its own memory is given back. */
 static tarn_status *interleave(prepare_context *context, const block_product *m, const tensor *t,
                                int64_t length, void **packed) {
-    tensor items = {
-        TARN_UINT32, .constancy = t->constancy, {2, {m->sizes.columns, length}}, t->data};
+    tensor items = {TARN_UINT32, .constancy = t->constancy,
+                    .shape = {2, {m->sizes.columns, length}}, .data = t->data};
     blocked_form form = {
         sizeof(uint32_t),
         m->panels * length * PANEL_WIDTH * (int64_t)sizeof(uint32_t),
