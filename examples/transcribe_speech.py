@@ -60,7 +60,11 @@ def main() -> None:
         (encoded,) = encoder.run(None, {"input_features": features.input_features})
         start = tokenizer.convert_tokens_to_ids(START)
         tokens = decode(decoder, encoded, start, tokenizer.eos_token_id)
-        print(tokenizer.decode(tokens, skip_special_tokens=True).strip())
+        print(
+            tokenizer.decode(
+                tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+            ).strip()
+        )
 
 
 if __name__ == "__main__":

@@ -178,7 +178,7 @@ tarn_status *program_build(const environment *env, graph *g, program_totals *tot
     graph_tidy(g);
     TRY(remove_identities(g));
     TRY(fold_constants(env, g, &totals->folding_budget));
-    TRY(fold_batch_norms(g));
+    TRY(fold_channel_scales(g));
     NEW(g->memory, *result, 1);
     **result = (program){totals->programs++, g};
     region scratch = {0};

@@ -1,6 +1,7 @@
 /* Softmax(masks(cap(scale * Q K'))) V, as exporters write it. Reshapes may lie between the steps.
  */
 #include "graph/ops/nn/attention.h"
+#include "graph/ops/math/matmul.h"
 #include "graph/ops/nn/softmax.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
@@ -25,12 +26,21 @@ static edge *after_reshapes(edge *e) {
     return e;
 }
 
+/* MatMul, or ONNX Runtime's with a factor or a transposed B; else NULL. */
+static const matmul_params *as_product(const node *n) {
+    const matmul_params *p = node_has_engine(n, "matmul") && !node_is(n, "Gemm") ? n->params : NULL;
+    return p && !p->transpose_a && !p->rows_first[0] && !p->rows_first[1] ? p : NULL;
+}
+
 /* The product, with the factors and the Tanh that may follow it. */
 static bool match_scores(edge *e, match *m) {
     float factor = 1, cap = 0;
     for (int step = 0; step < MOST_STEPS && (e = before_reshapes(e))->uses == 1; step++) {
         const node *n = e->producer;
-        if (node_is(n, "MatMul")) {
+        const matmul_params *product = as_product(n);
+        if (product) {
+            factor *= product->alpha;
+            m->params.keys_are_rows = product->transpose_b;
             m->params.softcap = cap;
             m->params.scale = cap != 0 ? (double)factor * cap : factor;
             m->in[0] = n->in[0];

@@ -12,11 +12,25 @@ static bool is_idle_dropout(const node *n) {
            (is_constant_scalar(training, TYPE(BOOL)) && !tensor_integer(&training->tensor, 0));
 }
 
-tarn_status *remove_idle_casts(graph *g) {
+/* The input that a node only hands on, or NULL. */
+static edge *handed_on(const node *n) {
+    if (node_has_engine(n, "cast"))
+        return n->in[0]->tensor.type == n->out[0]->tensor.type ? n->in[0] : NULL;
+    edge *only = NULL;
+    for (int i = 0; node_is(n, "Concat") && i < n->inputs; i++) {
+        if (only && tensor_count(&n->in[i]->tensor))
+            return NULL;
+        only = tensor_count(&n->in[i]->tensor) ? n->in[i] : only;
+    }
+    return only;
+}
+
+tarn_status *remove_idle_nodes(graph *g) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         node *n = graph_node(g, i);
-        if (node_has_engine(n, "cast") && n->in[0]->tensor.type == n->out[0]->tensor.type) {
-            n->out[0]->replacement = n->in[0];
+        edge *same = handed_on(n);
+        if (same) {
+            n->out[0]->replacement = same;
             n->op = NULL;
         }
     }

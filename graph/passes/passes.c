@@ -1,7 +1,7 @@
 #include "graph/passes/passes.h"
 
 tarn_status *fuse_patterns(graph *g, bool of_transformers) {
-    TRY(remove_idle_casts(g));
+    TRY(remove_idle_nodes(g));
     TRY(recognise_activations(g));
     TRY(recognise_log_softmaxes(g));
     if (of_transformers) {

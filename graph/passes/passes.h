@@ -10,8 +10,9 @@
 /* Removes Identity, and Dropout that does not train and whose mask is unused. */
 TARN_MUST_USE tarn_status *remove_identities(graph *g);
 
-/* Folds BatchNormalization into the constant weights of the Conv or Gemm before it. */
-TARN_MUST_USE tarn_status *fold_batch_norms(graph *g);
+/* Folds BatchNormalization, or a constant factor or term for each channel, into the constant
+ * weights of the Conv or matrix product before it. */
+TARN_MUST_USE tarn_status *fold_channel_scales(graph *g);
 
 /* ---- For a blueprint, when every edge has its type and shape. runtime/blueprint.h says what a
  * pass may rely on. It changes a node's attributes, from which `infer` makes the params afresh.
@@ -20,7 +21,8 @@ TARN_MUST_USE tarn_status *fold_batch_norms(graph *g);
 /* Runs the passes below in order. Those of transformers make nodes that only the CPU runs. */
 TARN_MUST_USE tarn_status *fuse_patterns(graph *g, bool of_transformers);
 
-TARN_MUST_USE tarn_status *remove_idle_casts(graph *g);
+/* Removes a Cast to the same type, and a Concat of which only one input is not empty. */
+TARN_MUST_USE tarn_status *remove_idle_nodes(graph *g);
 
 /* Makes one unary node of a Clip with constant bounds, and of activations that exporters write as
  * several operators. */

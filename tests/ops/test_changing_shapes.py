@@ -124,3 +124,46 @@ def test_free_sizes_generate_no_code(tarn):
     steps(tarn, model, {"x": random(1, 32, 9, 9)})
     plan = tarn.json("inspect", "planned.onnx", "--input", "x.npy")["plan"]
     assert {step["kernel"].partition(":")[0] for step in plan} == {"native"}
+
+
+def scaled(w, y, shape):
+    return w.Add(random(*shape, seed=2), w.Mul(y, random(*shape, seed=1)))
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape", "plan"),
+    [
+        ("conv", (1, 4, 1), ["Conv"]),
+        ("conv", (4, 1), ["Conv"]),
+        ("conv", (4,), ["Conv", "Mul", "Add"]),
+        ("conv", (1, 1, 4, 1), ["Conv", "Mul", "Add"]),
+        ("product", (4,), ["MatMul+Add"]),
+        ("biased", (4,), ["MatMul+Add"]),
+        ("biased", (4, 1), ["MatMul+Add", "Mul", "Add"]),
+    ],
+)
+def test_only_a_scale_for_each_channel_joins_the_weights(tarn, layer, shape, plan):
+    def write(w, weights):
+        if layer == "conv":
+            return scaled(w, w.Conv("x", weights[..., None]), shape)
+        y = w.MatMul("x", weights)
+        return scaled(w, w.Add(random(4), y) if layer == "biased" else y, shape)
+
+    w, feeds = Writer(), {"x": random(2, 4, 4)}
+    w.input("x")
+    model = w.model(write(w, random(4, 4, seed=3)))
+    assert [op for op in steps(tarn, model, feeds) if op != "Reorder"] == plan
+    assert check_in_turn(model, [feeds]) == 1
+
+
+def test_a_norm_of_each_channel_stays_channels_last(tarn):
+    w = Writer()
+    x = w.Conv(w.input("x"), random(20, 3, 1))
+    y = w.Add(w.Mul(rms_norm(w, centred(w, x), 1), w.input("scale")), w.input("bias"))
+    model = w.model(w.Conv(y, random(1, 20, 1)))
+    requests = [
+        {"x": random(batch, 3, 70), "scale": random(n, 20, 1), "bias": random(n, 20, 1, seed=1)}
+        for batch, n in ((2, 1), (2, 2), (1, 1))
+    ]
+    assert steps(tarn, model, requests[0]) == ["Reorder", "Conv", "LayerNormalization", "Conv"]
+    assert check_in_turn(model, requests) == len(requests)

@@ -183,3 +183,19 @@ def test_memory_is_linear_in_the_length(length):
     assert np.isfinite(session(model, memory_limit=limit).run(None, feeds)[0]).all()
     with pytest.raises(tarn.Error, match="memory limit"):
         session(model, "reference", memory_limit=limit).run(None, feeds)
+
+
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_onnx_runtimes_product_and_an_expanded_mask(tarn, transposed):
+    w = Writer()
+    attributes = {"alpha": 0.3, "transB": transposed, "domain": "com.microsoft"}
+    scores = w.FusedMatMul(w.input("q"), w.input("k"), **attributes)
+    hidden = w.Expand(w.input("mask", bool), w.Shape(scores))
+    model = w.model(w.MatMul(w.Softmax(w.Where(hidden, LOWEST, scores)), w.input("v")))
+    requests = [
+        {"q": random(2, n, 4), "k": random(*[(2, 4, n), (2, n, 4)][transposed], seed=1)}
+        | {"mask": random(2, 1, n) > 0, "v": random(2, n, 3)}
+        for n in (9, 4, 120, 1)
+    ]
+    assert steps(tarn, model, requests[0]) == ["Attention"]
+    assert check_in_turn(model, requests) == len(requests)

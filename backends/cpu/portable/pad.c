@@ -108,7 +108,11 @@ static tarn_status *run_pad(step *s) {
 static tarn_status *prepare_pad(prepare_context *context, step *s) {
     (void)context;
     s->call.out[0].layout = s->call.in[0].layout;
-    s->unaligned_inputs = UINT32_MAX;
+    const pad_params *p = s->call.params;
+    s->is_view = shape_equal(&s->call.in[0].shape, &s->call.out[0].shape);
+    for (int a = 0; a < s->call.in[0].shape.rank; a++)
+        s->is_view &= p->axes[a].kept == s->call.in[0].shape.dims[a];
+    s->unaligned_inputs = s->is_view ? 0 : UINT32_MAX;
     s->run = run_pad;
     return NULL;
 }

@@ -4,11 +4,6 @@
 
 #include <string.h>
 
-typedef struct fused_matmul_params {
-    matmul_params product; /* first, as it is what kernels read */
-    bool rows_first[2];    /* the operand's first axis belongs to its matrices, not its batch */
-} fused_matmul_params;
-
 static tarn_status *parse_transposed(parser *p, void *params) {
     *(matmul_params *)params = (matmul_params){attr_float(p, "alpha", 1), 1,
                                                attr_int(p, "transA", 0), attr_int(p, "transB", 0)};
@@ -16,10 +11,11 @@ static tarn_status *parse_transposed(parser *p, void *params) {
 }
 
 static tarn_status *parse_fused_matmul(parser *p, void *params) {
-    fused_matmul_params *f = params;
-    f->rows_first[0] = attr_int(p, "transBatchA", 0);
-    f->rows_first[1] = attr_int(p, "transBatchB", 0);
-    return parse_transposed(p, params);
+    matmul_params *product = params;
+    TRY(parse_transposed(p, params));
+    product->rows_first[0] = attr_int(p, "transBatchA", 0);
+    product->rows_first[1] = attr_int(p, "transBatchB", 0);
+    return NULL;
 }
 
 /* `s` is for dense matrices of `rows`, whose first axis in fact comes before the batch's. */
@@ -30,13 +26,12 @@ static void spread_rows(const shape *stored, bool transposed, matrix_strides *s)
 }
 
 static tarn_status *infer_fused_matmul(call *c) {
-    fused_matmul_params *f = c->params;
-    matmul_params *p = &f->product;
+    matmul_params *p = c->params;
     tensor operands[] = {c->in[0], c->in[1]};
     TRY(expect_same_type(&c->in[1], "B", &c->in[0]));
     for (int k = 0; k < 2; k++) {
         shape *s = &operands[k].shape;
-        if (!f->rows_first[k])
+        if (!p->rows_first[k])
             continue;
         REQUIRE(s->rank >= 3 && s->rank == operands[1 - k].shape.rank,
                 "transBatch%c needs operands of one rank, of 3 or more", 'A' + k);
@@ -46,9 +41,9 @@ static tarn_status *infer_fused_matmul(call *c) {
     p->transpose_a &= c->in[0].shape.rank > 1;
     p->transpose_b &= c->in[1].shape.rank > 1;
     TRY(resolve_matmul(p, &operands[0], &operands[1], &c->out[0].shape));
-    if (f->rows_first[0])
+    if (p->rows_first[0])
         spread_rows(&c->in[0].shape, p->transpose_a, &p->a);
-    if (f->rows_first[1])
+    if (p->rows_first[1])
         spread_rows(&c->in[1].shape, p->transpose_b, &p->b);
     return NULL;
 }
@@ -131,7 +126,7 @@ static tarn_status *expand_fused_conv(parser *p, void *params) {
 }
 
 #define USING(parse)                                                                               \
-    TYPES_FLOAT, infer_fused_matmul, PARAMS(parse, fused_matmul_params),                           \
+    TYPES_FLOAT, infer_fused_matmul, PARAMS(parse, matmul_params),                                 \
         .engine = "matmul", .weight_inputs = INPUT(1), .flags = OP_FUSES,                          \
         .domain = "com.microsoft"
 

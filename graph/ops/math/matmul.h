@@ -17,7 +17,8 @@ typedef struct matmul_params {
     float beta;
     bool transpose_a; /* attributes; kernels read the strides */
     bool transpose_b;
-    bool any_rank; /* of A, in Gemm from opset 29 */
+    bool rows_first[2]; /* the operand's first axis belongs to its matrices, not its batch */
+    bool any_rank;      /* of A, in Gemm from opset 29 */
     /* A is m by k, B is k by n, and the output is the batch of dense m by n matrices. */
     shape batch;
     int64_t m, n, k;

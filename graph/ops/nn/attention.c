@@ -10,6 +10,10 @@
 
 matrix_stack *attention_stack_of(void *params, int input) {
     attention_params *p = params;
+    for (int i = 0; i < p->mask_count; i++) {
+        if (p->masks[i].input == input)
+            return &p->masks[i].stack;
+    }
     return input == STACK_OF_OUTPUT   ? &p->result
            : input <= ATTENTION_VALUE ? &p->stacks[input]
                                       : NULL;

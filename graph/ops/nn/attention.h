@@ -75,6 +75,7 @@ typedef struct attention_params {
     /* Attributes; kernels read the fields above. */
     int64_t q_heads, kv_heads;
     bool has_scale, pads_mask;
+    bool keys_are_rows;               /* of a pass's K, which is otherwise transposed */
     bool mixes_ranks;                 /* K and V need not have Q's */
     bool has_score_mod, has_prob_mod; /* FlexAttention's subgraphs, in that order */
 } attention_params;

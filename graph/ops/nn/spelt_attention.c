@@ -26,7 +26,7 @@ static tarn_status *infer_spelt_attention(call *c) {
     k.rank -= 2;
     TRY(shape_broadcast(&q, &k, &scores));
     p->queries = scores.dims[scores.rank++] = q.dims[q.rank];
-    p->total = p->mask_length = scores.dims[scores.rank++] = k.dims[k.rank + 1];
+    p->total = p->mask_length = scores.dims[scores.rank++] = k.dims[k.rank + !p->keys_are_rows];
     TRY(shape_check(&scores));
     bool fits = holds_scores(&c->in[SPELT_SCORES].shape, &scores) &&
                 holds_scores(weights, &scores) && stack_like(v, weights, &p->stacks[2]);
@@ -40,9 +40,11 @@ static tarn_status *infer_spelt_attention(call *c) {
     if (!fits)
         return declined();
     matrix_stack *keys = &p->stacks[ATTENTION_KEY];
-    stack_axis rows = keys->columns;
-    keys->columns = keys->rows;
-    keys->rows = rows;
+    if (!p->keys_are_rows) {
+        stack_axis rows = keys->columns;
+        keys->columns = keys->rows;
+        keys->rows = rows;
+    }
     shape *out = &c->out[0].shape;
     *out = *weights;
     out->dims[out->rank - 1] = v->dims[v->rank - 1];

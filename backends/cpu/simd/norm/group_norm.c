@@ -131,13 +131,29 @@ static tarn_status *run_groups(step *s) {
     return NULL;
 }
 
+/* A norm along the last of three axes, with a scale and a bias for each place on the second, is an
+ * instance norm. */
+static bool is_instance_norm(const call *c) {
+    const normalize_params *p = c->params;
+    shape channels = {3, {1, c->in[0].shape.dims[1], 1}};
+    return c->in[0].shape.rank == 3 && p->kind == NORMALIZE_STANDARD && p->axes == 1 << 2 &&
+           shape_equal(&p->scale, &channels) && shape_equal(&p->bias, &channels) &&
+           !tensor_present(call_output(c, 1)) && !tensor_present(call_output(c, 2));
+}
+
 tarn_status *SIMD(prepare_channels_last_groups)(prepare_context *context, step *s) {
-    (void)context;
     const tensor *x = &s->call.in[0];
     const normalize_params *p = s->call.params;
-    if (!p->grouped || x->type != TARN_FLOAT32 || x->layout != LAYOUT_CHANNELS_LAST ||
-        layouts_coincide(&x->shape))
+    if (x->type != TARN_FLOAT32 || x->layout != LAYOUT_CHANNELS_LAST ||
+        layouts_coincide(&x->shape) || !(p->grouped || is_instance_norm(&s->call)))
         return declined();
+    if (!p->grouped) {
+        normalize_params *groups;
+        NEW(context->memory, groups, 1);
+        *groups = *p;
+        groups->view = (shape){4, {p->view.dims[0], p->view.dims[1], 1, p->view.dims[2]}};
+        s->call.params = groups;
+    }
     step_use_layout(s, LAYOUT_CHANNELS_LAST);
     s->scratch_bytes = (size_t)x->shape.dims[1] *
                        ((size_t)parallel_threads() * sizeof(double) + 3 * sizeof(float));
