@@ -173,3 +173,41 @@ def test_windows_of_zeros_give_zero(tarn):
     case.feeds["x"][..., 10:] = 0
     assert tile_of(tarn, case, "auto")
     assert not case.run()[..., 11:].any()
+
+
+def sequence_layer(seed):
+    rng = np.random.default_rng(seed)
+    taps, dilation = int(rng.choice([3, 5, 6, 9, 11])), int(rng.choice([1, 1, 2, 5]))
+    x = random(rng.integers(1, 3), rng.choice([96, 125]), rng.integers(200, 260), seed=seed)
+    w = random(rng.choice([125, 128]), x.shape[1], taps, seed=1)
+    w /= np.float32(w[0].size ** 0.5)
+    attributes = {"pads": rng.integers(0, 12, 2).tolist(), "dilations": [dilation]}
+    return rng, Case([node("Conv", "x w", "c", **attributes)], {"x": x}, {"w": w}), attributes
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_sequences(tarn, seed):
+    rng, case, attributes = sequence_layer(seed)
+    assert tile_of(tarn, case) == "4"
+    plain = convolve(case.feeds["x"], case.weights["w"], **attributes)
+    expected = case.add_random_epilogue(rng, plain)
+    for isa in ISAS:
+        with capped_at(isa):
+            case.check(expected, "native", threads=1 + seed % 3)
+
+
+@pytest.mark.parametrize("outlier", [np.nan, np.inf, 1e20, 65535])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_outlier_in_a_sequence_spoils_only_what_reads_it(outlier, seed):
+    _, case, attributes = sequence_layer(seed)
+    clean, marks = case.run("native"), np.zeros_like(case.feeds["x"])
+    for position in (0, 77, 122, -1):
+        case.feeds["x"][0, 3, position], marks[0, 3, position] = outlier, 1
+    reads = convolve(marks, np.ones_like(case.weights["w"]), **attributes) > 0
+    got = case.run("native")
+    np.testing.assert_allclose(got[~reads], clean[~reads], atol=1e-4)
+    if np.isfinite(outlier):
+        expected = convolve(case.feeds["x"], case.weights["w"], **attributes)
+        np.testing.assert_allclose(got[reads], expected[reads], 1e-3, 1e-2)
+    else:
+        assert not np.isfinite(got[reads]).any()

@@ -21,12 +21,42 @@ static bool is_dense_three(const window_axis *a) {
     return a->kernel == 3 && a->stride == 1 && a->dilation == 1;
 }
 
-static bool is_eligible(const call *c) {
-    const conv_params *p = c->params;
-    int rank = p->window.rank;
-    return c->in[0].type == TARN_FLOAT32 && c->in[1].constancy != VARIABLE && p->groups == 1 &&
-           (rank == 2 || rank == 3) && tensor_count(&c->in[0]) &&
-           is_dense_three(&p->window.axes[rank - 2]) && is_dense_three(&p->window.axes[rank - 1]);
+static bool has_suitable_operands(const call *c) {
+    return c->in[0].type == TARN_FLOAT32 && c->in[1].constancy != VARIABLE &&
+           ((const conv_params *)c->params)->groups == 1 && tensor_count(&c->in[0]);
+}
+
+static bool has_square_kernel(const window *w) {
+    return (w->rank == 2 || w->rank == 3) && is_dense_three(&w->axes[w->rank - 2]) &&
+           is_dense_three(&w->axes[w->rank - 1]);
+}
+
+/* Layers of a sequence with larger weights than this have few positions, and would only take
+ * memory. */
+static bool is_sequence(const cpu_description *cpu, const call *c) {
+    const window *w = &((const conv_params *)c->params)->window;
+    return w->rank == 1 && w->axes->kernel >= 3 && w->axes->stride == 1 &&
+           w->axes->dilation <= w->axes->out &&
+           (int64_t)tensor_bytes(&c->in[1]) <= 2 * cpu_cache_share(cpu);
+}
+
+/* Each of the dilation's phases is tiled on its own. */
+static winograd tiled_sequence(const call *c) {
+    const window_axis *axis = ((const conv_params *)c->params)->window.axes;
+    int64_t channels = c->in[0].shape.dims[1], span = MAX_SIDE * axis->dilation;
+    int64_t tiles = axis->out / span * axis->dilation + min_i64(axis->out % span, axis->dilation);
+    return (winograd){window_identity(1),
+                      window_identity(1),
+                      *axis,
+                      .is_sequence = true,
+                      .channels = channels,
+                      .filters = c->out[0].shape.dims[1],
+                      .side = MAX_SIDE,
+                      .pixels = MAX_SIDE,
+                      .points = MAX_SPAN,
+                      .taps = axis->kernel,
+                      .terms = ceil_div(axis->kernel, 3) * round_up(channels, LANES),
+                      .grid = {4, {c->in[0].shape.dims[0], 1, 1, tiles}}};
 }
 
 static winograd tiled(const call *c, int side) {
@@ -37,7 +67,9 @@ static winograd tiled(const call *c, int side) {
                   .channels = c->in[0].shape.dims[1],
                   .filters = c->out[0].shape.dims[1],
                   .side = side,
+                  .pixels = side * side,
                   .points = (side + 2) * (side + 2)};
+    w.taps = 9 * w.depth.kernel;
     w.terms = w.depth.kernel * round_up(w.channels, LANES);
     w.grid = (shape){4,
                      {c->in[0].shape.dims[0], w.depth.out, ceil_div(w.height.out, side),
@@ -66,10 +98,16 @@ static double cost(const winograd *w) {
 }
 
 static bool choose_tiles(const prepare_context *context, const call *c, winograd *w) {
-    if (context->no_winograd || !is_eligible(c))
+    if (context->no_winograd || !has_suitable_operands(c))
         return false;
-    winograd small = tiled(c, 2), large = tiled(c, 4);
-    *w = cost(&small) < cost(&large) ? small : large;
+    if (is_sequence(context->cpu, c)) {
+        *w = tiled_sequence(c);
+    } else if (has_square_kernel(&((const conv_params *)c->params)->window)) {
+        winograd small = tiled(c, 2), large = tiled(c, 4);
+        *w = cost(&small) < cost(&large) ? small : large;
+    } else {
+        return false;
+    }
     return w->terms <= MOST_TERMS;
 }
 

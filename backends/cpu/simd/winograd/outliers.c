@@ -15,7 +15,7 @@
 #define LEAST_SCALE 0x1p-20f
 
 void SIMD(winograd_channel_scales)(const winograd *w, const float *weights, float *scales) {
-    int64_t size = winograd_filter_size(w), taps = size / w->channels;
+    int64_t size = winograd_filter_size(w), taps = w->taps;
     memset(scales, 0, (size_t)size * sizeof(float));
     for (int64_t filter = 0; filter < w->filters; filter++, weights += size) {
         FOR_VECTORS(size, {
@@ -101,41 +101,63 @@ static bool is_outlier(const winograd *w, const float *energies, const int64_t *
     return outlier;
 }
 
+static bool is_sequence_outlier(const winograd *w, const float *energies, const int64_t *at) {
+    int64_t columns = winograd_columns(w, winograd_left(w, at));
+    float total = 0, windows[MAX_SIDE] = {0};
+    for (int64_t step = 0; step < round_up(w->taps, 3) + MAX_SIDE - 1; step++) {
+        int64_t position = winograd_position(w, at, step);
+        float energy = position < 0 ? 0 : energies[position];
+        total += energy;
+        for (int64_t j = 0; j < MAX_SIDE; j++)
+            windows[j] += step >= j && step < j + w->taps ? energy : 0;
+    }
+    bool outlier = !(total <= FLT_MAX);
+    for (int64_t j = 0; j < columns; j++)
+        outlier |= windows[j] < total * (1 / MOST_ENERGY_RATIO);
+    return outlier;
+}
+
 uint64_t SIMD(winograd_find_outliers)(const winograd *w, const float *energies, int64_t first,
                                       int64_t count) {
     int64_t at[GRID_RANK];
     uint64_t outliers = 0;
     unravel_index(first, w->grid.dims, GRID_RANK, at);
     for (int64_t t = 0; t < count; t++, next_index(at, w->grid.dims, GRID_RANK))
-        outliers |= (uint64_t)is_outlier(w, energies, at) << t;
+        outliers |= (uint64_t)(w->is_sequence ? is_sequence_outlier : is_outlier)(w, energies, at)
+                    << t;
     return outliers;
+}
+
+/* What a tap of one of the tile's pixels reads, as the number of a pixel; -1 for padding. */
+static int64_t tap_source(const winograd *w, const int64_t *at, int64_t pixel, int64_t tap) {
+    if (w->is_sequence)
+        return winograd_position(w, at, pixel + tap);
+    int64_t plane = winograd_plane(w, at, tap / 9);
+    int64_t row = at[ROW] * w->side + pixel / w->side - w->height.pad_begin + tap / 3 % 3;
+    int64_t column = at[COLUMN] * w->side + pixel % w->side - w->width.pad_begin + tap % 3;
+    if (plane < 0 || row < 0 || row >= w->height.in || column < 0 || column >= w->width.in)
+        return -1;
+    return (plane * w->height.in + row) * w->width.in + column;
 }
 
 /* The filters, as they lie in Conv's input, are the rows of a product whose columns are the tile's
  * pixels. This packs those: [panel][channel][tap][PANEL_WIDTH]. */
 static void gather_windows(const winograd *w, const float *x, const int64_t *at, float *panels) {
-    int64_t size = winograd_filter_size(w), taps = size / w->channels;
+    int64_t size = winograd_filter_size(w), taps = w->taps;
     memset(panels, 0, (size_t)winograd_direct_scratch(w) * sizeof(float));
-    for (int64_t pixel = 0; pixel < w->side * w->side; pixel++) {
+    for (int64_t pixel = 0; pixel < w->pixels; pixel++) {
         float *to = panels + pixel / PANEL_WIDTH * size * PANEL_WIDTH + pixel % PANEL_WIDTH;
-        int64_t top = at[ROW] * w->side + pixel / w->side - w->height.pad_begin;
-        int64_t left = at[COLUMN] * w->side + pixel % w->side - w->width.pad_begin;
         for (int64_t tap = 0; tap < taps; tap++) {
-            int64_t plane = winograd_plane(w, at, tap / 9);
-            int64_t row = top + tap / 3 % 3, column = left + tap % 3;
-            if (plane < 0 || row < 0 || row >= w->height.in || column < 0 || column >= w->width.in)
-                continue;
-            const float *from =
-                x + ((plane * w->height.in + row) * w->width.in + column) * w->channels;
-            for (int64_t c = 0; c < w->channels; c++)
-                to[(c * taps + tap) * PANEL_WIDTH] = from[c];
+            int64_t source = tap_source(w, at, pixel, tap);
+            for (int64_t c = 0; source >= 0 && c < w->channels; c++)
+                to[(c * taps + tap) * PANEL_WIDTH] = x[source * w->channels + c];
         }
     }
 }
 
 void SIMD(winograd_direct_tile)(const winograd *w, const call *c, int64_t tile, float *scratch) {
     enum { MOST_PIXELS = MAX_SIDE * MAX_SIDE };
-    int64_t at[GRID_RANK], size = winograd_filter_size(w), pixels = w->side * w->side;
+    int64_t at[GRID_RANK], size = winograd_filter_size(w), pixels = w->pixels;
     unravel_index(tile, w->grid.dims, GRID_RANK, at);
     gather_windows(w, c->in[0].data, at, scratch);
     const float *rows[PANEL_FILTERS], *bias = call_bias(c)->data;

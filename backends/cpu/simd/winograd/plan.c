@@ -13,7 +13,8 @@ static void transform_panels(void *context, int64_t begin, int64_t end, int thre
     const weight_job *job = context;
     for (int64_t panel = begin; panel < end; panel++) {
         float *to = job->target + panel * winograd_panel_size(job->geometry);
-        SIMD(winograd_weights)(job->geometry, job->source, panel, to);
+        (job->geometry->is_sequence ? SIMD(winograd_sequence_weights) : SIMD(winograd_weights))(
+            job->geometry, job->source, panel, to);
     }
 }
 
@@ -34,8 +35,8 @@ static tarn_status *prepare_winograd(prepare_context *context, step *s) {
     *w = chosen;
     const struct {
         char packer[8];
-        int64_t side, filters, channels, taps;
-    } key = {"winogr.", w->side, w->filters, w->channels, w->depth.kernel};
+        int64_t points, filters, channels, taps;
+    } key = {"winogr.", w->points, w->filters, w->channels, w->taps};
     size_t bytes = (size_t)(winograd_panels(w) * winograd_panel_size(w) + winograd_filter_size(w)) *
                    sizeof(float);
     /* Outliers are computed from the weights as they are. */
@@ -47,7 +48,7 @@ static tarn_status *prepare_winograd(prepare_context *context, step *s) {
     s->state = w;
     s->run = SIMD(run_winograd);
     s->scratch_bytes = SIMD(winograd_scratch_bytes)(w);
-    s->detail = w->side == 2 ? "winograd_2x2" : "winograd_4x4";
+    s->detail = w->is_sequence ? "winograd_4" : w->side == 2 ? "winograd_2x2" : "winograd_4x4";
     s->in_place_inputs = call_residual_input(&s->call);
     return NULL;
 }

@@ -38,7 +38,8 @@ static void run_items(void *context, int64_t begin, int64_t end, int thread) {
         if (__builtin_popcountll(outliers) == count)
             continue;
         if (enters_block)
-            SIMD(winograd_input)(w, s->call.in[0].data, first, count, input);
+            (w->is_sequence ? SIMD(winograd_sequence_input)
+                            : SIMD(winograd_input))(w, s->call.in[0].data, first, count, input);
         SIMD(winograd_multiply)(w, input, count, panel, products);
         SIMD(winograd_output)(w, &s->call, products, first, count, outliers, panel);
     }

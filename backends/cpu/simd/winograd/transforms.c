@@ -1,67 +1,8 @@
 /* Each transform is one of a line, applied to a tile's columns and then to its rows. */
 #include "backends/cpu/simd/winograd/winograd.h"
 
+#include "backends/cpu/simd/winograd/lines.h"
 #include "base/shape.h"
-
-/* F(4, 3) interpolates at 0, +-P, +-Q and infinity. These are exact in binary, and amplify
- * rounding less than the usual 1 and 2. F(2, 3) uses 0, +-1 and infinity. */
-#define P 0.625f
-#define Q 1.5f
-#define P2 (P * P)
-#define Q2 (Q * Q)
-
-/* factor * x + y */
-INLINE vfloat scaled_plus(float factor, vfloat x, vfloat y) {
-    return vfma(vsplat(factor), x, y);
-}
-
-INLINE void weight_line(int side, const vfloat *g, vfloat *u) {
-    u[side + 1] = g[2];
-    if (side == 2) {
-        u[0] = g[0];
-        u[1] = (g[0] + g[2] + g[1]) * 0.5f;
-        u[2] = (g[0] + g[2] - g[1]) * 0.5f;
-        return;
-    }
-    vfloat even_p = scaled_plus(P2, g[2], g[0]), even_q = scaled_plus(Q2, g[2], g[0]);
-    u[0] = g[0] * (1 / (P2 * Q2));
-    u[1] = scaled_plus(P, g[1], even_p) * (1 / (2 * P2 * (P2 - Q2)));
-    u[2] = scaled_plus(-P, g[1], even_p) * (1 / (2 * P2 * (P2 - Q2)));
-    u[3] = scaled_plus(Q, g[1], even_q) * (1 / (2 * Q2 * (Q2 - P2)));
-    u[4] = scaled_plus(-Q, g[1], even_q) * (1 / (2 * Q2 * (Q2 - P2)));
-}
-
-INLINE void input_line(int side, const vfloat *d, vfloat *v) {
-    if (side == 2) {
-        v[0] = d[0] - d[2];
-        v[1] = d[2] + d[1];
-        v[2] = d[2] - d[1];
-        v[3] = d[3] - d[1];
-        return;
-    }
-    vfloat even_p = scaled_plus(-Q2, d[2], d[4]), odd_p = scaled_plus(-Q2, d[1], d[3]);
-    vfloat even_q = scaled_plus(-P2, d[2], d[4]), odd_q = scaled_plus(-P2, d[1], d[3]);
-    v[0] = scaled_plus(P2 * Q2, d[0], scaled_plus(-P2, d[2], even_p));
-    v[1] = scaled_plus(P, odd_p, even_p);
-    v[2] = scaled_plus(-P, odd_p, even_p);
-    v[3] = scaled_plus(Q, odd_q, even_q);
-    v[4] = scaled_plus(-Q, odd_q, even_q);
-    v[5] = scaled_plus(-Q2, odd_q, scaled_plus(-P2, d[3], d[5]));
-}
-
-INLINE void output_line(int side, const vfloat *m, vfloat *y) {
-    vfloat even_p = m[1] + m[2], odd_p = m[1] - m[2];
-    if (side == 2) {
-        y[0] = m[0] + even_p;
-        y[1] = m[3] + odd_p;
-        return;
-    }
-    vfloat even_q = m[3] + m[4], odd_q = m[3] - m[4];
-    y[0] = m[0] + even_p + even_q;
-    y[1] = scaled_plus(P, odd_p, Q * odd_q);
-    y[2] = scaled_plus(P2, even_p, Q2 * even_q);
-    y[3] = scaled_plus(P2 * P, odd_p, scaled_plus(Q2 * Q, odd_q, m[5]));
-}
 
 /* ---- Weights ---- */
 
@@ -182,6 +123,16 @@ INLINE void output_tile(int side, int vectors, const float *products, int64_t pi
     }
 }
 
+INLINE void output_sequence_tile(int vectors, const float *products, int64_t pitch,
+                                 const winograd_pixel bias, winograd_pixel *tile) {
+    for (int v = 0; v < vectors; v++) {
+        vfloat m[MAX_SPAN], y[MAX_SIDE];
+        UNROLLED for (int i = 0; i < MAX_SPAN; i++) m[i] = vload(products + i * pitch + v * LANES);
+        output_line(MAX_SIDE, m, y);
+        UNROLLED for (int i = 0; i < MAX_SIDE; i++) tile[i][v] = y[i] + bias[v];
+    }
+}
+
 /* Where a tile lies in the output, for one panel. */
 typedef struct patch {
     int64_t offset, rows, columns, filters;
@@ -199,9 +150,9 @@ INLINE void copy_filters(void *to, const void *from, int64_t filters) {
 
 static patch patch_at(const winograd *w, const int64_t *at, int64_t panel) {
     int64_t image = at[BATCH] * w->depth.out + at[DEPTH], filter = panel * PANEL_FILTERS;
-    int64_t top = at[ROW] * w->side, left = at[COLUMN] * w->side;
+    int64_t top = at[ROW] * w->side, left = winograd_left(w, at);
     return (patch){((image * w->height.out + top) * w->width.out + left) * w->filters + filter,
-                   min_i64(w->side, w->height.out - top), min_i64(w->side, w->width.out - left),
+                   min_i64(w->side, w->height.out - top), winograd_columns(w, left),
                    min_i64(PANEL_FILTERS, w->filters - filter)};
 }
 
@@ -211,7 +162,8 @@ void SIMD(winograd_write_tile)(const winograd *w, const call *c, const int64_t *
     const float *residual = call_residual(c)->data;
     const unary *activation = &c->fused.activation;
     float *y = c->out[0].data;
-    int64_t side = w->side, column_pitch = w->filters, row_pitch = w->width.out * column_pitch;
+    int64_t side = w->side, column_pitch = w->filters * w->width.dilation,
+            row_pitch = w->width.out * w->filters;
     for (int64_t row = 0; residual && row < p.rows; row++) {
         for (int64_t column = 0; column < p.columns; column++) {
             const float *from = residual + p.offset + row * row_pitch + column * column_pitch;
@@ -220,7 +172,7 @@ void SIMD(winograd_write_tile)(const winograd *w, const call *c, const int64_t *
         }
     }
     if (activation->function != UNARY_None)
-        SIMD(unary_span)(activation, (float *)tile, (float *)tile, side * side * PANEL_FILTERS);
+        SIMD(unary_span)(activation, (float *)tile, (float *)tile, w->pixels * PANEL_FILTERS);
     for (int64_t row = 0; row < p.rows; row++) {
         for (int64_t column = 0; column < p.columns; column++)
             copy_filters(y + p.offset + row * row_pitch + column * column_pitch,
@@ -242,7 +194,10 @@ void SIMD(winograd_output)(const winograd *w, const call *c, const float *produc
     for (int64_t t = 0; t < count; t++, next_index(at, w->grid.dims, GRID_RANK)) {
         if (skipped >> t & 1)
             continue;
-        if (w->side == 2)
+        if (w->is_sequence)
+            output_sequence_tile(vectors, products + t * PANEL_FILTERS, w->product_pitch, bias,
+                                 tile);
+        else if (w->side == 2)
             output_tile(2, vectors, products + t * PANEL_FILTERS, w->product_pitch, bias, tile);
         else
             output_tile(4, vectors, products + t * PANEL_FILTERS, w->product_pitch, bias, tile);

@@ -1,4 +1,4 @@
-/* Winograd's F(2x2, 3x3) and F(4x4, 3x3) on channels-last float32.
+/* Winograd's F(2x2, 3x3) and F(4x4, 3x3) on channels-last float32, and F(4, 3) for sequences.
  *
  * Each tile of the input and each filter is transformed into `points` numbers. At each point, the
  * convolution is then a matrix product of tiles by filters, summed over "terms": the channels of
@@ -24,9 +24,12 @@ enum { NARROW_VECTORS = 2 };
 
 typedef struct winograd {
     window_axis depth, height, width; /* a 2-D image has depth 1 */
+    bool is_sequence;                 /* only a width, with any kernel and dilation */
     int64_t channels, filters;
     int side;       /* of an output tile */
-    int64_t points; /* (side + 2)^2 */
+    int64_t pixels; /* in it */
+    int64_t points; /* side + 2, for each of its axes */
+    int64_t taps;   /* of a filter, for each channel */
     int64_t terms;  /* with each tap's channels padded to whole vectors */
     shape grid;     /* of tiles */
 
@@ -69,7 +72,7 @@ double SIMD(winograd_cost)(const prepare_context *context, const call *c);
 size_t SIMD(winograd_scratch_bytes)(const winograd *w);
 tarn_status *SIMD(run_winograd)(step *s);
 
-/* ---- transforms.c and product.c ---- */
+/* ---- transforms.c, sequences.c and product.c ---- */
 
 /* One plane of the input for the tiles at `at`, as the number of an image; -1 if it is padding. */
 static inline int64_t winograd_plane(const winograd *w, const int64_t *at, int64_t tap) {
@@ -78,11 +81,34 @@ static inline int64_t winograd_plane(const winograd *w, const int64_t *at, int64
     return z >= 0 && z < depth->in ? at[BATCH] * depth->in + z : -1;
 }
 
+/* A tile's first output along the width. Its others follow a dilation apart. */
+static inline int64_t winograd_left(const winograd *w, const int64_t *at) {
+    int64_t phase = w->width.dilation > 1 ? at[COLUMN] % w->width.dilation : 0;
+    return (at[COLUMN] - phase) * w->side + phase;
+}
+
+static inline int64_t winograd_columns(const winograd *w, int64_t left) {
+    int64_t room = w->width.out - left;
+    return min_i64(w->side, w->width.dilation > 1 ? ceil_div(room, w->width.dilation) : room);
+}
+
+/* For a sequence: a tile's input `step` dilations from its first, counted over the batch; -1 if it
+ * is padding. */
+static inline int64_t winograd_position(const winograd *w, const int64_t *at, int64_t step) {
+    int64_t x = winograd_left(w, at) + step * w->width.dilation - w->width.pad_begin;
+    return x >= 0 && x < w->width.in ? at[BATCH] * w->width.in + x : -1;
+}
+
+void SIMD(winograd_sequence_weights)(const winograd *w, const float *weights, int64_t panel,
+                                     float *to);
 void SIMD(winograd_weights)(const winograd *w, const float *weights, int64_t panel, float *to);
 
 /* Tiles [first, first + count) of the grid. The rest of the last group becomes zeros. */
 void SIMD(winograd_input)(const winograd *w, const float *x, int64_t first, int64_t count,
                           float *to);
+
+void SIMD(winograd_sequence_input)(const winograd *w, const float *x, int64_t first, int64_t count,
+                                   float *to);
 
 void SIMD(winograd_multiply)(const winograd *w, const float *input, int64_t tiles, int64_t panel,
                              float *products);
@@ -116,11 +142,11 @@ uint64_t SIMD(winograd_find_outliers)(const winograd *w, const float *energies, 
 void SIMD(winograd_direct_tile)(const winograd *w, const call *c, int64_t tile, float *scratch);
 
 static inline int64_t winograd_filter_size(const winograd *w) {
-    return w->channels * w->depth.kernel * 9;
+    return w->channels * w->taps;
 }
 
 static inline int64_t winograd_direct_scratch(const winograd *w) {
-    return winograd_filter_size(w) * round_up(w->side * w->side, PANEL_WIDTH);
+    return winograd_filter_size(w) * round_up(w->pixels, PANEL_WIDTH);
 }
 
 #endif
