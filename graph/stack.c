@@ -22,7 +22,6 @@ bool stack_broadcast(const shape *from, const shape *to, matrix_stack *result) {
 typedef struct composition {
     const walk *walk;
     const int64_t *strides;
-    int64_t units[WALK_RANK];
     int64_t highest[WALK_RANK]; /* that each digit reaches */
 } composition;
 
@@ -33,14 +32,14 @@ static bool take_part(composition *c, stack_axis *axis, stack_axis *part) {
         axis->length = 1;
         return true;
     }
-    int digit = 0;
-    while (c->units[digit] > axis->stride)
-        digit++;
-    int64_t step = axis->stride / c->units[digit], radix = c->walk->dims[digit];
+    int digit = c->walk->rank - 1;
+    int64_t unit = 1;
+    for (; digit > 0 && unit * c->walk->dims[digit] <= axis->stride; digit--)
+        unit *= c->walk->dims[digit];
+    int64_t step = axis->stride / unit, radix = c->walk->dims[digit];
     int64_t length = min_i64(axis->length, ceil_div(radix, step));
     c->highest[digit] += (length - 1) * step;
-    if (axis->stride % c->units[digit] || length == 1 || axis->length % length ||
-        c->highest[digit] >= radix)
+    if (axis->stride % unit || length == 1 || axis->length % length || c->highest[digit] >= radix)
         return false;
     *part = (stack_axis){length, step * c->strides[digit]};
     *axis = (stack_axis){axis->length / length, axis->stride * length};
@@ -58,7 +57,6 @@ bool stack_compose(matrix_stack *s, const walk *w, int k, int64_t offset) {
     for (int digit = w->rank - 1; digit >= 0; unit *= w->dims[digit--]) {
         if (c.strides[digit] < 0)
             return false;
-        c.units[digit] = unit;
         c.highest[digit] = s->offset / unit % w->dims[digit];
         moved.offset += c.highest[digit] * c.strides[digit];
     }

@@ -101,8 +101,10 @@ static tarn_status *find_borders(builder *b, segment *s, size_t number) {
     for (size_t position = s->first_node; position < s->end_node; position++) {
         const node *n = graph_node(b->graph, position);
         for (int i = 0; i < n->outputs; i++) {
-            const edge_facts *f = n->out[i] ? &b->facts[n->out[i]->id] : NULL;
-            if (f && (f->returned || f->last_read_in > number))
+            if (!n->out[i])
+                continue;
+            const edge_facts *f = &b->facts[n->out[i]->id];
+            if (f->returned || f->last_read_in > number)
                 TRY(list_append(b->graph->memory, &s->outputs, n->out[i]));
         }
     }

@@ -32,7 +32,9 @@ def _problem(name: str, batch: int) -> Problem:
     path = store.model_path(name)
     feeds = {key: x[:batch] for key, x in store.load_samples(name)[-1].items()}
     scores = as_array(run_onnxruntime(path, [feeds])[0][-1])
-    return Problem(Case(path, feeds, script=Requests([feeds]), first_checked=-1), [scores], TOLERANCE)
+    return Problem(
+        Case(path, feeds, script=Requests([feeds]), first_checked=-1), [scores], TOLERANCE
+    )
 
 
 def speed(race: Race, names: list[str]) -> list[Table]:

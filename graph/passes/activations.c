@@ -80,8 +80,8 @@ static bool reads_cubic(const node *n, const edge *x, double linear, double cube
 static bool match_gate(edge *x, const edge *gate, match *m) {
     const node *soft = made_by(gate, "Sigmoid"), *hard = made_by(gate, "HardSigmoid");
     if (soft) {
-        edge *factor;
-        bool scaled = beside_scalar(made_by(soft->in[0], "Mul"), &factor) == x;
+        edge *factor, *operand = beside_scalar(made_by(soft->in[0], "Mul"), &factor);
+        bool scaled = operand && operand == x;
         *m = (match){x, {UNARY_Swish, scaled ? (float)assume_scalar(factor) : 1}, "Swish"};
         return scaled || soft->in[0] == x;
     }

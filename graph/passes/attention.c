@@ -96,7 +96,7 @@ static bool match_masked_scores(edge *e, int room, match *m) {
 /* PyTorch's Where(IsNaN(weights), 0, weights), or NULL. */
 static const node *nan_guard(edge *weights) {
     const node *where = weights->uses == 2 ? weights->last_reader : NULL;
-    const node *test = node_is(where, "Where") ? made_by(where->in[0], "IsNaN") : NULL;
+    const node *test = where && node_is(where, "Where") ? made_by(where->in[0], "IsNaN") : NULL;
     return test && test->in[0] == weights && where->in[2] == weights && is_number(where->in[1], 0)
                ? where
                : NULL;

@@ -28,7 +28,7 @@ static bool describe_product(node *n, layer *l) {
         bias = &n->in[k];
         n = n->in[1 - k]->uses == 1 ? n->in[1 - k]->producer : NULL;
     }
-    if (!node_is(n, "MatMul") || !is_float_constant(n->in[1]) || n->in[1]->uses != 1)
+    if (!n || !node_is(n, "MatMul") || !is_float_constant(n->in[1]) || n->in[1]->uses != 1)
         return false;
     const shape *w = &n->in[1]->tensor.shape;
     *l = (layer){n, w->dims[0], w->dims[1], 1, bias, 1, 1};
@@ -37,8 +37,8 @@ static bool describe_product(node *n, layer *l) {
 
 /* A weight that other nodes share is left alone, as each would need a copy. */
 static bool describe_layer(node *n, layer *l) {
-    if (describe_product(n, l))
-        return true;
+    if (!n || describe_product(n, l))
+        return n;
     bool conv = node_is(n, "Conv");
     if ((!conv && !node_is(n, "Gemm")) || !is_float_constant(n->in[1]) || n->in[1]->uses != 1)
         return false;

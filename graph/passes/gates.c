@@ -6,7 +6,7 @@ static tarn_status *try_gate(graph *g, node *mul) {
     for (int k = 0; k < 2 && y->type == TARN_FLOAT32; k++) {
         const node *gate = mul->in[k]->uses == 1 ? mul->in[k]->producer : NULL;
         edge *value = mul->in[1 - k];
-        if (node_has_engine(gate, "unary") && unary_fuses(gate->params) &&
+        if (gate && node_has_engine(gate, "unary") && unary_fuses(gate->params) &&
             shape_equal(&gate->in[0]->tensor.shape, &y->shape) &&
             shape_equal(&value->tensor.shape, &y->shape)) {
             TRY(become(g, mul, op_find("", "SwiGLU", NEWEST_OPSET), gate->params,

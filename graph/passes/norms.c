@@ -50,7 +50,7 @@ static edge *match(const node *n, int k, normalize_params *p) {
                                                    : NULL;
     edge *epsilon, *mean = beside_scalar(made_by(spread, "Add"), &epsilon);
     edge *d = squared(averaged(mean));
-    if (!d || d->tensor.type != TARN_FLOAT32 ||
+    if (!mean || !d || d->tensor.type != TARN_FLOAT32 ||
         !shape_equal(&d->tensor.shape, &n->out[0]->tensor.shape))
         return NULL;
     /* Some exporters subtract the mean twice over. */

@@ -55,9 +55,12 @@ static inline edge *beside(const node *n, double number) {
 
 /* The same for any constant of one element. */
 static inline edge *beside_scalar(const node *n, edge **scalar) {
-    int k = n && is_scalar(n->in[1]);
-    *scalar = n ? n->in[k] : NULL;
-    return is_scalar(*scalar) ? n->in[1 - k] : NULL;
+    for (int k = 1; n && k >= 0; k--) {
+        *scalar = n->in[k];
+        if (is_scalar(*scalar))
+            return n->in[1 - k];
+    }
+    return NULL;
 }
 
 /* A float32 Conv that only mixes the channels of each position, at any size. Takes NULL. */

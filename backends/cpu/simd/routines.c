@@ -1,7 +1,5 @@
 #include "backends/cpu/simd/routines.h"
 
-#include "backends/cpu/simd/product/tile.h"
-
 const simd_routines SIMD(routines) = {VECTOR_BYTES,         VECTOR_REGISTERS,     SIMD(native_gemm),
                                       SIMD(unary_parallel), &SIMD(pool_routines), SIMD(rotate),
-                                      SIMD(pack_weights),   PANEL_WIDTH};
+                                      SIMD(pack_weights),   &SIMD(panel_width)};

@@ -8,6 +8,7 @@
 
 void SIMD(native_gemm)(const gemm *g);
 void SIMD(unary_parallel)(const unary *u, const float *x, float *y, int64_t count);
+extern const int SIMD(panel_width);
 extern const pool_routines SIMD(pool_routines);
 void SIMD(rotate)(const struct rotation *r);
 TARN_MUST_USE tarn_status *SIMD(pack_weights)(prepare_context *context, const tensor *weights,

@@ -202,7 +202,7 @@ static tarn_status *run_recurrent(step *s) {
 
 static tarn_status *pack_weights(prepare_context *context, step *s, recurrence *r) {
     const recurrent_params *p = r->params;
-    r->panel_width = context->cpu->simd->panel_width;
+    r->panel_width = *context->cpu->simd->panel_width;
     for (int input = RECURRENT_W; input <= RECURRENT_R; input++) {
         const tensor *w = &s->call.in[input];
         bool splits_a_panel =

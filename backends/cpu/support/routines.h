@@ -21,7 +21,7 @@ typedef struct simd_routines {
     /* Each matrix becomes panels of `panel_width` columns, the last of them padded. */
     tarn_status *(*pack_weights)(struct prepare_context *context, const tensor *weights,
                                  const struct weight_matrices *w, const float **panels);
-    int panel_width;
+    const int *panel_width;
 } simd_routines;
 
 #endif

@@ -4,6 +4,8 @@
 #include "backends/cpu/simd/routines.h"
 #include "backends/cpu/support/blocked.h"
 
+const int SIMD(panel_width) = PANEL_WIDTH;
+
 tarn_status *SIMD(pack_weights)(prepare_context *context, const tensor *weights,
                                 const weight_matrices *w, const float **panels) {
     int64_t each = w->depth * round_up(w->columns, PANEL_WIDTH);
