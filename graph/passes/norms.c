@@ -48,7 +48,7 @@ static edge *match(const node *n, int k, normalize_params *p) {
     const edge *spread = node_is(n, "Mul")         ? under_inverse_root(n->in[1 - k])
                          : node_is(n, "Div") && !k ? under_root(n->in[1])
                                                    : NULL;
-    edge *epsilon, *mean = beside_scalar(made_by(spread, "Add"), &epsilon);
+    edge *epsilon = NULL, *mean = beside_scalar(made_by(spread, "Add"), &epsilon);
     edge *d = squared(averaged(mean));
     if (!mean || !d || d->tensor.type != TARN_FLOAT32 ||
         !shape_equal(&d->tensor.shape, &n->out[0]->tensor.shape))

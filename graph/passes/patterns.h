@@ -13,7 +13,7 @@ static inline bool close_to(double value, double wanted) {
 }
 
 static inline bool is_scalar(const edge *e) {
-    return edge_is_constant(e) && tensor_count(&e->tensor) == 1;
+    return e && e->tensor.constancy != VARIABLE && tensor_count(&e->tensor) == 1;
 }
 
 static inline double assume_scalar(edge *e) {

@@ -40,9 +40,11 @@ static inline __m256i emulated_cvtps_ph(__m512 v) {
                             _mm256_cvtps_ph(parts[0], _MM_FROUND_TO_NEAREST_INT));
 }
 
+#undef _mm512_madd_epi16
 #undef _mm512_shuffle_f32x4
 #define _mm512_maskz_loadu_ps emulated_maskz_loadu_ps
 #define _mm512_mask_storeu_ps emulated_mask_storeu_ps
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_shuffle_f32x4 simde_mm512_shuffle_f32x4
 #define _mm512_cvtph_ps emulated_cvtph_ps
 #define _mm512_cvtps_ph(v, nearest) emulated_cvtps_ph(v)
