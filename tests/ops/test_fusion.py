@@ -90,9 +90,9 @@ def test_batch_norms_fold_into_a_convolution(tarn):
     )
 
 
-def test_a_chain_of_batch_norms_copies_the_weight_at_most_twice(tarn):
+def test_a_chain_of_batch_norms_copies_the_weight_at_most_three_times(tarn):
     case, expected = Case([CONV], {"x": X}, {"w": W}), C
-    for _ in range(4):
+    for _ in range(5):
         expected = add_batch_norm(case, expected)
     check(tarn, case, "Conv BatchNormalization BatchNormalization", expected)
 
