@@ -70,7 +70,8 @@ enum kernel_flags {
 
 typedef enum kernel_priority {
     PRIORITY_GENERAL,
-    PRIORITY_SPECIAL, /* wherever it accepts, it beats the general ones */
+    PRIORITY_SPECIAL,   /* wherever it accepts, it beats the general ones */
+    PRIORITY_NARROWEST, /* and this beats those */
 } kernel_priority;
 
 /* Any file in a family's folder that defines `const kernel NAME[]`, ending in {0}, joins the

@@ -23,6 +23,7 @@ enum op_flags {
     /* 16-bit floats may be given to it as float32: always, or if they were computed that way. */
     OP_WIDENS = 32,
     OP_FOLLOWS_WIDENED = 64,
+    OP_HAS_COLUMNS = 128, /* its bias runs along the last axis, not along axis 1 */
     OP_FUSES = OP_FUSES_ACTIVATION | OP_FUSES_SUMS,
 };
 

@@ -166,9 +166,13 @@ static tarn_status *build(tracer *tr, bool for_gpu, const plan_request *r) {
     tarn_kernels kernels = tr->env->kernels;
     bool fast = !for_gpu && kernels != TARN_KERNELS_REFERENCE;
     TRY(trace_segment(tr, r));
-    if (fast)
+    if (fast) {
         TRY(widen_floats(tr->env->weights, tr->graph, &tr->scratch));
+        TRY(recognise_integer_products(tr->graph));
+    }
     TRY(fuse_patterns(tr->graph, fast));
+    if (fast)
+        TRY(keep_tensors_in_bytes(tr->graph));
     return fast && kernels != TARN_KERNELS_ONEDNN ? fuse_prologues(tr->graph) : NULL;
 }
 

@@ -38,7 +38,8 @@ TARN_MUST_USE tarn_status *select_evaluator(const environment *env, const op_def
 /* Runs an inferred call whose inputs are constants. Its outputs become constants of `g`. */
 TARN_MUST_USE tarn_status *fold_call(const environment *env, call *c, graph *g, region *scratch);
 
-/* Replaces the nodes that depend only on constants, within `*budget` more bytes. */
+/* Replaces the nodes that depend only on constants, within `*budget` more bytes. Quantised weights
+ * stay as they are wherever a kernel takes them so. */
 TARN_MUST_USE tarn_status *fold_constants(const environment *env, graph *g, int64_t *budget);
 
 /* Whether the node could be folded once its inputs' shapes are known. */

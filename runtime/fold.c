@@ -1,4 +1,5 @@
 /* Running nodes ahead of time. */
+#include "backends/cpu/passes/passes.h"
 #include "runtime/environment.h"
 
 bool can_fold(const node *n) {
@@ -82,10 +83,11 @@ static tarn_status *fold_node(const environment *env, graph *g, node *n, int64_t
     return NULL;
 }
 
-tarn_status *fold_constants(const environment *env, graph *g, int64_t *budget) {
+static tarn_status *fold_nodes(const environment *env, graph *g, int64_t *budget,
+                               bool spares_weights) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         node *n = graph_node(g, i);
-        if (!can_fold(n))
+        if (!can_fold(n) || (spares_weights && dequantises_weights(n)))
             continue;
         region scratch = {0};
         tarn_status *status = fold_node(env, g, n, budget, &scratch);
@@ -97,4 +99,19 @@ tarn_status *fold_constants(const environment *env, graph *g, int64_t *budget) {
     }
     graph_tidy(g);
     return NULL;
+}
+
+tarn_status *fold_constants(const environment *env, graph *g, int64_t *budget) {
+    bool spares_weights = env->kernels != TARN_KERNELS_REFERENCE && !device_is_gpu(env->device);
+    TRY(fold_nodes(env, g, budget, spares_weights));
+    bool spared = false;
+    for (size_t i = 0; spares_weights && i < g->nodes.count; i++)
+        spared |= dequantises_weights(graph_node(g, i));
+    if (!spared)
+        return NULL;
+    region scratch = {0};
+    tarn_status *status = keep_weights_narrow(g, &scratch);
+    region_free(&scratch);
+    TRY(status);
+    return fold_nodes(env, g, budget, false);
 }

@@ -81,7 +81,7 @@ static tarn_status *copy_edge(resizer *r, const edge *e, edge **copy) {
 
 static bool epilogue_fits(const call *c) {
     const shape *out = &c->out[0].shape;
-    int channel_axis = op_has_engine(c->op, "matmul") ? out->rank - 1 : 1;
+    int channel_axis = c->op->flags & OP_HAS_COLUMNS ? out->rank - 1 : 1;
     return (!c->fused.residual || shape_equal(&call_residual(c)->shape, out)) &&
            (!c->fused.bias || tensor_count(call_bias(c)) == out->dims[channel_axis]);
 }

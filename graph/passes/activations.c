@@ -68,12 +68,19 @@ static bool is_cubic(edge *e, const edge *x, int depth, cubic *result) {
     return node_is(n, "Add") || (node_is(n, "Mul") && multiply(result, right));
 }
 
+/* Where `x` has been widened, the constants beside it were rounded to its 16 bits. */
+static bool is_rounding_of(double value, double wanted, const edge *x) {
+    tarn_dtype type = x->sized_as ? x->sized_as->tensor.type : TARN_FLOAT32;
+    double allowed = type == TARN_FLOAT16 ? 0x1p-10 : type == TARN_BFLOAT16 ? 0x1p-7 : 0;
+    return close_to(value, wanted) || fabs(value - wanted) <= allowed * fabs(wanted);
+}
+
 /* Whether `n`, which may be NULL, reads linear * x + cubed * x^3. */
 static bool reads_cubic(const node *n, const edge *x, double linear, double cubed) {
     enum { MOST_STEPS = 5 };
     cubic c;
     return n && is_cubic(n->in[0], x, MOST_STEPS, &c) && c.terms[0] == 0 && c.terms[2] == 0 &&
-           close_to(c.terms[1], linear) && close_to(c.terms[3], cubed);
+           is_rounding_of(c.terms[1], linear, x) && is_rounding_of(c.terms[3], cubed, x);
 }
 
 /* x * Sigmoid(a * x), and x * HardSigmoid(x) with HardSwish's constants. */

@@ -26,9 +26,9 @@ static node *open_producer(const node *reader, int k, unsigned flag) {
 /* Whether `e` is a constant with one value for each of `n`'s output channels or columns. */
 static bool is_bias_for(const node *n, const edge *e) {
     const shape *out = &n->out[0]->tensor.shape, *s = &e->tensor.shape;
-    bool matmul = node_has_engine(n, "matmul");
+    bool matmul = n->op->flags & OP_HAS_COLUMNS;
     if (e->tensor.constancy != MODEL_CONSTANT || node_bias(n) ||
-        (matmul && n->in[1]->tensor.shape.rank < 2))
+        (node_has_engine(n, "matmul") && n->in[1]->tensor.shape.rank < 2))
         return false;
     int axis = matmul ? out->rank - 1 : 1, own_axis = axis - (out->rank - s->rank);
     return own_axis >= 0 && s->dims[own_axis] == out->dims[axis] &&
@@ -42,7 +42,7 @@ static tarn_status *fuse_bias(graph *g, node *n, node *add, edge *bias) {
     vector->tensor = bias->tensor;
     vector->tensor.shape = (shape){1, {tensor_count(&bias->tensor)}};
     TRY(node_add_input(g, n, vector, &n->fused.bias));
-    if (node_has_engine(n, "matmul")) {
+    if (node_has_engine(n, "matmul") || n->op == &narrow_matmul_op) {
         void *attributes;
         TRY(own_attributes(g, n, &attributes));
         ((matmul_params *)attributes)->beta = 1;

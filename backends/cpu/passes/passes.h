@@ -4,6 +4,21 @@
 
 #include "backends/cpu/passes/batch_sections.h"
 
+/* Whether it is a DequantizeLinear of weights, which must not be folded before the next pass. */
+bool dequantises_weights(const node *n);
+
+/* At load time. A Conv or product of two dequantised operands becomes one of integers, a product
+ * with only its weights so becomes MatMulNBits, and a Gather picks from the integers. */
+TARN_MUST_USE tarn_status *keep_weights_narrow(graph *g, region *scratch);
+
+/* For a blueprint, before fuse_patterns: integer products that are scaled afterwards, and MatMul of
+ * two dequantised variables. */
+TARN_MUST_USE tarn_status *recognise_integer_products(graph *g);
+
+/* For a blueprint, after fuse_patterns. Removes the float32 between DequantizeLinear and
+ * QuantizeLinear. */
+TARN_MUST_USE tarn_status *keep_tensors_in_bytes(graph *g);
+
 /* For a blueprint. Moves a Concat, and a BatchNormalization or a gate, into the pointwise Conv that
  * they feed. */
 TARN_MUST_USE tarn_status *fuse_prologues(graph *g);

@@ -1,10 +1,11 @@
 /* One row of weights is widened at a time, and sums are kept in doubles. */
+#include "backends/cpu/reference/epilogue.h"
 #include "backends/cpu/support/contrib_blocks.h"
 #include "backends/cpu/support/scratch.h"
 
 static tarn_status *run_block_matmul(step *s) {
     const block_matmul_params *p = s->call.params;
-    const tensor *a = &s->call.in[0], *bias = call_bias(&s->call), *y = &s->call.out[0];
+    const tensor *a = &s->call.in[0], *bias = call_bias(&s->call);
     block_weights w = block_weights_of(&s->call);
     int64_t depth = p->no_weights ? 0 : p->format.depth;
     float *weights = s->scratch;
@@ -17,7 +18,7 @@ static tarn_status *run_block_matmul(step *s) {
             double sum = tensor_present(bias) ? tensor_real(bias, column) : 0;
             for (int64_t k = 0; k < depth; k++)
                 sum += tensor_real(a, row * depth + k) * weights[k];
-            store_real(y->type, y->data, row * p->columns + column, sum);
+            reference_epilogue(&s->call, row * p->columns + column, &sum, 1);
         }
     }
     return NULL;

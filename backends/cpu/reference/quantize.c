@@ -51,17 +51,7 @@ static tarn_status *run_dequantize(step *s) {
 }
 
 static tarn_status *run_dynamic(step *s) {
-    const float *x = s->call.in[0].data;
-    int64_t count = tensor_count(&s->call.in[0]);
-    float least = 0, most = 0;
-    for (int64_t i = 0; i < count; i++) {
-        least = fminf(least, x[i]);
-        most = fmaxf(most, x[i]);
-    }
-    byte_quantization q = choose_quantization(least, most, s->call.out);
-    uint8_t *y = s->call.out[0].data;
-    for (int64_t i = 0; i < count; i++)
-        y[i] = (uint8_t)quantized_value(TARN_UINT8, x[i] / q.scale, q.zero);
+    quantize_plainly(s->call.in[0].data, tensor_count(&s->call.in[0]), s->call.out);
     return NULL;
 }
 

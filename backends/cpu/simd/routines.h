@@ -13,5 +13,10 @@ extern const pool_routines SIMD(pool_routines);
 void SIMD(rotate)(const struct rotation *r);
 TARN_MUST_USE tarn_status *SIMD(pack_weights)(prepare_context *context, const tensor *weights,
                                               const weight_matrices *w, const float **panels);
+void SIMD(quantize_dynamically)(const float *x, int64_t count, const tensor *out);
+TARN_MUST_USE tarn_status *SIMD(prepare_projection)(prepare_context *context,
+                                                    struct byte_projection *p,
+                                                    size_t *scratch_bytes);
+void SIMD(project)(const struct byte_projection *p);
 
 #endif

@@ -50,10 +50,7 @@ INLINE vfloat operand_load(operand o, int64_t i, int64_t n) {
  */
 static inline float vlargest(const float *x, int64_t count) {
     vint most = {0};
-    FOR_VECTORS(count, {
-        vint size = (vint)vload_lanes(x + i, n) & INT32_MAX, more = size > most;
-        most = (size & more) | (most & ~more);
-    });
+    FOR_VECTORS(count, most = vmax_int(most, (vint)vload_lanes(x + i, n) & INT32_MAX));
     for (int lane = 1; lane < LANES; lane++)
         most[0] = most[lane] > most[0] ? most[lane] : most[0];
     return ((vfloat)most)[0];

@@ -46,6 +46,7 @@
 
 typedef float vfloat __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES))); /* also a comparison's mask */
+typedef uint32_t vuint __attribute__((vector_size(VECTOR_BYTES)));
 
 /* Loads and stores take any alignment. */
 INLINE vfloat vload(const void *from) {
@@ -60,6 +61,14 @@ INLINE void vstore(void *to, vfloat v) {
 
 INLINE vfloat vsplat(float x) {
     return x - (vfloat){0};
+}
+
+INLINE vint vload_int(const void *from) {
+    return (vint)vload(from);
+}
+
+INLINE vfloat vto_float(vint v) {
+    return __builtin_convertvector(v, vfloat);
 }
 
 INLINE vint vlane_numbers(void) {
@@ -120,6 +129,15 @@ INLINE vfloat vmin(vfloat a, vfloat b) {
     return X86(min_ps)(a, b);
 #else
     return vselect(a < b, a, b);
+#endif
+}
+
+INLINE vint vmax_int(vint a, vint b) {
+#ifdef __AVX2__
+    typedef long long raw __attribute__((vector_size(VECTOR_BYTES)));
+    return (vint)X86(max_epi32)((raw)a, (raw)b);
+#else
+    return (vint)vselect(a > b, (vfloat)a, (vfloat)b);
 #endif
 }
 

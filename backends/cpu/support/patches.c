@@ -58,6 +58,19 @@ static const float *border_run(const patches *p, const float *images, int64_t st
     return copy;
 }
 
+patch_line patches_line(const patches *p, int64_t index) {
+    patch_line line = {.inside = true};
+    for (int a = p->window->rank - 2; a >= 0; a--) {
+        const window_axis *axis = &p->window->axes[a];
+        int64_t corner = line.corner[a] = index % axis->out * axis->stride - axis->pad_begin;
+        index /= axis->out;
+        line.start += corner * p->strides[a];
+        line.inside &= corner >= 0 && corner + window_extent(axis) <= axis->in;
+    }
+    line.start += index * p->image_size;
+    return line;
+}
+
 void patches_list(const patches *p, const float *images, int64_t first, int64_t count, int group,
                   const float **rows, float *spill) {
     const window *w = p->window;
@@ -66,20 +79,12 @@ void patches_list(const patches *p, const float *images, int64_t first, int64_t 
     int64_t runs = p->runs, last_inside = x->in - window_extent(x);
     /* One line of the output at a time. */
     for (int64_t done = 0; done < count;) {
-        int64_t corner[MAX_RANK], rest = (first + done) / x->out, start = 0;
-        bool inside = true;
-        for (int a = last - 1; a >= 0; a--) {
-            const window_axis *axis = &w->axes[a];
-            corner[a] = rest % axis->out * axis->stride - axis->pad_begin;
-            rest /= axis->out;
-            start += corner[a] * p->strides[a];
-            inside &= corner[a] >= 0 && corner[a] + window_extent(axis) <= axis->in;
-        }
-        start += rest * p->image_size;
+        patch_line line = patches_line(p, (first + done) / x->out);
+        int64_t *corner = line.corner;
         for (int64_t o = (first + done) % x->out; o < x->out && done < count; o++, done++) {
             corner[last] = o * x->stride - x->pad_begin;
-            int64_t at = start + corner[last] * p->channels;
-            if (inside && corner[last] >= 0 && corner[last] <= last_inside) {
+            int64_t at = line.start + corner[last] * p->channels;
+            if (line.inside && corner[last] >= 0 && corner[last] <= last_inside) {
                 for (int64_t run = 0; run < runs; run++)
                     rows[run * group + place] = images + at + p->offsets[run];
             } else {

@@ -1,5 +1,5 @@
 /* Convolution as a matrix product whose rows are not copied out. In a channels-last image, the
- * patch under a window is a few runs of contiguous floats, so a row is a list of pointers. */
+ * patch under a window is a few runs of contiguous elements, so a row is a list of pointers. */
 #ifndef TARN_BACKENDS_CPU_SUPPORT_PATCHES_H
 #define TARN_BACKENDS_CPU_SUPPORT_PATCHES_H
 
@@ -10,7 +10,7 @@ typedef struct patches {
     int64_t channels;
     int64_t taps_per_run;      /* 1, or the whole kernel along the last axis */
     int64_t runs;              /* in a patch */
-    int64_t *offsets;          /* of each run from the window's corner, in floats */
+    int64_t *offsets;          /* of each run from the window's corner, in elements */
     int64_t *tap_steps;        /* the same by axis, in positions: runs by the window's rank */
     int64_t strides[MAX_RANK]; /* of the spatial axes */
     int64_t image_size;
@@ -20,6 +20,16 @@ typedef struct patches {
 /* Joins the taps of the last axis into one run where they are contiguous and short. */
 TARN_MUST_USE tarn_status *patches_plan(region *r, const conv_params *conv, int64_t channels,
                                         patches *p);
+
+/* What the windows of one line of the output share: all but the last axis. */
+typedef struct patch_line {
+    int64_t corner[MAX_RANK]; /* their first position along each axis */
+    int64_t start;            /* its offset */
+    bool inside;              /* they meet no padding along those axes */
+} patch_line;
+
+/* Lines are counted over the batch. */
+patch_line patches_line(const patches *p, int64_t index);
 
 /* Floats of `spill` that one patch may need. */
 static inline int64_t patches_spill(const patches *p) {

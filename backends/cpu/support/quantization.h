@@ -46,4 +46,18 @@ static inline byte_quantization choose_quantization(float least, float most, con
     return q;
 }
 
+/* DynamicQuantizeLinear, into its three outputs. */
+static inline byte_quantization quantize_plainly(const float *x, int64_t count, const tensor *out) {
+    float least = 0, most = 0;
+    for (int64_t i = 0; i < count; i++) {
+        least = fminf(least, x[i]);
+        most = fmaxf(most, x[i]);
+    }
+    byte_quantization q = choose_quantization(least, most, out);
+    uint8_t *y = out[0].data;
+    for (int64_t i = 0; i < count; i++)
+        y[i] = (uint8_t)quantized_value(TARN_UINT8, x[i] / q.scale, q.zero);
+    return q;
+}
+
 #endif

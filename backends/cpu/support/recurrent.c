@@ -1,5 +1,6 @@
 #include "backends/cpu/support/recurrent.h"
 
+#include "backends/cpu/support/byte_projection.h"
 #include "backends/cpu/support/gemm.h"
 #include "backends/cpu/support/scratch.h"
 #include "base/parallel.h"
@@ -17,6 +18,9 @@ typedef struct recurrence {
     gemm_kernels kernels;
     const float *panels[2]; /* W and R, if they are packed */
     int64_t panel_width;
+    byte_projection projections[2]; /* if they are bytes */
+    void (*project_fast)(const byte_projection *p);
+    size_t projection_at;
     size_t offsets[BUFFER_COUNT], way_bytes; /* each direction has its own buffers */
     int64_t longest;
     /* Where the loop is. */
@@ -99,6 +103,21 @@ static void run_phase(recurrence *r, cell_function *phase) {
     parallel_for(r->params->batch, 8 * r->params->gates * r->params->hidden, run_cells, r);
 }
 
+static void project_bytes(const recurrence *r, const float *x, int input, float *y) {
+    const call *c = &r->step->call;
+    byte_projection p = r->projections[input - RECURRENT_W];
+    p = (byte_projection){p.rows,
+                          &c->in[input],
+                          recurrent_scale(c, input),
+                          recurrent_scale(c, input) + 1,
+                          r->way,
+                          x,
+                          y,
+                          scratch_at(r->step, (size_t)r->way * r->way_bytes + r->projection_at),
+                          p.fast};
+    (p.fast ? r->project_fast : project_plainly)(&p);
+}
+
 /* Multiplies the rows of `a` by the part of W or R for gates [first, last). */
 static void project(const recurrence *r, gemm_matrix a, int64_t rows, int input, int first,
                     int last) {
@@ -106,6 +125,10 @@ static void project(const recurrence *r, gemm_matrix a, int64_t rows, int input,
     const float *panels = r->panels[input - RECURRENT_W];
     int64_t hidden = r->params->hidden, width = r->params->gates * hidden, depth = a.row_stride;
     void *out = buffer_at(r, input == RECURRENT_W ? FROM_INPUT : FROM_HIDDEN, first * hidden);
+    if (has_byte_weights(&r->step->call)) {
+        project_bytes(r, a.data, input, out);
+        return;
+    }
     gemm g = {rows, (last - first) * hidden,       depth,
               a,    .c = {r->type, out, width, 1}, .kernels = r->kernels};
     if (panels)
@@ -218,6 +241,25 @@ static tarn_status *pack_weights(prepare_context *context, step *s, recurrence *
     return NULL;
 }
 
+static tarn_status *prepare_projections(prepare_context *context, step *s, recurrence *r) {
+    const recurrent_params *p = r->params;
+    size_t most = 0;
+    r->project_fast = context->cpu->simd->project;
+    for (int input = RECURRENT_W; input <= RECURRENT_R; input++) {
+        const tensor *w = &s->call.in[input];
+        byte_projection *projection = &r->projections[input - RECURRENT_W];
+        *projection = (byte_projection){(input == RECURRENT_W ? p->steps : 1) * p->batch, w,
+                                        .zeros = recurrent_scale(&s->call, input) + 1};
+        size_t bytes = (size_t)round_up(projection->rows * w->shape.dims[1], MEMORY_ALIGNMENT);
+        if (r->kernels.native && w->constancy != VARIABLE && bytes && tensor_count(w)) {
+            TRY(context->cpu->simd->prepare_projection(context, projection, &bytes));
+            s->packed_inputs |= INPUT(input);
+        }
+        most = bytes > most ? bytes : most;
+    }
+    return scratch_reserve(s, 1, (int64_t)most, 1, &r->projection_at);
+}
+
 tarn_status *recurrent_prepare(prepare_context *context, step *s, cell_function *reset,
                                cell_function *update) {
     const recurrent_params *p = s->call.params;
@@ -235,9 +277,12 @@ tarn_status *recurrent_prepare(prepare_context *context, step *s, cell_function 
     };
     for (int b = 0; b < BUFFER_COUNT; b++)
         TRY(scratch_reserve(s, rows[b], p->hidden, tarn_dtype_size(r->type), &r->offsets[b]));
+    if (has_byte_weights(&s->call))
+        TRY(prepare_projections(context, s, r));
     r->way_bytes = s->scratch_bytes;
     s->scratch_bytes *= (size_t)p->directions;
-    if (r->type == TARN_FLOAT32 && r->kernels.native && context->kernels != TARN_KERNELS_ONEDNN)
+    if (s->call.in[RECURRENT_W].type == TARN_FLOAT32 && r->kernels.native &&
+        context->kernels != TARN_KERNELS_ONEDNN)
         TRY(pack_weights(context, s, r));
     s->state = r;
     s->run = run_recurrent;

@@ -4,6 +4,7 @@
 
 #include "graph/op.h"
 
+struct byte_projection;
 struct gemm;
 struct prepare_context;
 struct rotation;
@@ -22,6 +23,10 @@ typedef struct simd_routines {
     tarn_status *(*pack_weights)(struct prepare_context *context, const tensor *weights,
                                  const struct weight_matrices *w, const float **panels);
     const int *panel_width;
+    /* Packs constant weights, sets `fast`, and adds to the scratch that the plain way needs. */
+    tarn_status *(*prepare_projection)(struct prepare_context *context, struct byte_projection *p,
+                                       size_t *scratch_bytes);
+    void (*project)(const struct byte_projection *p);
 } simd_routines;
 
 #endif

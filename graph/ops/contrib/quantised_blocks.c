@@ -70,8 +70,7 @@ static tarn_status *parse_sizes(parser *p, block_matmul_params *m) {
 
 static tarn_status *parse_n_bits(parser *p, void *params) {
     block_matmul_params *m = params;
-    /* It allows narrower activations, and never asks for them. */
-    attr_int(p, "accuracy_level", 0);
+    m->allows_bytes = attr_int(p, "accuracy_level", 0) == 4;
     if (attr_int(p, "weight_prepacked", 0))
         return fail(TARN_UNSUPPORTED, "its weights are laid out for one GPU (weight_prepacked)");
     TRY(parse_code_bits(p, "bits", 4, &m->format.bits));
@@ -176,6 +175,7 @@ static tarn_status *infer_gather(call *c) {
 #define BLOCK_MATMUL(parse)                                                                        \
     TYPES_WIDE, infer_block_matmul, PARAMS(parse, block_matmul_params),                            \
         .engine = "block_matmul", .domain = "com.microsoft",                                       \
+        .flags = OP_FUSES | OP_WIDENS | OP_HAS_COLUMNS,                                            \
         .weight_inputs = INPUT(BLOCK_CODES) | INPUT(BLOCK_SCALES) | INPUT(BLOCK_ZEROS)
 
 const op_def quantised_block_ops[] = {

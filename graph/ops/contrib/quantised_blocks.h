@@ -1,7 +1,8 @@
 /* Weights of a few bits, with a scale for each block of them. They are read as they are stored.
  *
- * Engine "block_matmul", for MatMulNBits and MatMulBnb4: output = A W^T + bias, where W has a row
- * of `depth` weights for each of the output's columns. Engine "GatherBlockQuantized". */
+ * Engine "block_matmul", for MatMulNBits and MatMulBnb4: output = activation(A W^T + bias +
+ * residual), where W has a row of `depth` weights for each of the output's columns. Engine
+ * "GatherBlockQuantized". */
 #ifndef TARN_GRAPH_OPS_CONTRIB_QUANTISED_BLOCKS_H
 #define TARN_GRAPH_OPS_CONTRIB_QUANTISED_BLOCKS_H
 
@@ -45,6 +46,7 @@ enum block_matmul_input {
 typedef struct block_matmul_params {
     block_format format;
     int64_t columns;
+    bool allows_bytes; /* A may be rounded to int8, with a scale for each block or part of one */
     /* Set by `infer`. */
     int64_t rows;
     bool no_weights; /* the file leaves them empty, which means zeros */

@@ -61,38 +61,6 @@ static tarn_status *parse_gemm(parser *p, void *params) {
     return NULL;
 }
 
-/* The weight is [directions, inputs, gates], with a scale for each direction or for each gate of
- * each. LSTM takes [directions, gates, inputs]. */
-static edge *lstm_weight(parser *p, quantised_edges w) {
-    static const int64_t swapped[] = {0, 2, 1};
-    edge *most = EMIT_INTS(p, MAX_ELEMENTS, 1, MAX_ELEMENTS);
-    edge *one_row = EMIT(p, "Min", EMIT(p, "Shape", w.data), most), *rows = EMIT_INTS(p, 0, 1, -1);
-    edge *scale = EMIT(p, "Expand", EMIT(p, "Reshape", w.scale, rows), one_row);
-    edge *zero = EMIT(p, "Expand", EMIT(p, "Reshape", w.zero, rows), one_row);
-    edge *real = emit(p, "DequantizeLinear", EDGES(w.data, scale, zero),
-                      ATTRS(ATTR_INT("axis", 1), ATTR_INT("block_size", MAX_ELEMENTS)));
-    return emit(p, "Transpose", EDGES(real), ATTRS(ATTR_INTS("perm", swapped, 3)));
-}
-
-/* ONNX Runtime also rounds the input and each state to 8 bits. Here they stay float32. */
-static tarn_status *parse_lstm(parser *p, void *params) {
-    (void)params;
-    TRY(require_quantised_inputs(p, INPUT(8) | INPUT(9) | INPUT(10) | INPUT(11)));
-    edge *in[8], *out[3];
-    for (int i = 0; i < (int)COUNT_OF(in); i++)
-        in[i] = node_input(p, i);
-    in[1] = lstm_weight(p, quantised_inputs(p, 1, 8, 9));
-    in[2] = lstm_weight(p, quantised_inputs(p, 2, 10, 11));
-    emit_several(p, "LSTM", (edge_list){in, COUNT_OF(in)},
-                 ATTRS(ATTR_FORWARD("direction"), ATTR_FORWARD("hidden_size"), ATTR_FORWARD("clip"),
-                       ATTR_FORWARD("input_forget"), ATTR_FORWARD("activations"),
-                       ATTR_FORWARD("activation_alpha"), ATTR_FORWARD("activation_beta")),
-                 COUNT_OF(out), out);
-    for (int i = 0; i < (int)COUNT_OF(out); i++)
-        emit_output(p, i, out[i]);
-    return NULL;
-}
-
 enum embedding_input {
     WORD_IDS,
     SEGMENT_IDS,
@@ -145,8 +113,6 @@ const op_def quantised_layer_ops[] = {
     MICROSOFT_EXPANDS("MatMulIntegerToFloat", 4, 7, 1, parse_integer_to_float),
     MICROSOFT_EXPANDS("DynamicQuantizeMatMul", 3, 5, 1, parse_dynamic_matmul),
     MICROSOFT_EXPANDS("QGemm", 5, 9, 1, parse_gemm),
-    {"DynamicQuantizeLSTM", 1, 3, 12, .parse = parse_lstm, .domain = "com.microsoft",
-     .max_outputs = 3, .flags = OP_OPTIONAL_OUTPUTS},
     MICROSOFT_EXPANDS("QAttention", 5, 9, 2, parse_attention),
     MICROSOFT_EXPANDS("QEmbedLayerNormalization", 1, 18, 2, parse_embedding),
     {0},

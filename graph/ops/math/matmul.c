@@ -115,10 +115,25 @@ bool matmul_bias_is_a_row(const call *c) {
 #define TYPES (TYPES_FLOAT | TYPES_INDEX | TYPE(UINT32) | TYPE(UINT64))
 #define USING(parse)                                                                               \
     PARAMS(parse, matmul_params), .engine = "matmul", .weight_inputs = INPUT(1),                   \
-                                  .take_samples = take_samples, .flags = OP_FUSES | OP_WIDENS
+                                  .take_samples = take_samples,                                    \
+                                  .flags = OP_FUSES | OP_WIDENS | OP_HAS_COLUMNS
 
 const op_def matmul_ops[] = {
     {"MatMul", 1, 2, 2, TYPES, infer_matmul, USING(parse_matmul)},
     {"Gemm", 1, 2, 3, TYPES, infer_gemm, USING(parse_gemm), .bias_input = 2},
     {0},
 };
+
+static tarn_status *infer_narrow(call *c) {
+    TRY(resolve_matmul(c->params, &c->in[0], &c->in[1], &c->out[0].shape));
+    return !tensor_present(call_bias(c)) || matmul_bias_is_a_row(c) ? NULL : declined();
+}
+
+const op_def narrow_matmul_op = {"NarrowMatMul",
+                                 .infer = infer_narrow,
+                                 PARAMS(NULL, matmul_params),
+                                 .engine = "narrow_matmul",
+                                 .weight_inputs = INPUT(1),
+                                 .bias_input = 2,
+                                 .take_samples = take_samples,
+                                 .flags = OP_FUSES | OP_HAS_COLUMNS};

@@ -26,6 +26,9 @@ typedef struct matmul_params {
     matrix_strides b;
 } matmul_params;
 
+/* Made by a pass: float32, but for B, which is one constant matrix of 16-bit floats. */
+extern const op_def narrow_matmul_op;
+
 /* Fills the geometry by MatMul's rules, and gives the output's shape. */
 TARN_MUST_USE tarn_status *resolve_matmul(matmul_params *p, const tensor *a, const tensor *b,
                                           shape *out);

@@ -70,6 +70,6 @@ const op_def channel_norm_ops[] = {
     {"BatchNormalization", 1, 5, 5, TYPES_FLOAT, infer_batch_norm,
      PARAMS(parse_batch_norm, batch_norm_params), .max_outputs = 5, .take_samples = take_samples,
      .flags = OP_FUSES_ACTIVATION | OP_WIDENS},
-    {"LRN", 1, 1, 1, TYPES_FLOAT, infer_lrn, PARAMS(parse_lrn, lrn_params)},
+    {"LRN", 1, 1, 1, TYPES_FLOAT, infer_lrn, PARAMS(parse_lrn, lrn_params), .flags = OP_WIDENS},
     {0},
 };

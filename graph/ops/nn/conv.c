@@ -41,3 +41,16 @@ const op_def conv_ops[] = {
      .flags = OP_FUSES | OP_WIDENS},
     {0},
 };
+
+static tarn_status *infer_narrow(call *c) {
+    return resolve_conv(c->params, &c->in[0], &c->in[1], &c->out[0].shape);
+}
+
+const op_def narrow_conv_op = {"NarrowConv",
+                               .infer = infer_narrow,
+                               PARAMS(NULL, conv_params),
+                               .engine = "narrow_conv",
+                               .weight_inputs = INPUT(1),
+                               .bias_input = 2,
+                               .take_samples = samples_of_one_operand,
+                               .flags = OP_FUSES};

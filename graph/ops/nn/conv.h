@@ -10,6 +10,9 @@ typedef struct conv_params {
     int64_t groups;
 } conv_params;
 
+/* Made by a pass: float32, but for W, which is a constant of 16-bit floats. */
+extern const op_def narrow_conv_op;
+
 TARN_MUST_USE tarn_status *parse_conv(parser *p, void *params);
 
 /* Checks the shapes of `x` and `w`, resolves the window, and gives the output's shape. */

@@ -18,7 +18,9 @@ static tarn_status *infer_gated(call *c) {
 }
 
 const op_def gated_ops[] = {
-    {"SwiGLU", 28, 2, 2, TYPES_FLOAT, infer_gated, PARAMS(parse_swiglu, unary), .engine = "gated"},
-    {"GeGLU", 29, 2, 2, TYPES_FLOAT, infer_gated, PARAMS(parse_geglu, unary), .engine = "gated"},
+    {"SwiGLU", 28, 2, 2, TYPES_FLOAT, infer_gated, PARAMS(parse_swiglu, unary), .engine = "gated",
+     .flags = OP_WIDENS},
+    {"GeGLU", 29, 2, 2, TYPES_FLOAT, infer_gated, PARAMS(parse_geglu, unary), .engine = "gated",
+     .flags = OP_WIDENS},
     {0},
 };

@@ -119,14 +119,42 @@ static tarn_status *infer_recurrent(call *c) {
     return NULL;
 }
 
+static tarn_status *infer_quantized(call *c) {
+    static const char *const names[][3] = {{"W", "W_scale", "W_zero_point"},
+                                           {"R", "R_scale", "R_zero_point"}};
+    tensor in[RECURRENT_PEEPHOLES + 1];
+    memcpy(in, c->in, sizeof in);
+    for (int input = RECURRENT_W; input <= RECURRENT_R; input++) {
+        const char *const *name = names[input - RECURRENT_W];
+        const tensor *w = &c->in[input], *scale = recurrent_scale(c, input);
+        REQUIRE(tensor_present(scale) && tensor_present(scale + 1), "%s and %s are required",
+                name[1], name[2]);
+        TRY(expect_type(w, name[0], TYPES_BYTE));
+        TRY(expect_rank(w, name[0], 3, 3));
+        const int64_t *dims = w->shape.dims;
+        REQUIRE(dims[1], "%s has shape %s, with no rows", name[0], shape_format(&w->shape).text);
+        shape each = {scale->shape.rank == 2 ? 2 : 1, {dims[0], dims[2]}};
+        TRY(expect_type(scale, name[1], TYPE(FLOAT32)));
+        TRY(expect_shape(scale, name[1], &each));
+        TRY(expect_same_type(scale + 1, name[2], w));
+        TRY(expect_shape(scale + 1, name[2], &each));
+        in[input] = (tensor){TARN_FLOAT32, .shape = {3, {dims[0], dims[2], dims[1]}}};
+    }
+    return infer_recurrent(&(call){c->op, c->params, in, c->out, COUNT_OF(in), c->outputs});
+}
+
 #define RECURRENT                                                                                  \
     TYPES_FLOAT, infer_recurrent, PARAMS(parse_recurrent, recurrent_params),                       \
         .engine = "recurrent", .weight_inputs = INPUT(RECURRENT_W) | INPUT(RECURRENT_R),           \
-        .flags = OP_OPTIONAL_OUTPUTS
+        .flags = OP_OPTIONAL_OUTPUTS | OP_WIDENS
 
 const op_def recurrent_ops[] = {
     {"RNN", 1, 3, 6, RECURRENT, .variant = CELL_RNN, .max_outputs = 2},
     {"GRU", 1, 3, 6, RECURRENT, .variant = CELL_GRU, .max_outputs = 2},
     {"LSTM", 1, 3, 8, RECURRENT, .variant = CELL_LSTM, .max_outputs = 3},
+    {"DynamicQuantizeLSTM", 1, 3, 12, TYPE(FLOAT32), infer_quantized,
+     PARAMS(parse_recurrent, recurrent_params), .engine = "recurrent", .variant = CELL_LSTM,
+     .max_outputs = 3, .weight_inputs = INPUT(RECURRENT_W) | INPUT(RECURRENT_R),
+     .flags = OP_OPTIONAL_OUTPUTS, .domain = "com.microsoft"},
     {0},
 };

@@ -15,6 +15,13 @@ enum recurrent_input {
     RECURRENT_INITIAL_H,
     RECURRENT_INITIAL_C,
     RECURRENT_PEEPHOLES,
+    /* DynamicQuantizeLSTM's W and R are bytes, and transposed. Each has a scale and a zero point,
+     * for each direction or each gate of one. What they multiply is first rounded to bytes, as
+     * DynamicQuantizeLinear does. */
+    RECURRENT_W_SCALE,
+    RECURRENT_W_ZERO,
+    RECURRENT_R_SCALE,
+    RECURRENT_R_ZERO,
 };
 
 typedef enum gate_function {
@@ -53,5 +60,14 @@ typedef struct recurrent_params {
     int64_t steps;
     int64_t batch;
 } recurrent_params;
+
+static inline bool has_byte_weights(const call *c) {
+    return c->op->max_inputs > RECURRENT_W_SCALE;
+}
+
+/* Of input RECURRENT_W or RECURRENT_R. Its zero point follows. */
+static inline const tensor *recurrent_scale(const call *c, int input) {
+    return &c->in[RECURRENT_W_SCALE + 2 * (input - RECURRENT_W)];
+}
 
 #endif

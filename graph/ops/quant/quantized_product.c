@@ -1,6 +1,8 @@
 #include "graph/ops/quant/quantized_product.h"
 
-enum variant { INTEGER, QLINEAR };
+#include "graph/graph.h"
+
+enum variant { INTEGER, QLINEAR, SCALED };
 
 #define TYPES_EIGHT_BITS (TYPES_BYTE | TYPES_FLOAT8)
 
@@ -8,10 +10,20 @@ product_operands product_operands_of(const call *c) {
     static const tensor none;
     tensor *in = c->in;
     if (c->op->variant == INTEGER)
-        return (product_operands){
-            {in, &none, in + 2}, {in + 1, &none, in + 3}, {c->out, &none, &none}, &none};
-    return (product_operands){
-        {in, in + 1, in + 2}, {in + 3, in + 4, in + 5}, {c->out, in + 6, in + 7}, call_input(c, 8)};
+        return (product_operands){{in, &none, in + 2},
+                                  {in + 1, &none, in + 3},
+                                  {c->out, &none, &none},
+                                  &none,
+                                  &none,
+                                  &none,
+                                  &c->fused.activation};
+    return (product_operands){{in, in + 1, in + 2},
+                              {in + SCALED_B, in + SCALED_B + 1, in + SCALED_B + 2},
+                              {c->out, in + SCALED_Y_SCALE, in + SCALED_Y_ZERO},
+                              call_input(c, SCALED_BIAS),
+                              call_bias(c),
+                              call_residual(c),
+                              &c->fused.activation};
 }
 
 static tarn_status *infer_types(const call *c, const product_operands *o, type_set scales) {
@@ -24,7 +36,11 @@ static tarn_status *infer_types(const call *c, const product_operands *o, type_s
     TRY(expect_type(o->y.scale, "the output's scale", scales));
     TRY(expect_scalar(o->y.scale, "the output's scale"));
     TRY(expect_scalar(o->y.zero, "the output's zero point"));
-    o->y.data->type = tensor_present(o->y.zero) ? o->y.zero->type : TARN_INT32;
+    o->y.data->type = tensor_present(o->y.zero)  ? o->y.zero->type
+                      : c->op->variant == SCALED ? TARN_FLOAT32
+                                                 : TARN_INT32;
+    TRY(expect_type(o->bias, "the bias", TYPE(INT32)));
+    TRY(expect_type(o->real_bias, "the bias", TYPE(FLOAT32)));
     return NULL;
 }
 
@@ -41,7 +57,7 @@ static tarn_status *infer_conv(call *c) {
     TRY(expect_scalar(o.a.zero, "the input's zero point"));
     TRY(expect_per_filter(o.b.scale, "the weight's scale", filters));
     TRY(expect_per_filter(o.b.zero, "the weight's zero point", filters));
-    TRY(expect_type(o.bias, "the bias", TYPE(INT32)));
+    TRY(expect_vector(o.real_bias, "the bias", filters));
     return expect_vector(o.bias, "the bias", filters);
 }
 
@@ -82,19 +98,41 @@ static tarn_status *infer_matmul(call *c) {
     product_operands o = product_operands_of(c);
     TRY(infer_types(c, &o, TYPES_FLOAT & ~TYPE(FLOAT64)));
     TRY(resolve_matmul(c->params, o.a.data, o.b.data, &c->out[0].shape));
+    int64_t columns = ((const matmul_params *)c->params)->n;
+    TRY(expect_vector(o.bias, "the bias", columns));
+    TRY(expect_vector(o.real_bias, "the bias", columns));
     TRY(expect_per_line(c->params, o.a.scale, "A's scale", true));
     TRY(expect_per_line(c->params, o.a.zero, "A's zero point", true));
     TRY(expect_per_line(c->params, o.b.scale, "B's scale", false));
     return expect_per_line(c->params, o.b.zero, "B's zero point", false);
 }
 
-#define CONV infer_conv, PARAMS(parse_conv, conv_params), .engine = "quantized_conv"
-#define MATMUL infer_matmul, PARAMS(NULL, matmul_params), .engine = "quantized_matmul"
+static tarn_status *infer_shallow_matmul(call *c) {
+    TRY(infer_matmul(c));
+    return ((const matmul_params *)c->params)->k <= SAFE_DEPTH ? NULL : declined();
+}
+
+#define CONV                                                                                       \
+    infer_conv, PARAMS(parse_conv, conv_params), .engine = "quantized_conv",                       \
+                                                 .take_samples = samples_of_one_operand
+#define MATMUL(infer) infer, PARAMS(NULL, matmul_params), .engine = "quantized_matmul"
+#define OF_INTEGERS .variant = INTEGER, .weight_inputs = INPUT(1)
+#define OF_QLINEAR .variant = QLINEAR, .weight_inputs = INPUT(SCALED_B)
+#define OF_SCALED                                                                                  \
+    .variant = SCALED, .weight_inputs = INPUT(SCALED_B), .bias_input = SCALED_REAL_BIAS
 
 const op_def quantized_product_ops[] = {
-    {"ConvInteger", 10, 2, 4, TYPES_BYTE, CONV, .variant = INTEGER},
-    {"QLinearConv", 10, 8, 9, TYPES_BYTE, CONV, .variant = QLINEAR},
-    {"MatMulInteger", 10, 2, 4, TYPES_BYTE, MATMUL, .variant = INTEGER},
-    {"QLinearMatMul", 10, 8, 8, TYPES_EIGHT_BITS, MATMUL, .variant = QLINEAR},
+    {"ConvInteger", 10, 2, 4, TYPES_BYTE, CONV, OF_INTEGERS},
+    {"QLinearConv", 10, 8, 9, TYPES_BYTE, CONV, OF_QLINEAR},
+    {"MatMulInteger", 10, 2, 4, TYPES_BYTE, MATMUL(infer_matmul), OF_INTEGERS},
+    {"QLinearMatMul", 10, 8, 8, TYPES_EIGHT_BITS, MATMUL(infer_matmul), OF_QLINEAR},
     {0},
 };
+
+const op_def scaled_conv_op = {"QuantizedConv", .types = TYPES_BYTE, CONV, OF_SCALED,
+                               .flags = OP_FUSES};
+const op_def scaled_matmul_op = {"QuantizedMatMul", .types = TYPES_BYTE, MATMUL(infer_matmul),
+                                 OF_SCALED, .flags = OP_FUSES | OP_HAS_COLUMNS};
+const op_def shallow_matmul_op = {"QuantizedMatMul", .types = TYPES_BYTE,
+                                  MATMUL(infer_shallow_matmul), OF_SCALED,
+                                  .flags = OP_FUSES | OP_HAS_COLUMNS};

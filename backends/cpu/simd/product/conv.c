@@ -41,7 +41,12 @@ static void convolve(void *context, int64_t begin, int64_t end, int thread) {
         p.height = min_i64(conv->block_pixels, conv->pixels - first);
         if (item == begin || panel == 0)
             list_rows(conv, first, p.height, rows, (float *)(scratch + conv->list_bytes));
-        p.panel = conv->weights + panel * panel_floats(conv);
+        if (conv->weight_type == TARN_FLOAT32)
+            p.panel = conv->weights + panel * panel_floats(conv);
+        else
+            SIMD(widen_panel)
+        (&p, conv->weight_type, (const uint16_t *)conv->weights + panel * panel_floats(conv),
+         (float *)(scratch + conv->panel_at));
         p.width = panel_width(conv, panel);
         p.shift =
             conv->depthwise ? first_filter(conv, panel) : panel / conv->panels * conv->channels;

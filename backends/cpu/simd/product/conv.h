@@ -21,6 +21,8 @@ typedef struct convolution {
     /* A thread's scratch is a list of rows, and then copies of those that are not in the input. */
     size_t list_bytes;
     size_t thread_bytes;
+    size_t panel_at; /* and then a panel that has been widened, if the weights are of 16 bits */
+    tarn_dtype weight_type;
     size_t weight_bytes;
     float *weights;      /* [group][panel][tap][channel][PANEL_WIDTH] */
     bool packs_each_run; /* into the end of the scratch */
@@ -33,7 +35,7 @@ static inline int64_t panel_floats(const convolution *conv) {
 
 static inline blocked_form weight_form(const convolution *conv) {
     int64_t filter_size = conv->channels * conv->taps, panel = panel_floats(conv);
-    return (blocked_form){sizeof(float),
+    return (blocked_form){(int64_t)tarn_dtype_size(conv->weight_type),
                           (int64_t)conv->weight_bytes,
                           4,
                           {{conv->groups, conv->filters * filter_size, {{1, conv->panels * panel}}},

@@ -5,7 +5,8 @@
 
 static tarn_status *prepare_weights(prepare_context *context, step *s, convolution *conv) {
     const tensor *w = &s->call.in[1];
-    conv->weight_bytes = (size_t)(conv->groups * conv->panels * panel_floats(conv)) * sizeof(float);
+    conv->weight_bytes =
+        (size_t)(conv->groups * conv->panels * panel_floats(conv)) * tarn_dtype_size(w->type);
     conv->packs_each_run = w->constancy == VARIABLE;
     if (conv->packs_each_run) {
         s->scratch_bytes += conv->weight_bytes;
@@ -29,6 +30,7 @@ static void describe(const call *c, convolution *conv) {
     conv->panels = ceil_div(conv->filters, PANEL_WIDTH);
     conv->taps = shape_span(weights, 2, weights->rank);
     conv->pixels = shape_count(out) / out->dims[1];
+    conv->weight_type = c->in[1].type;
     conv->has_prologue = op_has_engine(c->op, "prologue_conv");
 }
 
@@ -47,7 +49,10 @@ static void lay_out_scratch(convolution *conv, int64_t input_channels) {
     int64_t copied_per_pixel = conv->has_prologue ? input_channels : patches_spill(&conv->patches);
     int64_t copied = conv->block_pixels * copied_per_pixel * (int64_t)sizeof(float);
     conv->list_bytes = (size_t)round_up(listed, MEMORY_ALIGNMENT);
-    conv->thread_bytes = conv->list_bytes + (size_t)round_up(copied, MEMORY_ALIGNMENT);
+    conv->panel_at = conv->list_bytes + (size_t)round_up(copied, MEMORY_ALIGNMENT);
+    int64_t widened =
+        conv->weight_type == TARN_FLOAT32 ? 0 : panel_floats(conv) * (int64_t)sizeof(float);
+    conv->thread_bytes = conv->panel_at + (size_t)round_up(widened, MEMORY_ALIGNMENT);
 }
 
 static tarn_status *prepare_conv(prepare_context *context, step *s) {
@@ -77,6 +82,7 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
 
 const kernel SIMD(direct_conv_kernels)[] = {
     {"Conv", prepare_conv, KERNEL_PICKS_LAYOUTS, .cost = SIMD(direct_conv_cost)},
+    {"narrow_conv", prepare_conv, KERNEL_PICKS_LAYOUTS},
     {"prologue_conv", prepare_conv, KERNEL_PICKS_LAYOUTS},
     {0},
 };

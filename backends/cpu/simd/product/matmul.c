@@ -1,4 +1,4 @@
-/* float32 Gemm and MatMul. */
+/* float32 Gemm and MatMul, whose weights may be of 16 bits. */
 #include "graph/ops/math/matmul.h"
 
 #include "backends/cpu/simd/product/costs.h"
@@ -14,8 +14,13 @@ typedef struct multiplication {
     int64_t blocks;
     int64_t most_depth;
     size_t thread_bytes;
+    bool is_narrow;      /* B is of 16 bits */
     const float *packed; /* a constant B; otherwise each panel is packed when it is needed */
 } multiplication;
+
+static bool has_own_panel(const multiplication *m) {
+    return !m->packed || m->is_narrow;
+}
 
 /* Without a constant B, each panel is packed and used in turn. */
 static void pack_and_multiply(const multiplication *m, const product *p, int64_t matrix,
@@ -37,11 +42,12 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
     const matmul_params *sizes = &m->sizes;
     const call *c = &m->step->call;
     float *own_panel = (float *)((char *)m->step->scratch + (size_t)thread * m->thread_bytes);
-    const float **rows = (const float **)(own_panel + (m->packed ? 0 : sizes->k * PANEL_WIDTH));
+    const float **rows =
+        (const float **)(own_panel + (has_own_panel(m) ? sizes->k * PANEL_WIDTH : 0));
     product p = {.rows = rows,
                  .runs = 1,
                  .run_length = sizes->k,
-                 .is_alone = !m->packed,
+                 .is_alone = has_own_panel(m),
                  .most_depth = m->most_depth,
                  .scale = sizes->alpha,
                  .out_stride = sizes->n};
@@ -56,7 +62,12 @@ static void multiply(void *context, int64_t begin, int64_t end, int thread) {
         (a + first * sizes->a.row, p.height, sizes->a.row, sizes->k, sizes->a.column, rows,
          (float *)(rows + m->block));
         product_aim(&p, c, matrix * sizes->m + first, column);
-        if (m->packed) {
+        if (m->is_narrow) {
+            p.panel = own_panel;
+            SIMD(multiply_narrow_panels)
+            (&p, c->in[1].type, (const uint16_t *)m->packed + column * sizes->k, p.width,
+             own_panel);
+        } else if (m->packed) {
             p.panel = m->packed + column * sizes->k;
             SIMD(multiply_panels)(&p, p.width);
         } else {
@@ -95,12 +106,13 @@ static void fold_batch_into_rows(matmul_params *p) {
 static tarn_status *prepare_matmul(prepare_context *context, step *s) {
     const matmul_params *p = s->call.params;
     const tensor *b = &s->call.in[1], *bias = call_bias(&s->call);
-    if (b->type != TARN_FLOAT32 || !p->k ||
+    if (s->call.in[0].type != TARN_FLOAT32 || !p->k ||
         (tensor_present(bias) && !matmul_bias_is_a_row(&s->call)))
         return declined();
     multiplication *m;
     NEW(context->memory, m, 1);
     *m = (multiplication){.step = s, .sizes = *p, .panels = ceil_div(p->n, PANEL_WIDTH)};
+    m->is_narrow = b->type != TARN_FLOAT32;
     fold_batch_into_rows(&m->sizes);
     m->block = SIMD(block_height)(context->cpu, m->sizes.m, p->k, 1);
     m->most_depth = SIMD(panel_depth)(context->cpu);
@@ -113,8 +125,8 @@ static tarn_status *prepare_matmul(prepare_context *context, step *s) {
     }
     int64_t row_bytes =
         (int64_t)sizeof(float *) + (p->a.column == 1 ? 0 : p->k * (int64_t)sizeof(float));
-    m->thread_bytes =
-        (size_t)round_up((m->packed ? 0 : panel_bytes) + m->block * row_bytes, MEMORY_ALIGNMENT);
+    m->thread_bytes = (size_t)round_up((has_own_panel(m) ? panel_bytes : 0) + m->block * row_bytes,
+                                       MEMORY_ALIGNMENT);
     s->scratch_bytes = (size_t)parallel_threads() * m->thread_bytes;
     s->unaligned_inputs = INPUT(1);
     s->in_place_inputs = call_residual_input(&s->call);
@@ -123,4 +135,8 @@ static tarn_status *prepare_matmul(prepare_context *context, step *s) {
     return NULL;
 }
 
-const kernel SIMD(matmul_kernels)[] = {{"matmul", prepare_matmul, .cost = SIMD(matmul_cost)}, {0}};
+const kernel SIMD(matmul_kernels)[] = {
+    {"matmul", prepare_matmul, .cost = SIMD(matmul_cost)},
+    {"narrow_matmul", prepare_matmul},
+    {0},
+};

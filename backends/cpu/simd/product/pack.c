@@ -9,9 +9,10 @@ const int SIMD(panel_width) = PANEL_WIDTH;
 tarn_status *SIMD(pack_weights)(prepare_context *context, const tensor *weights,
                                 const weight_matrices *w, const float **panels) {
     int64_t each = w->depth * round_up(w->columns, PANEL_WIDTH);
+    int64_t size = (int64_t)tarn_dtype_size(weights->type);
     blocked_form form = {
-        sizeof(float),
-        w->count * each * (int64_t)sizeof(float),
+        size,
+        w->count * each * size,
         3,
         {{w->count, w->depth * w->columns, {{1, each}}},
          {w->depth, w->row_stride, {{1, PANEL_WIDTH}}},

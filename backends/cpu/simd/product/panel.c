@@ -12,6 +12,9 @@ typedef struct lookahead {
 static lookahead lookahead_of(const product *p) {
     enum { ROW_BYTES = PANEL_WIDTH * sizeof(float) };
     int64_t line = min_i64(ROW_BYTES, MEMORY_ALIGNMENT), tiles = ceil_div(p->height, TILE_ROWS);
+    if (p->narrow_next)
+        return (lookahead){(uintptr_t)p->narrow_next,
+                           (uintptr_t)ceil_div(line * p->narrow_bits, 32 * tiles)};
     return (lookahead){(uintptr_t)(p->panel + p->runs * p->run_length * PANEL_WIDTH),
                        (uintptr_t)(p->is_alone ? 0 : ceil_div(line, tiles))};
 }
@@ -139,6 +142,9 @@ void SIMD(multiply_panel)(const product *p) {
             piece.run_length = count;
         }
         piece.panel += done * (depth / units) * PANEL_WIDTH;
+        if (p->narrow_next)
+            piece.narrow_next = (const char *)p->narrow_next +
+                                done * (depth / units) * PANEL_WIDTH * p->narrow_bits / 8;
         piece.bias = done ? NULL : p->bias;
         piece.residual = done ? p->out : p->residual;
         piece.activation = done + count < units ? &(unary){UNARY_None} : p->activation;

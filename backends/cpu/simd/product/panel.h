@@ -17,7 +17,11 @@ typedef struct product {
     int64_t shift;
     int64_t skipped_runs; /* listed after those, for each tile */
     const float *panel;
-    bool is_alone;      /* no other panel follows it in memory */
+    bool is_alone; /* no other panel follows it in memory */
+    /* If it is alone as it was widened: where the next comes from, and the bits of those weights.
+     */
+    const void *narrow_next;
+    int narrow_bits;
     int64_t most_depth; /* a deeper panel is taken in pieces, which stay in cache; 0 for any */
     int64_t width;
     /* out = activation(scale * sums + bias + residual). The residual may be the output. */
@@ -34,10 +38,17 @@ void SIMD(multiply_panel)(const product *p);
 /* For rows of one run, against all the panels of `columns`. `width` is not read. */
 void SIMD(multiply_panels)(const product *p, int64_t columns);
 
+/* The same for 16-bit `panels` of that type. `room` holds one of them as float32. */
+void SIMD(multiply_narrow_panels)(const product *p, tarn_dtype type, const void *panels,
+                                  int64_t columns, float *room);
+
+/* Makes a 16-bit panel, widened into `room`, the product's. */
+void SIMD(widen_panel)(product *p, tarn_dtype type, const void *panel, float *room);
+
 /* Column c sums element c of each run times the panel's [run][c]. `run_length` is not read. */
 void SIMD(multiply_depthwise)(const product *p);
 
-/* The three above only clamp. Other activations want long spans, so this applies them after a
+/* The products above only clamp. Other activations want long spans, so this applies them after a
  * block's last panel, to that and the `earlier_columns` before it. */
 void SIMD(product_activate)(const product *p, int64_t earlier_columns);
 

@@ -1,122 +1,148 @@
-/* Multiplies the widened operands, and scales the sums to the output. */
+/* Takes each block of rows through its panels, by the fastest way that is exact for each. */
 #include "backends/cpu/simd/quant/product.h"
+#include "backends/cpu/simd/spans.h"
 #include "base/parallel.h"
 
-typedef uint32_t vsums __attribute__((vector_size(VECTOR_BYTES))); /* unsigned, as they may wrap */
+/* With no more rows than this, nothing is worth preparing for a panel. */
+enum { FEW_ROWS = 3 };
 
-/* Each lane is two int16, and becomes the sum of their products. */
-INLINE vsums multiply_pairs(vint a, vint b) {
-#ifdef X86
-    typedef long long raw __attribute__((vector_size(VECTOR_BYTES)));
-    return (vsums)X86(madd_epi16)((raw)a, (raw)b);
-#else
-    vint a_low = (vint)((vsums)a << 16) >> 16, b_low = (vint)((vsums)b << 16) >> 16;
-    return (vsums)(a_low * b_low + (a >> 16) * (b >> 16));
-#endif
+/* A block of rows. Its other forms are made when a panel first needs them. */
+typedef struct row_block {
+    const byte_product *product;
+    char *scratch;
+    int64_t matrix, at; /* and its first element in the output */
+    byte_rows rows;
+    bool has_words, has_sums;
+} row_block;
+
+static void *part_of(const row_block *b, enum product_scratch part) {
+    return b->scratch + b->product->parts[part];
 }
 
-typedef vsums panel_sums[PANEL_COLUMNS / LANES];
+static byte_matrix weights_of(const byte_product *p, int64_t matrix) {
+    if (p->matmul)
+        matrix =
+            matrix_offset(p->matmul, &p->matmul->b, matrix) / (p->form.channels * p->form.columns);
+    return packed_matrix(&p->form, p->weights, matrix);
+}
 
-INLINE void multiply_rows(const integer_product *product, const int16_t *a, const int16_t *weights,
-                          int rows, panel_sums *result) {
-    panel_sums sums[REGISTER_ROWS] = {0};
-    for (int64_t pair = 0; pair < product->pairs; pair++, weights += PANEL_COLUMNS * 2) {
-        vint left = (vint)vload(weights), right = (vint)vload(weights + LANES * 2);
-#pragma GCC unroll 4
-        for (int r = 0; r < rows; r++) {
-            int32_t both;
-            memcpy(&both, a + r * product->row_length + pair * 2, sizeof both);
-            sums[r][0] += multiply_pairs((vint){0} + both, left);
-            sums[r][1] += multiply_pairs((vint){0} + both, right);
+void SIMD(rule_for_panel)(const byte_product *p, int64_t matrix, int64_t panel, int32_t a_zero,
+                          column_rule *c) {
+    byte_matrix m = weights_of(p, matrix);
+    int64_t column = panel * PANEL_WIDTH;
+    raw_terms raw = {m.column_sums + panel, a_zero, true, m.facts->centre,
+                     p->form.taps * p->form.channels};
+    SIMD(column_rule_of)
+    (&p->rule, &raw, (p->conv ? matrix * p->form.columns : 0) + column,
+     min_i64(PANEL_WIDTH, p->form.columns - column), c);
+}
+
+/* Both operands become int16: all their even bytes, and then all their odd ones. */
+static void widen_operands(row_block *b, panel_product *p) {
+    int64_t steps = p->steps;
+    float *words = part_of(b, ROW_WORDS);
+    for (int64_t r = 0; !b->has_words && r < b->rows.height; r++) {
+        const char *from = b->rows.data + r * b->rows.pitch;
+        float *to = words + 2 * r * steps;
+        FOR_VECTORS(steps, {
+            vint bytes = (vint)(n == LANES ? vload(from + 4 * i) : vload_part(from + 4 * i, n));
+            vstore_lanes(to + i, (vfloat)even_unsigned(bytes), n);
+            vstore_lanes(to + steps + i, (vfloat)odd_unsigned(bytes), n);
+        });
+    }
+    b->has_words = true;
+    panel_row *copy = part_of(b, PANEL_COPY);
+    const panel_row *panel = p->panel;
+    for (int64_t k = 0; k < steps; k++) {
+        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
+            vint bytes = panel[k].v[v];
+            copy[k].v[v] = (vint)even_signed(bytes);
+            copy[steps + k].v[v] = (vint)odd_signed(bytes);
         }
     }
-#pragma GCC unroll 4
-    for (int r = 0; r < rows; r++) {
-        result[r][0] = sums[r][0];
-        result[r][1] = sums[r][1];
+    p->kind = DOT_WORDS;
+    p->rows = (const char *)words;
+    p->steps = 2 * steps;
+    p->pitch = 8 * steps;
+    p->panel = copy;
+}
+
+static void choose_way(row_block *b, int64_t group, panel_product *p) {
+    bool few = b->rows.height <= FEW_ROWS;
+    if (p->kind == DOT_PAIRS && !group)
+        p->kind = DOT_SPLIT;
+    if (p->kind == DOT_SPLIT && !few) {
+        widen_operands(b, p);
+    } else if (p->kind == DOT_PAIRS && !few && min_i64(group, p->steps) > 2) {
+        p->group = group;
+        p->offsets = part_of(b, PANEL_COPY);
+        SIMD(centre_groups)(p, part_of(b, PANEL_COPY));
     }
 }
 
-/* Here the second weight of each pair is 0. */
-static void multiply_channels(const integer_product *product, const int16_t *a,
-                              const int16_t *weights, panel_sums *result) {
-    for (int half = 0; half < 2; half++) {
-        vsums sum = {0};
-        for (int64_t tap = 0; tap < product->pairs; tap++) {
-            lane_shorts x;
-            memcpy(&x, a + tap * product->columns + half * LANES, sizeof x);
-            sum += multiply_pairs(__builtin_convertvector(x, vint),
-                                  (vint)vload(weights + (tap * PANEL_COLUMNS + half * LANES) * 2));
-        }
-        (*result)[half] = sum;
+/* The next panel is fetched at an even pace, over all the tiles of this one. */
+static uintptr_t pace_of(const panel_product *p, int64_t height) {
+    int64_t line = min_i64(sizeof(panel_row), MEMORY_ALIGNMENT);
+    int64_t tiles = ceil_div(height, TILE_ROWS) * (p->kind == DOT_WORDS ? 2 : 1);
+    return (uintptr_t)(p->group ? ceil_div(line * p->group, tiles * (p->group - 1))
+                                : ceil_div(line, tiles));
+}
+
+static void multiply_panel(row_block *b, const byte_matrix *weights, int64_t panel) {
+    const byte_product *product = b->product;
+    int64_t steps = form_steps(&product->form);
+    column_rule columns;
+    SIMD(rule_for_panel)(product, b->matrix, panel, b->rows.zero, &columns);
+    int32_t *row_sums = part_of(b, ROW_SUMS);
+    if (columns.needs_row_sums && !b->has_sums)
+        SIMD(sum_each_row)(product, &b->rows, row_sums);
+    b->has_sums |= columns.needs_row_sums;
+    panel_product p = {product->dot,
+                       product->has_octets,
+                       b->rows.data,
+                       b->rows.pitch,
+                       .steps = steps,
+                       .panel = weights->panels + panel * steps,
+                       .vectors = (int)ceil_div(columns.width, LANES),
+                       .sums = part_of(b, PANEL_SUMS),
+                       .ahead = (uintptr_t)(weights->panels + (panel + 1) * steps)};
+    choose_way(b, weights->facts->groups[panel], &p);
+    p.pace = pace_of(&p, b->rows.height);
+    for (int64_t r = 0; r < b->rows.height; r += p.height) {
+        p.height = min_i64(SUMMED_ROWS, b->rows.height - r);
+        SIMD(sum_panel)(&p);
+        if (columns.needs_row_sums)
+            SIMD(take_off_b_zeros)(&columns, row_sums + r, p.height, p.sums);
+        SIMD(finish_rows)
+        (&columns, p.sums, p.height, b->at + r * product->rule.pitch + panel * PANEL_WIDTH);
+        if (r + p.height < b->rows.height)
+            p.rows += p.height * p.pitch;
     }
 }
 
-static void store_row(const integer_product *product, int64_t matrix, int64_t row, int64_t column,
-                      const vsums *sums) {
-    const tensor *y = product->operands.y.data;
-    int64_t at = (product->conv ? row * product->matrices + matrix : matrix * product->rows + row) *
-                 product->columns;
-    int64_t first_line = product->conv ? matrix * product->columns : 0;
-    for (int64_t end = min_i64(column + PANEL_COLUMNS, product->columns); column < end;
-         column += LANES) {
-        int64_t count = min_i64(LANES, end - column), line = first_line + column;
-        vint sum = (vint)(*sums++ + (vsums)vload(product->biases + line));
-        if (y->type == TARN_INT32)
-            vstore_part((int32_t *)y->data + at + column, (vfloat)sum, count);
-        else
-            store_quantized((uint8_t *)y->data + at + column,
-                            __builtin_convertvector(sum, vfloat) * vload(product->scales + line),
-                            product->y_range, count);
-    }
-}
-
-/* An item is one panel of one block of rows. */
+/* An item is one panel of one block of rows of one matrix. */
 static void multiply_range(void *context, int64_t begin, int64_t end, int thread) {
-    const integer_product *product = context;
-    int16_t *block = product->widened + thread * BLOCK_ROWS * product->row_length;
-    for (int64_t item = begin; item < end; item++) {
-        int64_t panel = item % product->panels, matrix = item / product->panels / product->blocks;
-        int64_t first = item / product->panels % product->blocks * BLOCK_ROWS;
-        int64_t rows = min_i64(BLOCK_ROWS, product->rows - first);
-        for (int64_t r = 0; (item == begin || panel == 0) && r < rows; r++)
-            SIMD(widen_row)(product, matrix, first + r, block + r * product->row_length);
-
-        const int16_t *weights = product->weights + (matrix * product->panels + panel) *
-                                                        product->pairs * PANEL_COLUMNS * 2;
-        panel_sums sums[BLOCK_ROWS];
-        int64_t r = 0;
-        for (; product->depthwise && r < rows; r++)
-            multiply_channels(product, block + r * product->row_length + panel * PANEL_COLUMNS,
-                              weights, sums + r);
-        for (; r + REGISTER_ROWS <= rows; r += REGISTER_ROWS)
-            multiply_rows(product, block + r * product->row_length, weights, REGISTER_ROWS,
-                          sums + r);
-        for (; r < rows; r++)
-            multiply_rows(product, block + r * product->row_length, weights, 1, sums + r);
-        for (r = 0; r < rows; r++)
-            store_row(product, matrix, first + r, panel * PANEL_COLUMNS, sums[r]);
+    const byte_product *p = context;
+    int64_t panels = form_panels(&p->form), columns = p->form.columns;
+    for (int64_t item = begin, count; item < end; item += count) {
+        int64_t panel = item % panels, first = item / panels % p->blocks * p->block;
+        row_block b = {p, p->scratch + (size_t)thread * p->thread_bytes, item / panels / p->blocks};
+        b.at = first * p->rule.pitch + b.matrix * columns * (p->conv ? 1 : p->rows);
+        b.rows = SIMD(find_rows)(p, b.matrix, first, min_i64(p->block, p->rows - first), true,
+                                 part_of(&b, ROW_BYTES));
+        byte_matrix weights = weights_of(p, b.matrix);
+        count = min_i64(end - item, panels - panel);
+        for (int64_t i = 0; i < count; i++)
+            multiply_panel(&b, &weights, panel + i);
+        SIMD(activate_rows)
+        (&p->rule, b.rows.height, min_i64(count * PANEL_WIDTH, columns - panel * PANEL_WIDTH),
+         b.at + panel * PANEL_WIDTH);
     }
 }
 
-tarn_status *SIMD(run_integer_product)(step *s) {
-    integer_product *product = s->state;
-    const product_operands *o = &product->operands;
-    product->operands = product_operands_of(&s->call);
-    product->widened = (int16_t *)((char *)s->scratch + product->weight_scratch);
-    if (product->weight_scratch) {
-        product->weights = s->scratch;
-        SIMD(widen_weights)(product, product->weights);
-    }
-    product->a_zero = (int)per_filter(o->a.zero, 0);
-    product->y_range = byte_range_of(o->y.data->type, (int)per_filter(o->y.zero, 0));
-    double a_scale = per_filter(o->a.scale, 0), y_scale = per_filter(o->y.scale, 0);
-    for (int64_t line = 0; tensor_present(o->y.scale) && line < line_count(product); line++) {
-        product->scales[line] = product_scale(a_scale, per_filter(o->b.scale, line), y_scale);
-        product->biases[line] = (int32_t)per_filter(o->bias, line);
-    }
-    parallel_for_groups(product->matrices * product->blocks * product->panels, product->panels,
-                        min_i64(BLOCK_ROWS, product->rows) * product->pairs * 4, multiply_range,
-                        product);
-    return NULL;
+void SIMD(multiply_bytes)(const byte_product *p) {
+    int64_t panels = form_panels(&p->form), height = min_i64(p->block, p->rows) + FEW_ROWS;
+    parallel_for_groups(p->matrices * p->blocks * panels, panels,
+                        height * (form_steps(&p->form) + 4) * PANEL_WIDTH / 2, multiply_range,
+                        (void *)p);
 }

@@ -1,103 +1,120 @@
-/* Describes a quantized convolution or matrix product as an integer_product. */
+/* Describes an 8-bit convolution or matrix product as a byte_product. */
+#include "backends/cpu/simd/product/costs.h"
 #include "backends/cpu/simd/quant/product.h"
 #include "base/parallel.h"
 
-static tarn_status *pack_constant(const packing *p, void *target) {
-    SIMD(widen_weights)(p->context, target);
-    return NULL;
-}
-
-static tarn_status *prepare_weights(prepare_context *context, integer_product *product) {
-    const tensor *b = product->operands.b.data, *zero = product->operands.b.zero;
-    constancy of_zero = tensor_present(zero) ? zero->constancy : MODEL_CONSTANT;
-    if (b->constancy == VARIABLE || of_zero == VARIABLE ||
-        (product->matmul && product->matrices > 1)) {
-        product->weight_scratch =
-            (size_t)round_up((int64_t)weight_bytes(product), MEMORY_ALIGNMENT);
-        return NULL;
+void SIMD(lay_out_product)(const cpu_description *cpu, byte_product *p) {
+    int64_t steps = form_steps(&p->form);
+    p->dot = best_byte_dot(cpu);
+    p->has_octets = p->dot == DOT_QUADS && cpu->features & CPU(NEON_I8MM);
+    int64_t shares = p->conv ? SIMD(pixel_shares)(p->rows, 4 * steps, p->form.columns) : 1;
+    p->block = SIMD(block_height)(cpu, p->rows, steps, shares);
+    p->blocks = ceil_div(p->rows, p->block);
+    int64_t widened_steps = p->dot == DOT_QUADS ? 0 : 2 * steps;
+    const int64_t bytes[PRODUCT_PARTS] = {
+        [ROW_BYTES] = rows_room(&p->form, p->block),
+        [ROW_WORDS] = p->block * widened_steps * 4,
+        [ROW_SUMS] = p->block * 4,
+        [PANEL_COPY] = widened_steps * (int64_t)sizeof(panel_row),
+        [PANEL_SUMS] = SUMMED_ROWS * sizeof(panel_row),
+    };
+    p->thread_bytes = 0;
+    for (int part = 0; part < PRODUCT_PARTS; part++) {
+        p->parts[part] = p->thread_bytes;
+        p->thread_bytes += (size_t)round_up(bytes[part], MEMORY_ALIGNMENT);
     }
-    int64_t format[] = {(intptr_t)pack_constant, (intptr_t)zero->data,
-                        tensor_count(zero),      b->type,
-                        product->matrices,       product->depth,
-                        product->columns,        product->conv ? b->shape.dims[1] : 0,
-                        product->depthwise};
-    packing p = {b, format, sizeof format, weight_bytes(product), pack_constant, product};
-    void *packed;
-    TRY(weights_pack(of_zero == MODEL_CONSTANT ? context->weights : NULL, context->memory, &p,
-                     &packed));
-    product->weights = packed;
-    return NULL;
 }
 
-static tarn_status *prepare_product(prepare_context *context, step *s,
-                                    const integer_product *outline) {
-    integer_product *product;
-    NEW(context->memory, product, 1);
-    *product = *outline;
-    product->pairs = product->depthwise ? product->depth : ceil_div(product->depth, 2);
-    product->row_length =
-        round_up(product->depth * (product->depthwise ? product->columns : 1), PANEL_COLUMNS) +
-        PANEL_COLUMNS;
-    product->panels = ceil_div(product->columns, PANEL_COLUMNS);
-    product->blocks = ceil_div(product->rows, BLOCK_ROWS);
-    if ((double)product->matrices * (double)product->depth * (double)product->columns >
-        MAX_ELEMENTS)
-        return declined();
-    NEW(context->memory, product->scales, (size_t)line_count(product) + PANEL_COLUMNS);
-    NEW(context->memory, product->biases, (size_t)line_count(product) + PANEL_COLUMNS);
-    TRY(prepare_weights(context, product));
-    s->scratch_bytes =
-        product->weight_scratch +
-        (size_t)(parallel_threads() * BLOCK_ROWS * product->row_length) * sizeof(int16_t);
-    s->unaligned_inputs = UINT32_MAX;
-    s->state = product;
-    s->run = SIMD(run_integer_product);
+static tarn_status *describe_conv(prepare_context *context, step *s, const product_operands *o,
+                                  byte_product *p) {
+    const shape *filter = &o->b.data->shape;
+    int64_t taps = shape_span(filter, 2, filter->rank), channels = filter->dims[1];
+    p->conv = s->call.params;
+    p->matrices = p->conv->groups;
+    p->rows = tensor_count(o->y.data) / filter->dims[0];
+    p->form = (byte_form){.count = p->matrices,
+                          taps,
+                          channels,
+                          filter->dims[0] / p->matrices,
+                          1,
+                          taps,
+                          taps * channels};
+    use_channels_last(s, o);
+    for (int a = 0; a < p->conv->window.rank; a++) {
+        if (!window_is_identity(&p->conv->window.axes[a]))
+            return patches_plan(context->memory, p->conv, channels * p->matrices, &p->patches);
+    }
     return NULL;
-}
-
-static tarn_status *prepare_conv(prepare_context *context, step *s) {
-    if (step_has_empty_input(s))
-        return declined();
-    integer_product product = {.conv = s->call.params, .operands = product_operands_of(&s->call)};
-    const shape *filter = &product.operands.b.data->shape;
-    product.depthwise = product.conv->groups == filter->dims[0] && filter->dims[1] == 1;
-    product.matrices = product.depthwise ? 1 : product.conv->groups;
-    product.rows = tensor_count(product.operands.y.data) / filter->dims[0];
-    product.depth = shape_span(filter, 1, filter->rank);
-    product.columns = filter->dims[0] / product.matrices;
-    step_use_layout(s, LAYOUT_PLAIN);
-    product.operands.a.data->layout = product.operands.y.data->layout = LAYOUT_CHANNELS_LAST;
-    return prepare_product(context, s, &product);
 }
 
 static bool same_for_all_matrices(const tensor *t) {
     return t->shape.rank < 2 || tensor_count(t) == t->shape.dims[t->shape.rank - 1];
 }
 
-static tarn_status *prepare_matmul(prepare_context *context, step *s) {
-    const matmul_params *p = s->call.params;
-    integer_product product = {.matmul = p,
-                               .operands = product_operands_of(&s->call),
-                               .rows = p->m,
-                               .depth = p->k,
-                               .columns = p->n};
-    if (step_has_empty_input(s) || dtype_is_float(product.operands.a.data->type) ||
-        dtype_is_float(product.operands.b.data->type) ||
-        dtype_is_float(product.operands.y.data->type) ||
-        tensor_count(product.operands.a.scale) > 1 || tensor_count(product.operands.a.zero) > 1 ||
-        !same_for_all_matrices(product.operands.b.scale) ||
-        !same_for_all_matrices(product.operands.b.zero))
+static tarn_status *describe_matmul(const matmul_params *m, const product_operands *o,
+                                    byte_product *p) {
+    if (dtype_is_float(o->a.data->type) || dtype_is_float(o->b.data->type) ||
+        dtype_in(o->y.data->type, TYPES_FLOAT8) || tensor_count(o->a.scale) > 1 ||
+        tensor_count(o->a.zero) > 1 || !same_for_all_matrices(o->b.scale) ||
+        !same_for_all_matrices(o->b.zero))
         return declined();
-    product.matrices = shape_count(&p->batch);
-    if (tensor_count(product.operands.b.data) == p->k * p->n) {
-        product.rows *= product.matrices;
-        product.matrices = 1;
+    p->form = (byte_form){
+        .count = tensor_count(o->b.data) / (m->k * m->n), 1, m->k, m->n, 0, m->b.row, m->b.column};
+    p->matmul = p->form.count > 1 ? m : NULL;
+    p->matrices = p->matmul ? shape_count(&m->batch) : 1;
+    p->rows = shape_count(&m->batch) * m->m / p->matrices;
+    return NULL;
+}
+
+tarn_status *SIMD(describe_product)(prepare_context *context, step *s, byte_product *p) {
+    product_operands o = product_operands_of(&s->call);
+    if (step_has_empty_input(s))
+        return declined();
+    TRY(op_has_engine(s->call.op, "quantized_conv") ? describe_conv(context, s, &o, p)
+                                                    : describe_matmul(s->call.params, &o, p));
+    bool knows_zero = !tensor_present(o.b.zero) || o.b.zero->constancy != VARIABLE;
+    p->form.type = o.b.data->type;
+    p->form.zero = knows_zero ? (int64_t)per_filter(o.b.zero, 0) : 128 - sign_flip(o.b.data->type);
+    s->in_place_inputs = call_residual_input(&s->call);
+    if (o.b.data->constancy == VARIABLE)
+        return NULL;
+    s->packed_inputs = INPUT(o.b.data - s->call.in);
+    return SIMD(pack_constant_bytes)(context, o.b.data, &p->form, &p->weights);
+}
+
+void SIMD(bind_product)(const step *s, byte_product *p) {
+    product_operands o = product_operands_of(&s->call);
+    p->rule = SIMD(output_rule_of)(&o, p->form.columns * (p->conv ? p->matrices : 1));
+    p->scratch = s->scratch;
+}
+
+static tarn_status *run_product(step *s) {
+    byte_product *p = s->state;
+    SIMD(bind_product)(s, p);
+    if (!s->packed_inputs) {
+        void *packed = p->scratch + (size_t)parallel_threads() * p->thread_bytes;
+        SIMD(pack_bytes)(&p->form, p->rule.operands.b.data->data, packed);
+        p->weights = packed;
     }
-    return prepare_product(context, s, &product);
+    SIMD(multiply_bytes)(p);
+    return NULL;
+}
+
+static tarn_status *prepare_product(prepare_context *context, step *s) {
+    byte_product *p;
+    NEW(context->memory, p, 1);
+    TRY(SIMD(describe_product)(context, s, p));
+    SIMD(lay_out_product)(context->cpu, p);
+    s->scratch_bytes = (size_t)parallel_threads() * p->thread_bytes +
+                       (size_t)(p->weights ? 0 : p->form.count * packed_matrix_bytes(&p->form));
+    s->detail = p->dot == DOT_QUADS ? "bytes:dot" : "bytes";
+    s->state = p;
+    s->run = run_product;
+    return NULL;
 }
 
 const kernel SIMD(quantized_product_kernels)[] = {
-    {"quantized_conv", prepare_conv, KERNEL_PICKS_LAYOUTS},
-    {"quantized_matmul", prepare_matmul},
+    {"quantized_conv", prepare_product, KERNEL_PICKS_LAYOUTS},
+    {"quantized_matmul", prepare_product},
     {0},
 };

@@ -1,65 +1,84 @@
-/* Quantized convolution and matrix products, as one product of int16 matrices.
- *
- * Both operands are widened as their zero points come off, and are multiplied in pairs. That is
- * exact on every CPU, whereas x86's byte products saturate without VNNI. A convolution's rows are
- * the patches of a channels-last input, and its columns are the filters. */
+/* 8-bit convolution and matrix products. A convolution's rows are the patches of a channels-last
+ * input, and its columns are the filters. Every sum is exact: docs/quantisation.md says how. */
 #ifndef TARN_BACKENDS_CPU_SIMD_QUANT_PRODUCT_H
 #define TARN_BACKENDS_CPU_SIMD_QUANT_PRODUCT_H
 
-#include "backends/backend.h"
-#include "backends/cpu/simd/quant/bytes.h"
-#include "graph/ops/quant/quantized_product.h"
+#include "backends/cpu/simd/quant/finish.h"
+#include "backends/cpu/simd/quant/weights.h"
+#include "backends/cpu/support/patches.h"
 
-enum {
-    PANEL_COLUMNS = 2 * LANES, /* columns whose weights lie together */
-    REGISTER_ROWS = 4,         /* rows whose sums stay in registers */
-    BLOCK_ROWS = 24,           /* rows that a thread widens at a time */
-};
+enum { SUMMED_ROWS = 8 * TILE_ROWS }; /* whose sums wait in the cache to be finished together */
 
-/* Several products of a matrix of `rows` by `depth` with one of `depth` by `columns`. */
-typedef struct integer_product {
-    const conv_params *conv; /* one of these two is NULL */
-    const matmul_params *matmul;
-    product_operands operands;
-    int64_t matrices; /* the groups, or the batch */
-    int64_t rows, depth, columns;
-    /* One filter for each channel. This is one matrix whose columns each read their own channel. */
-    bool depthwise;
-    int64_t pairs;      /* of weights in a column */
-    int64_t row_length; /* of a widened row */
-    int64_t panels, blocks;
+/* The parts of a thread's scratch. */
+enum product_scratch { ROW_BYTES, ROW_WORDS, ROW_SUMS, PANEL_COPY, PANEL_SUMS, PRODUCT_PARTS };
 
-    /* [matrices][panels][pairs][PANEL_COLUMNS][2]. Made at each run, unless the weights are
-     * constant. */
-    int16_t *weights;
-    size_t weight_scratch;
-    int16_t *widened; /* a block for each thread */
-    /* For each filter or column, and a panel more. */
-    float *scales;
-    int32_t *biases;
-    int a_zero;
-    byte_range y_range;
-} integer_product;
+/* `matrices` products of `rows` rows by a matrix of the form. */
+typedef struct byte_product {
+    byte_form form;
+    int64_t matrices, rows; /* the groups and the pixels, or the batch and its rows */
+    const conv_params *conv;
+    patches patches;             /* no window if the rows are plain */
+    const matmul_params *matmul; /* only if the matrices are a batch */
+    /* Set by lay_out_product. */
+    dot_kind dot;
+    bool has_octets;
+    int64_t block, blocks; /* of rows that a thread takes through all its panels */
+    size_t parts[PRODUCT_PARTS], thread_bytes;
+    /* Set for each run. */
+    const void *weights;
+    output_rule rule;
+    char *scratch;
+} byte_product;
 
-static inline size_t weight_bytes(const integer_product *product) {
-    return (size_t)(product->matrices * product->panels * product->pairs * PANEL_COLUMNS) * 2 *
-           sizeof(int16_t);
+/* For a convolution. */
+static inline void use_channels_last(step *s, const product_operands *o) {
+    for (int i = 0; i < s->call.inputs; i++)
+        s->call.in[i].layout =
+            !i || i == s->call.fused.residual ? LAYOUT_CHANNELS_LAST : LAYOUT_PLAIN;
+    o->y.data->layout = LAYOUT_CHANNELS_LAST;
 }
 
-/* The filters of all groups, or the columns. */
-static inline int64_t line_count(const integer_product *product) {
-    return product->conv ? product->matrices * product->columns : product->columns;
+/* ---- plan.c ---- */
+
+/* Needs the fields before `dot`. The scratch is `thread_bytes` for each thread. */
+void SIMD(lay_out_product)(const cpu_description *cpu, byte_product *p);
+
+/* For a "quantized_conv" or "quantized_matmul": the fields before `dot`, the layouts, and constant
+ * `weights`. It declines what only the reference can do. */
+TARN_MUST_USE tarn_status *SIMD(describe_product)(prepare_context *context, step *s,
+                                                  byte_product *p);
+
+/* Sets the rule and the scratch. */
+void SIMD(bind_product)(const step *s, byte_product *p);
+
+/* ---- rows.c ---- */
+
+/* Rows of whole steps. */
+typedef struct byte_rows {
+    const char *data;
+    int64_t pitch, height;
+    int32_t zero; /* their zero point */
+} byte_rows;
+
+/* From row `first` of a matrix, in the form that the product's dot takes. They are copied to `room`
+ * unless the input has them so, and `may_borrow` allows. */
+byte_rows SIMD(find_rows)(const byte_product *p, int64_t matrix, int64_t first, int64_t height,
+                          bool may_borrow, char *room);
+
+/* Bytes of `room`. */
+static inline int64_t rows_room(const byte_form *f, int64_t height) {
+    return height * 4 * form_steps(f) + VECTOR_BYTES;
 }
 
-/* ---- widen.c ---- */
-
-void SIMD(widen_weights)(const integer_product *product, int16_t *packed);
-
-/* Writes `row_length` elements. */
-void SIMD(widen_row)(const integer_product *product, int64_t matrix, int64_t row, int16_t *to);
+void SIMD(sum_each_row)(const byte_product *p, const byte_rows *rows, int32_t *sums);
 
 /* ---- multiply.c ---- */
 
-tarn_status *SIMD(run_integer_product)(step *s);
+/* Threaded. */
+void SIMD(multiply_bytes)(const byte_product *p);
+
+/* For the sums of a panel of rows with this zero point. */
+void SIMD(rule_for_panel)(const byte_product *p, int64_t matrix, int64_t panel, int32_t a_zero,
+                          column_rule *c);
 
 #endif

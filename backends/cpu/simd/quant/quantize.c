@@ -2,12 +2,16 @@
 #include "graph/ops/quant/quantize.h"
 
 #include "backends/backend.h"
-#include "backends/cpu/simd/quant/bytes.h"
+#include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/simd/routines.h"
 #include "backends/cpu/simd/spans.h"
 #include "base/parallel.h"
 
+#include <stdatomic.h>
+
 static void quantize_run(const float *x, uint8_t *y, int64_t count, float scale, byte_range range) {
-    FOR_VECTORS(count, store_quantized(y + i, vload_lanes(x + i, n) / scale, range, n));
+    const byte_rounder rounder = byte_rounder_of(range);
+    QUANTIZE_SPAN(y, count, &rounder, vload_lanes(x + i, n) / scale)
 }
 
 INLINE vfloat dequantized(vint bytes, int flip, int zero, float scale) {
@@ -67,28 +71,65 @@ static tarn_status *prepare_dequantize(prepare_context *context, step *s) {
     return prepare_rescale(s, &s->call.out[0], &s->call.in[0]);
 }
 
-static tarn_status *run_dynamic(step *s) {
-    const float *x = s->call.in[0].data;
-    int64_t count = tensor_count(&s->call.in[0]);
-    vfloat lows = {0}, highs = {0};
-    FOR_VECTORS(count, {
-        vfloat v = vload_lanes(x + i, n);
-        lows = vmin(v, lows);
-        highs = vmax(v, highs);
+typedef struct dynamic_job {
+    const float *x;
+    uint8_t *y;
+    _Atomic float extremes[2]; /* the largest number, and the largest of their negatives */
+    byte_quantization chosen;
+} dynamic_job;
+
+static void raise_to(_Atomic float *most, vfloat v) {
+    for (int lane = 1; lane < LANES; lane++)
+        v[0] = v[lane] > v[0] ? v[lane] : v[0];
+    float seen = atomic_load(most);
+    while (seen < v[0] && !atomic_compare_exchange_weak(most, &seen, v[0]))
+        continue;
+}
+
+static void find_extremes(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    dynamic_job *job = context;
+    const float *x = job->x + begin;
+    /* Each pair takes turns, to hide the latency of a comparison. */
+    vfloat lows = {0}, highs = {0}, other_lows = {0}, other_highs = {0};
+    FOR_VECTORS(end - begin, {
+        vfloat v = vload_lanes(x + i, n), low = vmin(v, lows), high = vmax(v, highs);
+        lows = other_lows, highs = other_highs;
+        other_lows = low, other_highs = high;
     });
-    float least = 0, most = 0;
-    for (int lane = 0; lane < LANES; lane++) {
-        least = fminf(least, lows[lane]);
-        most = fmaxf(most, highs[lane]);
-    }
-    byte_quantization q = choose_quantization(least, most, s->call.out);
-    quantize_run(x, s->call.out[0].data, count, q.scale, byte_range_of(TARN_UINT8, (int)q.zero));
+    raise_to(&job->extremes[0], vmax(highs, other_highs));
+    raise_to(&job->extremes[1], -vmin(lows, other_lows));
+}
+
+static void quantize_range(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const dynamic_job *job = context;
+    quantize_run(job->x + begin, job->y + begin, end - begin, job->chosen.scale,
+                 byte_range_of(TARN_UINT8, (int)job->chosen.zero));
+}
+
+void SIMD(quantize_dynamically)(const float *x, int64_t count, const tensor *out) {
+    dynamic_job job = {x, out[0].data};
+    parallel_for(count, 1, find_extremes, &job);
+    job.chosen = choose_quantization(-job.extremes[1], job.extremes[0], out);
+    parallel_for(count, 2, quantize_range, &job);
+}
+
+static tarn_status *run_dynamic(step *s) {
+    SIMD(quantize_dynamically)(s->call.in[0].data, tensor_count(&s->call.in[0]), s->call.out);
+    return NULL;
+}
+
+static tarn_status *prepare_dynamic(prepare_context *context, step *s) {
+    (void)context;
+    s->call.out[0].layout = s->call.in[0].layout;
+    s->run = run_dynamic;
     return NULL;
 }
 
 const kernel SIMD(quantize_kernels)[] = {
     {"QuantizeLinear", prepare_quantize, KERNEL_PICKS_LAYOUTS},
     {"DequantizeLinear", prepare_dequantize, KERNEL_PICKS_LAYOUTS},
-    {"DynamicQuantizeLinear", .run = run_dynamic},
+    {"DynamicQuantizeLinear", prepare_dynamic, KERNEL_PICKS_LAYOUTS},
     {0},
 };

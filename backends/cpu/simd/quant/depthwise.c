@@ -1,0 +1,289 @@
+/* 8-bit depthwise convolution, channels-last.
+ *
+ * For one panel of channels, a band of the input is widened to a padded slab, in which each item
+ * holds a position and the one that the next tap reads. One instruction then takes two taps. */
+#include "backends/cpu/simd/quant/product.h"
+#include "base/parallel.h"
+
+typedef struct byte_depthwise {
+    const window *window;
+    int64_t channels, panels, taps;
+    int64_t pairs;            /* of taps: each line of the window is made even */
+    const panel_row *weights; /* for each panel, its pairs and then their sums */
+    /* A band is `band` outputs along the first axis, and all along the others. */
+    int64_t band, bands, band_pixels, image_pixels;
+    int64_t extents[MAX_RANK]; /* of a band's slab */
+    int64_t spacing;           /* of its items along the last axis, in positions */
+    int32_t *pair_offsets, *pixel_offsets;
+    int64_t slab_items;
+    output_rule rule;
+    char *scratch;
+} byte_depthwise;
+
+/* What an item is made of: channels from one place in the input, or else the padding. */
+typedef struct line_reader {
+    const uint8_t *line; /* NULL in the padding */
+    int64_t length, channels, width;
+    int32_t padding, flip;
+} line_reader;
+
+INLINE vint read_position(const line_reader *r, int64_t position, int v) {
+    int64_t lanes = min_i64(LANES, r->width - v * LANES);
+    if (!r->line || (uint64_t)position >= (uint64_t)r->length || lanes <= 0)
+        return (vint){0} + r->padding;
+    const uint8_t *from = r->line + position * r->channels + v * LANES;
+    return lanes == LANES ? load_bytes(from, LANES) : load_bytes(from, lanes);
+}
+
+static void widen_line(const byte_depthwise *d, const line_reader r, int64_t position,
+                       int64_t count, panel_row *to) {
+    int64_t gap = d->window->axes[d->window->rank - 1].dilation, spacing = d->spacing;
+    int64_t inside = r.line && r.width == PANEL_WIDTH ? max_i64(r.length - gap, 0) : 0;
+    int32_t flip = r.flip << 16 | r.flip;
+    for (const panel_row *end = to + count; to < end; to++, position += spacing) {
+        if (__builtin_expect((uint64_t)position < (uint64_t)inside, 1)) {
+            const uint8_t *from = r.line + position * r.channels, *next = from + gap * r.channels;
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) to->v[v] =
+                (load_bytes(from + v * LANES, LANES) | load_bytes(next + v * LANES, LANES) << 16) ^
+                flip;
+            continue;
+        }
+        for (int v = 0; v < PANEL_VECTORS; v++)
+            to->v[v] =
+                (read_position(&r, position, v) | read_position(&r, position + gap, v) << 16) ^
+                flip;
+    }
+}
+
+/* `first` is the band's first output along the first axis. */
+static void widen_slab(const byte_depthwise *d, line_reader r, const uint8_t *image, int64_t first,
+                       panel_row *slab) {
+    const window_axis *axes = d->window->axes;
+    int last = d->window->rank - 1;
+    int64_t index[MAX_RANK] = {0}, origin = first * axes[0].stride;
+    do {
+        int64_t line = 0;
+        for (int a = 0; a < last && line >= 0; a++) {
+            int64_t position = (a ? 0 : origin) + index[a] - axes[a].pad_begin;
+            line = position >= 0 && position < axes[a].in ? line * axes[a].in + position : -1;
+        }
+        r.line = line < 0 ? NULL : image + line * r.length * r.channels;
+        widen_line(d, r, (last ? 0 : origin) - axes[last].pad_begin, d->extents[last], slab);
+        slab += d->extents[last];
+    } while (next_index(index, d->extents, last));
+}
+
+/* Whole tiles of pixels. Those past the band repeat its first. */
+static void sum_pixels(const byte_depthwise *d, const panel_row *slab, const panel_row *weights,
+                       int64_t first, int64_t count, panel_row *out) {
+    for (int64_t done = 0; done < count; done += TILE_ROWS) {
+        const char *corners[TILE_ROWS];
+        vint sums[TILE_ROWS][PANEL_VECTORS] = {0};
+        UNROLLED for (int r = 0; r < TILE_ROWS; r++) corners[r] =
+            (const char *)slab + d->pixel_offsets[first + done + r];
+        for (int64_t pair = 0; pair < d->pairs; pair++) {
+            int64_t offset = d->pair_offsets[pair];
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
+                vint w = weights[pair].v[v];
+                UNROLLED for (int r = 0; r < TILE_ROWS; r++) sums[r][v] = add_dot(
+                    DOT_WORDS, sums[r][v], ((const panel_row *)(corners[r] + offset))->v[v], w);
+            }
+        }
+        UNROLLED for (int r = 0; r < TILE_ROWS; r++)
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) out[done + r]
+                .v[v] = sums[r][v];
+    }
+}
+
+/* An item is one panel of one band. */
+static void convolve(void *context, int64_t begin, int64_t end, int thread) {
+    const byte_depthwise *d = context;
+    const quantized *a = &d->rule.operands.a;
+    panel_row *sums = (panel_row *)d->scratch + thread * (SUMMED_ROWS + d->slab_items);
+    int32_t flip = sign_flip(a->data->type), zero = (int32_t)per_filter(a->zero, 0) + flip;
+    int64_t image_size = shape_span(&a->data->shape, 1, a->data->shape.rank);
+    for (int64_t item = begin; item < end; item++) {
+        int64_t panel = item % d->panels, band = item / d->panels % d->bands;
+        int64_t image = item / d->panels / d->bands, channel = panel * PANEL_WIDTH;
+        line_reader r = {NULL,        d->window->axes[d->window->rank - 1].in,
+                         d->channels, min_i64(PANEL_WIDTH, d->channels - channel),
+                         zero ^ flip, flip};
+        widen_slab(d, r, (const uint8_t *)a->data->data + image * image_size + channel,
+                   band * d->band, sums + SUMMED_ROWS);
+        const panel_row *weights = d->weights + panel * (d->pairs + 1);
+        column_rule columns;
+        SIMD(column_rule_of)
+        (&d->rule, &(raw_terms){weights + d->pairs, zero}, channel, r.width, &columns);
+        int64_t pixels = min_i64(d->band_pixels, d->image_pixels - band * d->band_pixels);
+        int64_t at = (image * d->image_pixels + band * d->band_pixels) * d->channels + channel;
+        for (int64_t done = 0; done < pixels; done += SUMMED_ROWS) {
+            int64_t count = min_i64(SUMMED_ROWS, pixels - done);
+            sum_pixels(d, sums + SUMMED_ROWS, weights, done, count, sums);
+            SIMD(finish_rows)(&columns, sums, count, at + done * d->channels);
+        }
+        if (panel + 1 == d->panels || item + 1 == end) {
+            int64_t earlier = min_i64(panel, item - begin) * PANEL_WIDTH;
+            SIMD(activate_rows)(&d->rule, pixels, earlier + r.width, at - earlier);
+        }
+    }
+}
+
+static size_t weight_bytes(const byte_depthwise *d) {
+    return (size_t)(d->panels * (d->pairs + 1)) * sizeof(panel_row);
+}
+
+static void pair_weights(const byte_depthwise *d, const quantized *b, panel_row *packed) {
+    int64_t line = d->window->axes[d->window->rank - 1].kernel;
+    int flip = sign_flip(b->data->type);
+    memset(packed, 0, weight_bytes(d));
+    for (int64_t channel = 0; channel < d->channels; channel++) {
+        const uint8_t *filter = (const uint8_t *)b->data->data + channel * d->taps;
+        char *items =
+            (char *)(packed + channel / PANEL_WIDTH * (d->pairs + 1)) + channel % PANEL_WIDTH * 4;
+        int32_t zero = (int32_t)per_filter(b->zero, channel) + flip, sum = 0;
+        for (int64_t tap = 0; tap < d->taps; tap++) {
+            int16_t w = (int16_t)((filter[tap] ^ flip) - zero);
+            int64_t place = tap / line * round_up(line, 2) + tap % line;
+            memcpy(items + place / 2 * (int64_t)sizeof(panel_row) + place % 2 * 2, &w, sizeof w);
+            sum += w;
+        }
+        memcpy(items + d->pairs * (int64_t)sizeof(panel_row), &sum, sizeof sum);
+    }
+}
+
+static tarn_status *run_depthwise(step *s) {
+    byte_depthwise *d = s->state;
+    product_operands o = product_operands_of(&s->call);
+    d->rule = SIMD(output_rule_of)(&o, d->channels);
+    d->scratch = s->scratch;
+    if (!s->packed_inputs) {
+        panel_row *packed = (panel_row *)(d->scratch + s->scratch_bytes - weight_bytes(d));
+        pair_weights(d, &o.b, packed);
+        d->weights = packed;
+    }
+    parallel_for_groups(o.y.data->shape.dims[0] * d->bands * d->panels, d->panels,
+                        d->band_pixels * PANEL_WIDTH * (d->pairs + 6) / 4, convolve, d);
+    return NULL;
+}
+
+/* Sets the extents for a band of this many outputs, and gives the slab's items. */
+static double size_slab(byte_depthwise *d, int64_t band) {
+    double items = 1;
+    for (int a = 0; a < d->window->rank; a++) {
+        const window_axis *axis = &d->window->axes[a];
+        int64_t reach = ((a ? axis->out : band) - 1) * axis->stride;
+        d->extents[a] =
+            a + 1 < d->window->rank
+                ? reach + window_extent(axis)
+                : (reach + (axis->kernel - 1) / 2 * 2 * axis->dilation) / d->spacing + 1;
+        items *= (double)d->extents[a];
+    }
+    return items;
+}
+
+/* The offset in the slab of each index below `dims`, in bytes, with these distances in positions.
+ */
+static void list_offsets(const byte_depthwise *d, const int64_t *dims, const int64_t *distances,
+                         int32_t *offsets) {
+    int64_t index[MAX_RANK] = {0};
+    int last = d->window->rank - 1;
+    do {
+        int64_t offset = 0;
+        for (int a = 0; a <= last; a++)
+            offset = offset * d->extents[a] +
+                     (index[a] * distances[a] >> (a == last && d->spacing == 2));
+        *offsets++ = (int32_t)(offset * (int64_t)sizeof(panel_row));
+    } while (next_index(index, dims, last + 1));
+}
+
+static tarn_status *plan_bands(prepare_context *context, byte_depthwise *d) {
+    enum { MOST_SLAB_BYTES = 64 << 20 };
+    const window_axis *axes = d->window->axes;
+    int last = d->window->rank - 1;
+    double fitting = (double)context->cpu->l2 / 8 / sizeof(panel_row);
+    d->spacing = axes[last].stride % 2 ? 1 : 2;
+    for (d->band = axes[0].out; d->band > 2 && size_slab(d, d->band) > fitting;)
+        d->band = ceil_div(d->band, 2);
+    double items = size_slab(d, d->band);
+    if (items * sizeof(panel_row) > MOST_SLAB_BYTES)
+        return declined();
+    d->slab_items = (int64_t)items;
+    d->bands = ceil_div(axes[0].out, d->band);
+    d->band_pixels = d->image_pixels / axes[0].out * d->band;
+    int64_t outputs[MAX_RANK], strides[MAX_RANK], pairs[MAX_RANK], gaps[MAX_RANK];
+    for (int a = 0; a <= last; a++) {
+        outputs[a] = a ? axes[a].out : d->band;
+        strides[a] = axes[a].stride;
+        pairs[a] = a == last ? ceil_div(axes[a].kernel, 2) : axes[a].kernel;
+        gaps[a] = axes[a].dilation * (a == last ? 2 : 1);
+    }
+    NEW(context->memory, d->pixel_offsets, (size_t)d->band_pixels + TILE_ROWS);
+    NEW(context->memory, d->pair_offsets, (size_t)d->pairs);
+    list_offsets(d, outputs, strides, d->pixel_offsets);
+    list_offsets(d, pairs, gaps, d->pair_offsets);
+    return NULL;
+}
+
+static tarn_status *pack(const packing *p, void *target) {
+    const step *s = p->context;
+    product_operands o = product_operands_of(&s->call);
+    pair_weights(s->state, &o.b, target);
+    return NULL;
+}
+
+static tarn_status *prepare_weights(prepare_context *context, step *s, const quantized *b) {
+    byte_depthwise *d = s->state;
+    if (b->data->constancy == VARIABLE ||
+        (tensor_present(b->zero) && b->zero->constancy != MODEL_CONSTANT)) {
+        s->scratch_bytes += weight_bytes(d);
+        return NULL;
+    }
+    const int64_t format[] = {(intptr_t)pack,
+                              (intptr_t)b->zero->data,
+                              tensor_count(b->zero),
+                              d->channels,
+                              d->taps,
+                              d->window->axes[d->window->rank - 1].kernel};
+    void *packed;
+    TRY(weights_pack(context->weights, context->memory,
+                     &(packing){b->data, format, sizeof format, weight_bytes(d), pack, s},
+                     &packed));
+    d->weights = packed;
+    s->packed_inputs = INPUT(b->data - s->call.in);
+    return NULL;
+}
+
+static tarn_status *prepare_depthwise(prepare_context *context, step *s) {
+    enum { LARGEST = 1 << 16 };
+    const conv_params *p = s->call.params;
+    product_operands o = product_operands_of(&s->call);
+    const shape *filter = &o.b.data->shape, *y = &o.y.data->shape;
+    const window_axis *last = &p->window.axes[p->window.rank - 1];
+    int64_t taps = shape_span(filter, 2, filter->rank);
+    if (step_has_empty_input(s) || filter->dims[0] != p->groups || filter->dims[1] != 1 ||
+        taps > LARGEST || last->dilation > LARGEST)
+        return declined();
+    byte_depthwise *d;
+    NEW(context->memory, d, 1);
+    *d = (byte_depthwise){&p->window,
+                          p->groups,
+                          ceil_div(p->groups, PANEL_WIDTH),
+                          taps,
+                          taps / last->kernel * ceil_div(last->kernel, 2),
+                          .image_pixels = shape_span(y, 2, y->rank)};
+    TRY(plan_bands(context, d));
+    s->state = d;
+    s->scratch_bytes =
+        (size_t)(parallel_threads() * (SUMMED_ROWS + d->slab_items)) * sizeof(panel_row);
+    TRY(prepare_weights(context, s, &o.b));
+    use_channels_last(s, &o);
+    s->in_place_inputs = call_residual_input(&s->call);
+    s->detail = "bytes:depthwise";
+    s->run = run_depthwise;
+    return NULL;
+}
+
+const kernel SIMD(quantized_depthwise_kernels)[] = {
+    {"quantized_conv", prepare_depthwise, KERNEL_PICKS_LAYOUTS, PRIORITY_NARROWEST},
+    {0},
+};

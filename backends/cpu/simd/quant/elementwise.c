@@ -1,0 +1,125 @@
+/* Element-wise operators from bytes to bytes. */
+#include "backends/backend.h"
+#include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/simd/product/clamp.h"
+#include "backends/cpu/simd/spans.h"
+#include "base/parallel.h"
+#include "base/walk.h"
+#include "graph/ops/quant/on_bytes.h"
+
+typedef struct byte_pass {
+    const call *call;
+    walk walk;
+    /* A sum is x * factors[0] + y * factors[1], and a product x * y * factors[0]. */
+    float factors[2];
+    byte_range range;
+    bool has_table;
+    uint8_t table[UINT8_MAX + 1];
+} byte_pass;
+
+/* Its step is 1, or 0 to read a vector that repeats one element. */
+typedef struct byte_operand {
+    const uint8_t *data;
+    int64_t step;
+    int32_t flip, zero;
+} byte_operand;
+
+INLINE vfloat read_operand(byte_operand o, int64_t i, int64_t n) {
+    return vto_float((load_bytes(o.data + i * o.step, n) ^ o.flip) - o.zero);
+}
+
+static void combine(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const byte_pass *p = context;
+    const call *c = p->call;
+    const byte_function_params *params = c->params;
+    const byte_rounder rounder = byte_rounder_of(p->range);
+    const float first = p->factors[0], second = p->factors[1];
+    for (cursor at = cursor_start(&p->walk, begin, end); at.length; cursor_next(&p->walk, &at)) {
+        uint8_t repeated[2][LANES], *out = (uint8_t *)c->out[0].data + at.offset[0];
+        byte_operand operands[2];
+        for (int k = 0; k < c->inputs; k++) {
+            const uint8_t *data = (const uint8_t *)c->in[k].data + at.offset[k + 1];
+            int64_t step = walk_step(&p->walk, k + 1);
+            int32_t flip = sign_flip(c->in[k].type);
+            memset(repeated[k], *data, LANES);
+            operands[k] =
+                (byte_operand){step ? data : repeated[k], step, flip, params->in[k].zero + flip};
+        }
+        const byte_operand x = operands[0], y = operands[c->inputs - 1];
+        if (c->inputs == 1)
+            QUANTIZE_SPAN(out, at.length, &rounder, read_operand(x, i, n) * first)
+        else if (params->binary == BINARY_Mul)
+            QUANTIZE_SPAN(out, at.length, &rounder,
+                          read_operand(x, i, n) * read_operand(y, i, n) * first)
+        else
+            QUANTIZE_SPAN(
+                out, at.length, &rounder,
+                vfma(read_operand(x, i, n), vsplat(first), read_operand(y, i, n) * second))
+    }
+}
+
+static void look_up(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const byte_pass *p = context;
+    const uint8_t *x = p->call->in[0].data;
+    uint8_t *y = p->call->out[0].data;
+    _Pragma("GCC unroll 8") for (int64_t i = begin; i < end; i++) y[i] = p->table[x[i]];
+}
+
+static tarn_status *run_pass(step *s) {
+    byte_pass *p = s->state;
+    p->call = &s->call;
+    parallel_for(tensor_count(s->call.out), 2, p->has_table ? look_up : combine, p);
+    return NULL;
+}
+
+static void fill_table(const byte_function_params *params, byte_pass *p) {
+    float values[COUNT_OF(p->table)];
+    int flip = sign_flip(params->in[0].type);
+    for (int byte = 0; byte <= UINT8_MAX; byte++)
+        values[byte] = (float)((byte ^ flip) - flip - params->in[0].zero) * params->in[0].scale;
+    SIMD(unary_span)(&params->activation, values, values, COUNT_OF(values));
+    const byte_rounder rounder = byte_rounder_of(p->range);
+    QUANTIZE_SPAN(p->table, COUNT_OF(values), &rounder,
+                  vload_lanes(values + i, n) / params->out.scale)
+    p->has_table = true;
+}
+
+/* False if in this layout some input would be read with a stride. */
+static bool plan_walk(step *s, layout l, byte_pass *p) {
+    step_use_layout(s, l);
+    p->walk = walk_broadcast(s->call.out, s->call.in, s->call.inputs);
+    return walk_step(&p->walk, 1) <= 1 && walk_step(&p->walk, 2) <= 1;
+}
+
+static tarn_status *prepare_function(prepare_context *context, step *s) {
+    const call *c = &s->call;
+    const byte_function_params *params = c->params;
+    byte_pass *p;
+    NEW(context->memory, p, 1);
+    double x = params->in[0].scale, y = params->in[1].scale, out = params->out.scale;
+    p->factors[0] = (float)(c->inputs == 2 && params->binary == BINARY_Mul ? x * y / out : x / out);
+    p->factors[1] = (float)((params->binary == BINARY_Sub ? -y : y) / out);
+    clamp_bounds bounds = clamp_bounds_of(&params->activation);
+    p->range = byte_range_within(byte_range_of(params->out.type, params->out.zero), bounds.low[0],
+                                 bounds.high[0], params->out.scale);
+    if (!is_clamp(&params->activation))
+        fill_table(params, p);
+    bool channels_last = false;
+    for (int k = 0; k < c->inputs; k++)
+        channels_last |= c->in[k].layout == LAYOUT_CHANNELS_LAST &&
+                         shape_equal(&c->in[k].shape, &c->out[0].shape);
+    if (!channels_last || !plan_walk(s, LAYOUT_CHANNELS_LAST, p))
+        plan_walk(s, LAYOUT_PLAIN, p);
+    s->in_place_inputs = INPUT(0) | (c->inputs == 2 ? INPUT(1) : 0);
+    s->detail = p->has_table ? "bytes:table" : "bytes:elementwise";
+    s->state = p;
+    s->run = run_pass;
+    return NULL;
+}
+
+const kernel SIMD(byte_function_kernels)[] = {
+    {"byte_function", prepare_function, KERNEL_PICKS_LAYOUTS},
+    {0},
+};
