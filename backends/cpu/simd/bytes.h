@@ -63,46 +63,32 @@ INLINE vshort odd_signed(vint v) {
 typedef struct byte_range {
     int zero;
     float lowest, highest;
+    int flip;
 } byte_range;
 
 static inline byte_range byte_range_of(tarn_dtype type, int zero) {
     int lowest = -sign_flip(type) - zero;
-    return (byte_range){zero, (float)lowest, (float)(lowest + UINT8_MAX)};
+    return (byte_range){zero, (float)lowest, (float)(lowest + UINT8_MAX), sign_flip(type)};
 }
 
 /* The range for numbers that are first clamped to these bounds. */
 static inline byte_range byte_range_within(byte_range r, float low, float high, float scale) {
     return (byte_range){r.zero, fminf(fmaxf(rintf(low / scale), r.lowest), r.highest),
-                        fmaxf(fminf(rintf(high / scale), r.highest), r.lowest)};
+                        fmaxf(fminf(rintf(high / scale), r.highest), r.lowest), r.flip};
 }
 
-/* A byte_range in registers. */
+/* A byte_range in registers. Bytes are made as if they were unsigned, and then flipped. */
 typedef struct byte_rounder {
     vfloat lowest, highest;
-    vbytes zero;
+    vshort zero;
+    vbytes least, flip;
 } byte_rounder;
 
 INLINE byte_rounder byte_rounder_of(byte_range r) {
-    return (byte_rounder){vsplat(r.lowest), vsplat(r.highest), (vbytes){0} + (uint8_t)r.zero};
-}
-
-/* The low byte of each lane of four vectors. */
-INLINE vbytes low_bytes(const vint *v) {
-#ifdef X86
-    vshort first = (vshort)X86(packs_epi32)((vraw)v[0], (vraw)v[1]) & 0xFF;
-    vshort second = (vshort)X86(packs_epi32)((vraw)v[2], (vraw)v[3]) & 0xFF;
-    vint mixed = (vint)X86(packus_epi16)((vraw)first, (vraw)second), lane = vlane_numbers();
-    /* Packing works within each 16 bytes. */
-    return (vbytes)__builtin_shuffle(mixed, lane % (LANES / 4) * 4 + lane / (LANES / 4));
-#elif defined(__aarch64__)
-    return vuzp1q_u8((vbytes)vuzp1q_u16((vushort)v[0], (vushort)v[1]),
-                     (vbytes)vuzp1q_u16((vushort)v[2], (vushort)v[3]));
-#else
-    vbytes bytes;
-    for (int i = 0; i < VECTOR_BYTES; i++)
-        bytes[i] = (uint8_t)v[i / LANES][i % LANES];
-    return bytes;
-#endif
+    int16_t zero = (int16_t)(r.zero + r.flip);
+    return (byte_rounder){vsplat(r.lowest), vsplat(r.highest), (vshort){0} + zero,
+                          (vbytes){0} + (uint8_t)((int)r.lowest + zero),
+                          (vbytes){0} + (uint8_t)r.flip};
 }
 
 /* To the nearest, and ties to even. */
@@ -119,9 +105,27 @@ INLINE vint vto_int(vfloat v) {
 /* quantized_value for four vectors. */
 INLINE vbytes round_to_bytes(const byte_rounder *r, const vfloat *scaled) {
     vint whole[4];
+#ifdef X86
+    /* Packing saturates, and NaN becomes the least integer. It works within each 16 bytes. */
+    UNROLLED for (int v = 0; v < 4; v++) whole[v] = vto_int(vmin(r->highest, scaled[v]));
+    vraw first = X86(adds_epi16)(X86(packs_epi32)((vraw)whole[0], (vraw)whole[1]), (vraw)r->zero);
+    vraw second = X86(adds_epi16)(X86(packs_epi32)((vraw)whole[2], (vraw)whole[3]), (vraw)r->zero);
+    vint mixed = (vint)X86(max_epu8)(X86(packus_epi16)(first, second), (vraw)r->least);
+    vint lane = vlane_numbers();
+    return (vbytes)__builtin_shuffle(mixed, lane % (LANES / 4) * 4 + lane / (LANES / 4)) ^ r->flip;
+#else
     UNROLLED for (int v = 0; v < 4; v++) whole[v] =
         vto_int(vmin(vmax(scaled[v], r->lowest), r->highest));
-    return low_bytes(whole) + r->zero;
+    vbytes bytes;
+#ifdef __aarch64__
+    bytes = vuzp1q_u8((vbytes)vuzp1q_u16((vushort)whole[0], (vushort)whole[1]),
+                      (vbytes)vuzp1q_u16((vushort)whole[2], (vushort)whole[3]));
+#else
+    for (int i = 0; i < VECTOR_BYTES; i++)
+        bytes[i] = (uint8_t)whole[i / LANES][i % LANES];
+#endif
+    return (bytes + (uint8_t)r->zero[0]) ^ r->flip;
+#endif
 }
 
 /* Writes `count` bytes to `y`. The expression gives the scaled numbers of the vector that starts at

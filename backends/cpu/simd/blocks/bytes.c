@@ -5,7 +5,9 @@
 #include "base/parallel.h"
 
 /* With 4-bit codes, the products of the longest group can be summed in 16 bits. */
-enum { LONGEST_GROUP = 32, FEW_ROWS = 3 };
+enum { LONGEST_GROUP = 32, SHORTEST_GROUP = 16, FEW_ROWS = 3 };
+
+enum { PIECE = 64 }; /* of a row, which is rounded at once */
 
 typedef struct group_scale {
     float scale;
@@ -26,7 +28,7 @@ static int64_t group_count(const block_product *m) {
 }
 
 static int64_t row_pitch(const block_product *m) {
-    return round_up(m->sizes.format.depth, 64);
+    return (m->sizes.format.depth + PIECE - 1) & -PIECE;
 }
 
 static rounded_row row_at(const block_product *m, int64_t row) {
@@ -64,9 +66,9 @@ INLINE vbytes in_order_of_shifts(vbytes bytes, const int bits) {
 
 static void round_rows(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
-    enum { PIECE = 64 };
     const block_product *m = context;
-    const byte_rounder rounder = byte_rounder_of((byte_range){0, -INT8_MAX, INT8_MAX});
+    const byte_rounder rounder =
+        byte_rounder_of((byte_range){0, -INT8_MAX, INT8_MAX, sign_flip(TARN_INT8)});
     int64_t depth = m->sizes.format.depth, size = group_size(m);
     int bits = m->sizes.format.bits;
     for (int64_t row = begin; row < end; row++) {
@@ -81,7 +83,7 @@ static void round_rows(void *context, int64_t begin, int64_t end, int thread) {
             for (int64_t i = 0; i < PIECE && k + i < depth; i += size)
                 *to.scales++ = size == LONGEST_GROUP
                                    ? round_group(x + i, LONGEST_GROUP, (float *)rounded + i)
-                                   : round_group(x + i, LONGEST_GROUP / 2, (float *)rounded + i);
+                                   : round_group(x + i, SHORTEST_GROUP, (float *)rounded + i);
             for (int i = 0; i < PIECE; i += VECTOR_BYTES) {
                 vbytes bytes = round_to_bytes(&rounder, rounded + i / LANES);
                 vstore(to.bytes + k + i, (vfloat)(bits == 4   ? in_order_of_shifts(bytes, 4)
@@ -172,30 +174,40 @@ static void widen_panel(const block_product *m, const interleaved panel, vint *t
     }
 }
 
+/* Those of the shortest group, from byte `k` of the rows. */
+INLINE void add_steps(const char *const *rows, int64_t k, const vint *codes, const dot_kind kind,
+                      const bool starts, const int height, vint sums[][PANEL_VECTORS]) {
+    UNROLLED for (int step = 0; step < SHORTEST_GROUP / 4; step++) {
+        vint w[PANEL_VECTORS];
+        EACH_VECTOR w[v] = codes[step * PANEL_VECTORS + v];
+        UNROLLED for (int r = 0; r < height; r++) {
+            vint x = vspread(rows[r] + k + 4 * step);
+            EACH_VECTOR sums[r][v] = add_codes(kind, starts && !step, sums[r][v], w[v], x);
+        }
+    }
+}
+
 INLINE void sum_tile(const block_product *m, const float *scales, const vint *codes, int64_t first,
                      const dot_kind kind, const int height, tile_sums totals) {
     const char *rows[TILE_ROWS];
     int64_t groups = group_count(m), size = group_size(m);
-    const group_scale *a_scales = row_at(m, first).scales;
+    rounded_row a_rows = row_at(m, first);
     int shift = block_shift(m);
-    UNROLLED for (int r = 0; r < height; r++) rows[r] = row_at(m, first + r).bytes;
+    UNROLLED for (int r = 0; r < height; r++) rows[r] = a_rows.bytes + r * row_pitch(m);
+    UNROLLED for (int r = 0; r < height; r++) EACH_VECTOR totals[r][v] = (vfloat){0};
     for (int64_t group = 0, k = 0; group < groups; group++) {
         const vfloat *zeros = (const vfloat *)codes;
-        vint sums[TILE_ROWS][PANEL_VECTORS];
+        vint sums[TILE_ROWS][PANEL_VECTORS] = {0};
         codes += PANEL_VECTORS;
-        UNROLLED for (int r = 0; r < height; r++) {
-            vint x = vspread(rows[r] + k);
-            EACH_VECTOR sums[r][v] = add_codes(kind, true, (vint){0}, codes[v], x);
-        }
-        for (int64_t end = k + size; k += 4, codes += PANEL_VECTORS, k < end;) {
-            UNROLLED for (int r = 0; r < height; r++) {
-                vint x = vspread(rows[r] + k);
-                EACH_VECTOR sums[r][v] = add_codes(kind, false, sums[r][v], codes[v], x);
-            }
-        }
+        add_steps(rows, k, codes, kind, true, height, sums);
+        if (size == LONGEST_GROUP)
+            add_steps(rows, k + SHORTEST_GROUP, codes + 4 * PANEL_VECTORS, kind, false, height,
+                      sums);
+        k += size;
+        codes += size / 4 * PANEL_VECTORS;
         const float *scale = scales + (group >> shift) * PANEL_WIDTH;
         UNROLLED for (int r = 0; r < height; r++) {
-            const group_scale a = a_scales[r * groups + group];
+            const group_scale a = a_rows.scales[r * groups + group];
             EACH_VECTOR totals[r][v] =
                 add_group(kind, totals[r][v], sums[r][v], &a, vload(scale + v * LANES), zeros[v]);
             __asm__("" : : "r"(totals) : "memory"); /* there are no registers for the totals */
@@ -220,7 +232,7 @@ INLINE void multiply_many(const block_product *m, const interleaved *panel, cons
                           const vint *codes, int64_t first, const dot_kind kind) {
     output_stage stage = output_stage_of(p);
     for (int64_t row = 0, height; row < p->height; row += height) {
-        tile_sums totals = {0};
+        tile_sums totals;
         int64_t left = p->height - row;
         height = left >= TILE_ROWS && kind != DOT_SPLIT ? TILE_ROWS : min_i64(left, 2);
         if (height == TILE_ROWS && kind != DOT_SPLIT)

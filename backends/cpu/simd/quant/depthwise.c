@@ -20,38 +20,49 @@ typedef struct byte_depthwise {
     char *scratch;
 } byte_depthwise;
 
-/* What an item is made of: channels from one place in the input, or else the padding. */
+/* One panel's channels of a line of the input. A narrow panel reads others too, to no effect. */
 typedef struct line_reader {
     const uint8_t *line; /* NULL in the padding */
     int64_t length, channels, width;
-    int32_t padding, flip;
+    const uint8_t *padding, *end; /* one position of that; and the end of the input */
+    int32_t flip;
 } line_reader;
 
-INLINE vint read_position(const line_reader *r, int64_t position, int v) {
-    int64_t lanes = min_i64(LANES, r->width - v * LANES);
-    if (!r->line || (uint64_t)position >= (uint64_t)r->length || lanes <= 0)
-        return (vint){0} + r->padding;
-    const uint8_t *from = r->line + position * r->channels + v * LANES;
-    return lanes == LANES ? load_bytes(from, LANES) : load_bytes(from, lanes);
+/* The items of a whole panel, from two positions. */
+INLINE void pair_up(const uint8_t *first, const uint8_t *second, int32_t flip, panel_row *to) {
+#if VECTOR_BYTES == 32
+    __m128i a = _mm_loadu_si128((const __m128i *)first),
+            b = _mm_loadu_si128((const __m128i *)second);
+    to->v[0] = (vint)_mm256_cvtepu8_epi16(_mm_unpacklo_epi8(a, b)) ^ flip;
+    to->v[1] = (vint)_mm256_cvtepu8_epi16(_mm_unpackhi_epi8(a, b)) ^ flip;
+#else
+    UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) to->v[v] =
+        (load_bytes(first + v * LANES, LANES) | load_bytes(second + v * LANES, LANES) << 16) ^ flip;
+#endif
 }
 
-static void widen_line(const byte_depthwise *d, const line_reader r, int64_t position,
+static void widen_line(const byte_depthwise *d, const line_reader *r, int64_t position,
                        int64_t count, panel_row *to) {
     int64_t gap = d->window->axes[d->window->rank - 1].dilation, spacing = d->spacing;
-    int64_t inside = r.line && r.width == PANEL_WIDTH ? max_i64(r.length - gap, 0) : 0;
-    int32_t flip = r.flip << 16 | r.flip;
+    int64_t channels = r->channels, length = r->line ? r->length : 0;
+    int32_t flip = r->flip << 16 | r->flip;
+    const uint8_t *line = r->line;
     for (const panel_row *end = to + count; to < end; to++, position += spacing) {
-        if (__builtin_expect((uint64_t)position < (uint64_t)inside, 1)) {
-            const uint8_t *from = r.line + position * r.channels, *next = from + gap * r.channels;
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) to->v[v] =
-                (load_bytes(from + v * LANES, LANES) | load_bytes(next + v * LANES, LANES) << 16) ^
-                flip;
+        const uint8_t *pair[2];
+        UNROLLED for (int i = 0; i < 2; i++) pair[i] =
+            (uint64_t)(position + i * gap) < (uint64_t)length
+                ? line + (position + i * gap) * channels
+                : r->padding;
+        if (__builtin_expect(r->width == PANEL_WIDTH, 1)) {
+            pair_up(pair[0], pair[1], flip, to);
             continue;
         }
-        for (int v = 0; v < PANEL_VECTORS; v++)
-            to->v[v] =
-                (read_position(&r, position, v) | read_position(&r, position + gap, v) << 16) ^
-                flip;
+        uint8_t copies[2][PANEL_WIDTH];
+        UNROLLED for (int i = 0; i < 2; i++) {
+            bool overruns = pair[i] != r->padding && r->end - pair[i] < PANEL_WIDTH;
+            pair[i] = overruns ? memcpy(copies[i], pair[i], (size_t)r->width) : pair[i];
+        }
+        pair_up(pair[0], pair[1], flip, to);
     }
 }
 
@@ -68,17 +79,20 @@ static void widen_slab(const byte_depthwise *d, line_reader r, const uint8_t *im
             line = position >= 0 && position < axes[a].in ? line * axes[a].in + position : -1;
         }
         r.line = line < 0 ? NULL : image + line * r.length * r.channels;
-        widen_line(d, r, (last ? 0 : origin) - axes[last].pad_begin, d->extents[last], slab);
+        widen_line(d, &r, (last ? 0 : origin) - axes[last].pad_begin, d->extents[last], slab);
         slab += d->extents[last];
     } while (next_index(index, d->extents, last));
 }
 
 /* Whole tiles of pixels. Those past the band repeat its first. */
-static void sum_pixels(const byte_depthwise *d, const panel_row *slab, const panel_row *weights,
-                       int64_t first, int64_t count, panel_row *out) {
+__attribute__((noinline)) static void sum_pixels(const byte_depthwise *d, const panel_row *slab,
+                                                 const panel_row *weights, const panel_row *start,
+                                                 int64_t first, int64_t count, panel_row *out) {
     for (int64_t done = 0; done < count; done += TILE_ROWS) {
         const char *corners[TILE_ROWS];
-        vint sums[TILE_ROWS][PANEL_VECTORS] = {0};
+        vint sums[TILE_ROWS][PANEL_VECTORS];
+        UNROLLED for (int r = 0; r < TILE_ROWS; r++)
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[r][v] = start->v[v];
         UNROLLED for (int r = 0; r < TILE_ROWS; r++) corners[r] =
             (const char *)slab + d->pixel_offsets[first + done + r];
         for (int64_t pair = 0; pair < d->pairs; pair++) {
@@ -101,13 +115,16 @@ static void convolve(void *context, int64_t begin, int64_t end, int thread) {
     const quantized *a = &d->rule.operands.a;
     panel_row *sums = (panel_row *)d->scratch + thread * (SUMMED_ROWS + d->slab_items);
     int32_t flip = sign_flip(a->data->type), zero = (int32_t)per_filter(a->zero, 0) + flip;
+    uint8_t padding[PANEL_WIDTH];
+    memset(padding, zero ^ flip, sizeof padding);
     int64_t image_size = shape_span(&a->data->shape, 1, a->data->shape.rank);
     for (int64_t item = begin; item < end; item++) {
         int64_t panel = item % d->panels, band = item / d->panels % d->bands;
         int64_t image = item / d->panels / d->bands, channel = panel * PANEL_WIDTH;
         line_reader r = {NULL,        d->window->axes[d->window->rank - 1].in,
                          d->channels, min_i64(PANEL_WIDTH, d->channels - channel),
-                         zero ^ flip, flip};
+                         padding,     (const uint8_t *)a->data->data + tensor_count(a->data),
+                         flip};
         widen_slab(d, r, (const uint8_t *)a->data->data + image * image_size + channel,
                    band * d->band, sums + SUMMED_ROWS);
         const panel_row *weights = d->weights + panel * (d->pairs + 1);
@@ -118,7 +135,7 @@ static void convolve(void *context, int64_t begin, int64_t end, int thread) {
         int64_t at = (image * d->image_pixels + band * d->band_pixels) * d->channels + channel;
         for (int64_t done = 0; done < pixels; done += SUMMED_ROWS) {
             int64_t count = min_i64(SUMMED_ROWS, pixels - done);
-            sum_pixels(d, sums + SUMMED_ROWS, weights, done, count, sums);
+            sum_pixels(d, sums + SUMMED_ROWS, weights, &columns.start, done, count, sums);
             SIMD(finish_rows)(&columns, sums, count, at + done * d->channels);
         }
         if (panel + 1 == d->panels || item + 1 == end) {

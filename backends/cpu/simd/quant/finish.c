@@ -49,7 +49,13 @@ static vint b_zeros(const output_rule *rule, int64_t line, int64_t lanes) {
 void SIMD(column_rule_of)(const output_rule *rule, const raw_terms *raw, int64_t line,
                           int64_t width, column_rule *c) {
     const product_operands *o = &rule->operands;
-    *c = (column_rule){.rule = rule, .width = width};
+    c->rule = rule;
+    c->width = width;
+    c->needs_row_sums = false;
+    EACH_VECTOR {
+        c->start.v[v] = c->b_zero[v] = (vint){0};
+        c->scale[v] = c->bias[v] = (vfloat){0};
+    }
     for (int v = 0; v * LANES < width; v++, line += LANES) {
         int64_t lanes = min_i64(LANES, width - v * LANES);
         if (raw->has_b_zero)
@@ -57,7 +63,7 @@ void SIMD(column_rule_of)(const output_rule *rule, const raw_terms *raw, int64_t
                 (b_zeros(rule, line, lanes) - raw->centre) & (vlane_numbers() < (int32_t)lanes);
         c->needs_row_sums |= vany(c->b_zero[v] != 0);
         vuint weights = (vuint)raw->column_sums->v[v] - (vuint)c->b_zero[v] * (uint32_t)raw->depth;
-        c->offset[v] =
+        c->start.v[v] =
             (vint)((vuint)columns_of(o->bias, line, lanes) - weights * (uint32_t)raw->a_zero);
         c->scale[v] = rule->a_scale * b_scales(rule, line, lanes) / rule->y_scale;
         if (tensor_present(o->real_bias))
@@ -73,7 +79,7 @@ void SIMD(take_off_b_zeros)(const column_rule *c, const int32_t *row_sums, int64
 }
 
 INLINE vfloat scaled(const column_rule *c, const panel_row *sums, int v) {
-    return vto_float(vadd_wrapping(sums->v[v], c->offset[v])) * c->scale[v] + c->bias[v];
+    return vfma(vto_float(sums->v[v]), c->scale[v], c->bias[v]);
 }
 
 INLINE void finish_bytes(const column_rule *shared, const panel_row *sums, int64_t height,
@@ -111,8 +117,7 @@ INLINE void finish_words(const column_rule *shared, const panel_row *sums, int64
             vfloat result = scaled(&c, sums + r, v);
             if (residual)
                 result += vload_lanes(residual + at + v * LANES, lanes);
-            result =
-                real ? clamp_to(bounds, result) : (vfloat)vadd_wrapping(sums[r].v[v], c.offset[v]);
+            result = real ? clamp_to(bounds, result) : (vfloat)sums[r].v[v];
             vstore_lanes(y + at + v * LANES, result, lanes);
         }
     }

@@ -28,7 +28,8 @@ typedef struct raw_terms {
 
 /* The same for every row of a panel. */
 typedef struct column_rule {
-    vint offset[PANEL_VECTORS], b_zero[PANEL_VECTORS];
+    panel_row start; /* what the sums must begin at */
+    vint b_zero[PANEL_VECTORS];
     vfloat scale[PANEL_VECTORS], bias[PANEL_VECTORS];
     const output_rule *rule;
     int64_t width;

@@ -1,10 +1,10 @@
 /* Takes each block of rows through its panels, by the fastest way that is exact for each. */
-#include "backends/cpu/simd/quant/product.h"
+#include "backends/cpu/simd/quant/ranges.h"
 #include "backends/cpu/simd/spans.h"
 #include "base/parallel.h"
 
-/* With no more rows than this, nothing is worth preparing for a panel. */
-enum { FEW_ROWS = 3 };
+/* With no more rows than these, it does not pay to widen a panel, or to bound it. */
+enum { FEW_ROWS = 3, FEW_TO_BOUND = 12, FEW_TO_GROUP = 30, FEW_STEPS_TO_GROUP = 8 };
 
 /* A block of rows. Its other forms are made when a panel first needs them. */
 typedef struct row_block {
@@ -12,6 +12,7 @@ typedef struct row_block {
     char *scratch;
     int64_t matrix, at; /* and its first element in the output */
     byte_rows rows;
+    row_ranges ranges;
     bool has_words, has_sums;
 } row_block;
 
@@ -67,25 +68,53 @@ static void widen_operands(row_block *b, panel_product *p) {
     p->panel = copy;
 }
 
-static void choose_way(row_block *b, int64_t group, panel_product *p) {
-    bool few = b->rows.height <= FEW_ROWS;
-    if (p->kind == DOT_PAIRS && !group)
-        p->kind = DOT_SPLIT;
-    if (p->kind == DOT_SPLIT && !few) {
-        widen_operands(b, p);
-    } else if (p->kind == DOT_PAIRS && !few && min_i64(group, p->steps) > 2) {
-        p->group = group;
-        p->offsets = part_of(b, PANEL_COPY);
-        SIMD(centre_groups)(p, part_of(b, PANEL_COPY));
+static bool bound_operands(row_block *b, int typical_weight, panel_product *p,
+                           bounded_panel *bounded) {
+    if (!b->ranges.most)
+        b->ranges = SIMD(measure_rows)(&b->rows, p->steps, part_of(b, ROW_RANGES));
+    bounded->safe = part_of(b, PANEL_COPY);
+    bounded->risky = part_of(b, RISKY_STEPS);
+    if (!SIMD(bound_panel)(&b->ranges, p->panel, p->steps, typical_weight, bounded))
+        return false;
+    if (b->ranges.least) {
+        panel_product least = {DOT_SPLIT,
+                               .rows = b->ranges.least,
+                               .height = 1,
+                               .steps = p->steps,
+                               .panel = p->panel,
+                               .vectors = PANEL_VECTORS,
+                               .sums = &bounded->start,
+                               .start = p->start};
+        SIMD(sum_panel)(&least);
+        p->start = &bounded->start;
     }
+    p->rows = b->ranges.rows.data;
+    p->pitch = b->ranges.rows.pitch;
+    p->panel = bounded->safe;
+    p->group = bounded->group;
+    p->steps += p->group ? p->steps % 2 : 0;
+    return true;
+}
+
+static void choose_way(row_block *b, struct panel_facts facts, panel_product *p,
+                       bounded_panel *bounded) {
+    int64_t height = b->rows.height;
+    if (HAS_PAIRS && p->kind == DOT_PAIRS) {
+        bool pays = facts.pairs_fit ? height > FEW_TO_GROUP && p->steps > FEW_STEPS_TO_GROUP
+                                    : height > FEW_TO_BOUND;
+        if ((pays && bound_operands(b, facts.typical, p, bounded)) || facts.pairs_fit)
+            return;
+        p->kind = DOT_SPLIT;
+    }
+    if (p->kind == DOT_SPLIT && height > FEW_ROWS)
+        widen_operands(b, p);
 }
 
 /* The next panel is fetched at an even pace, over all the tiles of this one. */
 static uintptr_t pace_of(const panel_product *p, int64_t height) {
     int64_t line = min_i64(sizeof(panel_row), MEMORY_ALIGNMENT);
     int64_t tiles = ceil_div(height, TILE_ROWS) * (p->kind == DOT_WORDS ? 2 : 1);
-    return (uintptr_t)(p->group ? ceil_div(line * p->group, tiles * (p->group - 1))
-                                : ceil_div(line, tiles));
+    return (uintptr_t)ceil_div(line, tiles);
 }
 
 static void multiply_panel(row_block *b, const byte_matrix *weights, int64_t panel) {
@@ -105,12 +134,18 @@ static void multiply_panel(row_block *b, const byte_matrix *weights, int64_t pan
                        .panel = weights->panels + panel * steps,
                        .vectors = (int)ceil_div(columns.width, LANES),
                        .sums = part_of(b, PANEL_SUMS),
+                       .start = &columns.start,
                        .ahead = (uintptr_t)(weights->panels + (panel + 1) * steps)};
-    choose_way(b, weights->facts->groups[panel], &p);
+    bounded_panel bounded;
+    bounded.risky_count = 0;
+    choose_way(b, weights->facts->panels[panel], &p, &bounded);
     p.pace = pace_of(&p, b->rows.height);
     for (int64_t r = 0; r < b->rows.height; r += p.height) {
         p.height = min_i64(SUMMED_ROWS, b->rows.height - r);
         SIMD(sum_panel)(&p);
+        if (bounded.risky_count)
+            SIMD(sum_listed_steps)
+        (&p, weights->panels + panel * steps, bounded.risky, bounded.risky_count);
         if (columns.needs_row_sums)
             SIMD(take_off_b_zeros)(&columns, row_sums + r, p.height, p.sums);
         SIMD(finish_rows)

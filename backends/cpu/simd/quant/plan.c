@@ -1,6 +1,6 @@
 /* Describes an 8-bit convolution or matrix product as a byte_product. */
 #include "backends/cpu/simd/product/costs.h"
-#include "backends/cpu/simd/quant/product.h"
+#include "backends/cpu/simd/quant/ranges.h"
 #include "base/parallel.h"
 
 void SIMD(lay_out_product)(const cpu_description *cpu, byte_product *p) {
@@ -14,6 +14,8 @@ void SIMD(lay_out_product)(const cpu_description *cpu, byte_product *p) {
     const int64_t bytes[PRODUCT_PARTS] = {
         [ROW_BYTES] = rows_room(&p->form, p->block),
         [ROW_WORDS] = p->block * widened_steps * 4,
+        [ROW_RANGES] = p->dot == DOT_PAIRS ? ranges_room(steps, p->block) : 0,
+        [RISKY_STEPS] = 4 * steps,
         [ROW_SUMS] = p->block * 4,
         [PANEL_COPY] = widened_steps * (int64_t)sizeof(panel_row),
         [PANEL_SUMS] = SUMMED_ROWS * sizeof(panel_row),

@@ -10,7 +10,16 @@
 enum { SUMMED_ROWS = 8 * TILE_ROWS }; /* whose sums wait in the cache to be finished together */
 
 /* The parts of a thread's scratch. */
-enum product_scratch { ROW_BYTES, ROW_WORDS, ROW_SUMS, PANEL_COPY, PANEL_SUMS, PRODUCT_PARTS };
+enum product_scratch {
+    ROW_BYTES,
+    ROW_WORDS,
+    ROW_RANGES,
+    ROW_SUMS,
+    PANEL_COPY,
+    RISKY_STEPS,
+    PANEL_SUMS,
+    PRODUCT_PARTS
+};
 
 /* `matrices` products of `rows` rows by a matrix of the form. */
 typedef struct byte_product {

@@ -10,14 +10,20 @@ typedef struct corner {
     int vector;
 } corner;
 
+INLINE const panel_row *start_of(const panel_product *p) {
+    static const panel_row zeros;
+    return p->start ? p->start : &zeros;
+}
+
 INLINE void sum_tile(panel_product *p, corner at, const dot_kind kind, const int height,
                      const int vectors) {
     const char *rows[TILE_ROWS];
     vint sums[TILE_ROWS][PANEL_VECTORS];
     panel_row *out = p->sums + at.row;
+    const panel_row *start = start_of(p);
     EACH_ROW {
         rows[r] = p->rows + (at.row + r) * p->pitch;
-        EACH_VECTOR sums[r][v] = p->accumulates ? out[r].v[at.vector + v] : (vint){0};
+        EACH_VECTOR sums[r][v] = p->accumulates ? out[r].v[at.vector + v] : start->v[at.vector + v];
     }
     const vint *weights = p->panel->v + at.vector;
     uintptr_t ahead = p->ahead, pace = p->pace;
@@ -39,65 +45,73 @@ INLINE void sum_tile(panel_product *p, corner at, const dot_kind kind, const int
     EACH_ROW EACH_VECTOR out[r].v[at.vector + v] = sums[r][v];
 }
 
-void SIMD(centre_groups)(const panel_product *p, panel_row *offsets) {
-    const vint middle = (vint)((vbytes){0} + 128);
-    panel_row totals = {0};
-    for (int64_t k = 0; k < p->steps; offsets++) {
-        vushort sums[PANEL_VECTORS] = {0};
-        for (int64_t end = min_i64(k + p->group, p->steps); k < end; k++) {
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[v] +=
-                multiply_pairs(middle, p->panel[k].v[v]);
+/* Two steps, from byte `k` of the rows. */
+INLINE void add_in_words(const char *const *rows, int64_t k, const vint *weights, const bool starts,
+                         const int height, const int vectors, vushort sums[][PANEL_VECTORS]) {
+    UNROLLED for (int step = 0; step < 2; step++) {
+        vint w[PANEL_VECTORS];
+        EACH_VECTOR {
+            w[v] = weights[step * PANEL_VECTORS + v];
+            KEEP_IN_REGISTER(w[v]);
         }
-        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
-            offsets->v[v] = (vint)-sums[v];
-            totals.v[v] = vadd_wrapping(totals.v[v], add_words(sums[v]));
+        EACH_ROW {
+            vint a = vspread(rows[r] + k + 4 * step);
+            EACH_VECTOR {
+                vushort products = multiply_pairs(a, w[v]);
+                sums[r][v] = starts && !step ? products : sums[r][v] + products;
+                KEEP_IN_REGISTER(sums[r][v]);
+            }
         }
     }
-    *offsets = totals;
 }
 
 /* The 16-bit sums take all the registers, so the 32-bit ones stay in memory. */
 INLINE void sum_tile_in_groups(panel_product *p, corner at, const int height, const int vectors) {
     const char *rows[TILE_ROWS];
     vint *out = p->sums[at.row].v + at.vector;
-    const vint *weights = p->panel->v + at.vector, *offsets = p->offsets->v + at.vector;
-    const vint *totals = offsets + ceil_div(p->steps, p->group) * PANEL_VECTORS;
+    const vint *weights = p->panel->v + at.vector, *start = start_of(p)->v + at.vector;
     EACH_ROW {
         rows[r] = p->rows + (at.row + r) * p->pitch;
-        EACH_VECTOR out[r * PANEL_VECTORS + v] = totals[v];
+        EACH_VECTOR out[r * PANEL_VECTORS + v] = start[v];
     }
     uintptr_t ahead = p->ahead;
-    for (int64_t k = 0; k < 4 * p->steps; offsets += PANEL_VECTORS) {
-        int64_t end = min_i64(k + 4 * p->group, 4 * p->steps);
+    for (int64_t k = 0, last = 4 * p->steps; k < last;) {
+        int64_t end = min_i64(k + 4 * p->group, last);
         vushort sums[TILE_ROWS][PANEL_VECTORS];
-        EACH_ROW {
-            vint a = vspread(rows[r] + k);
-            EACH_VECTOR {
-                sums[r][v] = multiply_pairs(a, weights[v]) + (vushort)offsets[v];
-                KEEP_IN_REGISTER(sums[r][v]);
+        add_in_words(rows, k, weights, true, height, vectors, sums);
+        for (;;) {
+            EACH_VECTOR if (v * VECTOR_BYTES % MEMORY_ALIGNMENT == 0) {
+                __builtin_prefetch((const void *)ahead, 0, 2);
+                ahead += 2 * p->pace;
             }
-        }
-        while (k += 4, weights += PANEL_VECTORS, k < end) {
-            vint w[PANEL_VECTORS];
-            EACH_VECTOR {
-                w[v] = weights[v];
-                if (v * VECTOR_BYTES % MEMORY_ALIGNMENT == 0) {
-                    __builtin_prefetch((const void *)ahead, 0, 2);
-                    ahead += p->pace;
-                }
-            }
-            EACH_ROW {
-                vint a = vspread(rows[r] + k);
-                EACH_VECTOR {
-                    sums[r][v] += multiply_pairs(a, w[v]);
-                    KEEP_IN_REGISTER(sums[r][v]);
-                }
-            }
+            k += 8;
+            weights += 2 * PANEL_VECTORS;
+            if (k >= end)
+                break;
+            add_in_words(rows, k, weights, false, height, vectors, sums);
         }
         EACH_ROW EACH_VECTOR out[r * PANEL_VECTORS + v] =
             vadd_wrapping(out[r * PANEL_VECTORS + v], add_words(sums[r][v]));
     }
     p->ahead = ahead;
+}
+
+void SIMD(sum_listed_steps)(const panel_product *p, const panel_row *panel, const int32_t *steps,
+                            int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        vint even[PANEL_VECTORS], odd[PANEL_VECTORS];
+        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
+            even[v] = (vint)even_signed(panel[steps[i]].v[v]);
+            odd[v] = (vint)odd_signed(panel[steps[i]].v[v]);
+        }
+        const char *row = p->rows + 4 * (int64_t)steps[i];
+        for (panel_row *out = p->sums, *end = out + p->height; out < end; out++) {
+            vint a = vspread(row + (out - p->sums) * p->pitch);
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) out->v[v] =
+                add_dot(DOT_WORDS, add_dot(DOT_WORDS, out->v[v], (vint)even_unsigned(a), even[v]),
+                        (vint)odd_unsigned(a), odd[v]);
+        }
+    }
 }
 
 #if defined(__aarch64__)
@@ -121,8 +135,9 @@ static void sum_octets(panel_product *p, int64_t first) {
     }
     UNROLLED for (int r = 0; r < ROW_PAIRS; r++) UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
         int64x2_t left = (int64x2_t)sums[r][v][0], right = (int64x2_t)sums[r][v][1];
-        p->sums[first + 2 * r].v[v] = (vint)vzip1q_s64(left, right);
-        p->sums[first + 2 * r + 1].v[v] = (vint)vzip2q_s64(left, right);
+        vint start = start_of(p)->v[v];
+        p->sums[first + 2 * r].v[v] = vadd_wrapping(start, (vint)vzip1q_s64(left, right));
+        p->sums[first + 2 * r + 1].v[v] = vadd_wrapping(start, (vint)vzip2q_s64(left, right));
     }
 }
 #endif

@@ -20,18 +20,18 @@ typedef struct panel_product {
     int vectors; /* that hold real columns */
     panel_row *sums;
     bool accumulates;
-    /* If not 0, DOT_PAIRS stays in 16 bits for this many steps, from the offsets of centre_groups.
-     */
+    const panel_row *start; /* if the sums do not accumulate: what each row's begin at, or NULL */
+    /* With DOT_PAIRS: 0, or the even number of steps that are summed in 16 bits. Then `steps` is
+     * even too. */
     int64_t group;
-    const panel_row *offsets;
     /* Memory that is fetched meanwhile, `pace` bytes for each step of each tile. It moves on. */
     uintptr_t ahead, pace;
 } panel_product;
 
 void SIMD(sum_panel)(panel_product *p);
 
-/* Sums of products by unsigned bytes may leave the range of int16 where those by bytes less 128 do
- * not. This writes the difference for each group of steps, and after those what undoes them all. */
-void SIMD(centre_groups)(const panel_product *p, panel_row *offsets);
+/* Adds the products of some steps, exactly whatever they hold. */
+void SIMD(sum_listed_steps)(const panel_product *p, const panel_row *panel, const int32_t *steps,
+                            int64_t count);
 
 #endif

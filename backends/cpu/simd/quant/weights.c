@@ -68,33 +68,18 @@ INLINE vshort pair_sum(vint w) {
     return even_signed(w) + odd_signed(w);
 }
 
-/* Whether no pair saturates by a byte of 255, and no group's sum overflows by bytes of 128. */
-static bool sums_fit(const panel_row *panel, int64_t steps, int64_t group) {
-    for (int64_t first = 0; first < steps; first += group) {
-        vshort too_large = {0};
-        for (int v = 0; v < PANEL_VECTORS; v++) {
-            vshort total = {0};
-            for (int64_t k = first; k < min_i64(first + group, steps); k++) {
-                vint w = panel[k].v[v];
-                too_large |= pair_size(w) + magnitude(pair_sum(w)) > 2 * (INT16_MAX / UINT8_MAX);
-                total += pair_size(w);
-            }
-            if (group > 1)
-                too_large |= total > INT16_MAX / 128;
-        }
-        if (vany((vint)too_large != 0))
-            return false;
+static struct panel_facts measure(const panel_row *panel, int64_t steps, int64_t width) {
+    vshort too_large = {0};
+    vfloat squares = {0};
+    for (int64_t i = 0; HAS_PAIRS && i < steps * PANEL_VECTORS; i++) {
+        vint w = ((const vint *)panel)[i];
+        /* This is twice the sum of the weights of one sign. */
+        too_large |= pair_size(w) + magnitude(pair_sum(w)) > 2 * (INT16_MAX / UINT8_MAX);
+        squares += vto_float(multiply_words(even_signed(w), even_signed(w)) +
+                             multiply_words(odd_signed(w), odd_signed(w)));
     }
-    return true;
-}
-
-static uint8_t longest_group(const panel_row *panel, int64_t steps) {
-    static const uint8_t worthwhile[] = {32, 16, 12, 8, 6, 5, 4, 3, 1};
-    for (size_t i = 0; HAS_PAIRS && i < COUNT_OF(worthwhile); i++) {
-        if (sums_fit(panel, steps, worthwhile[i]))
-            return worthwhile[i];
-    }
-    return 0;
+    return (struct panel_facts){HAS_PAIRS && !vany((vint)too_large != 0),
+                                (uint8_t)ceilf(sqrtf(vsum(squares) / (float)(4 * steps * width)))};
 }
 
 /* Writes the sums of the columns, and gives the panel's `heaviest`. */
@@ -122,7 +107,8 @@ static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
         int64_t panel = item % panels;
         byte_matrix m = packed_matrix(p->form, p->packed, item / panels);
         move_panel(p, item / panels, panel, true);
-        m.facts->groups[panel] = longest_group(m.panels + panel * steps, steps);
+        m.facts->panels[panel] =
+            measure(m.panels + panel * steps, steps, panel_width(p->form, panel));
         int64_t heaviest = weigh(m.panels + panel * steps, steps, m.column_sums + panel);
         int64_t seen = atomic_load(&m.facts->heaviest);
         while (seen < heaviest &&

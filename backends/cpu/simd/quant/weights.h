@@ -1,7 +1,6 @@
 /* 8-bit weights in panels, as signed bytes, with four of a column together.
  *
- * Packing also finds how small they are. That decides which of x86's byte instructions are exact
- * for each panel, whatever the other operand holds. */
+ * Packing also finds how small they are, which decides what ways to multiply them are exact. */
 #ifndef TARN_BACKENDS_CPU_SIMD_QUANT_WEIGHTS_H
 #define TARN_BACKENDS_CPU_SIMD_QUANT_WEIGHTS_H
 
@@ -30,8 +29,10 @@ typedef struct byte_facts {
     int32_t centre; /* what has been taken off each weight */
     /* The most that a column's positive weights, or its negative ones, add up to. */
     _Atomic int64_t heaviest;
-    /* For each panel, the steps over which DOT_PAIRS can sum in 16 bits; 0 if it is not exact. */
-    uint8_t groups[];
+    struct panel_facts {
+        bool pairs_fit;  /* DOT_PAIRS is exact for any rows */
+        uint8_t typical; /* the root mean square of the weights */
+    } panels[];
 } byte_facts;
 
 typedef struct byte_matrix {
@@ -41,7 +42,8 @@ typedef struct byte_matrix {
 } byte_matrix;
 
 static inline int64_t packed_matrix_bytes(const byte_form *f) {
-    return round_up(form_panels(f) * ((form_steps(f) + 1) * (int64_t)sizeof(panel_row) + 1) +
+    return round_up(form_panels(f) * ((form_steps(f) + 1) * (int64_t)sizeof(panel_row) +
+                                      (int64_t)sizeof(struct panel_facts)) +
                         (int64_t)sizeof(byte_facts),
                     MEMORY_ALIGNMENT);
 }

@@ -149,8 +149,9 @@ static void transform_weights(const byte_winograd *w, const panel_row *chunk, in
 }
 
 /* Writes a tile's four lines, FINISHED_TILES tiles apart. */
-static void transform_output(const panel_row *sums, int64_t stride, int vectors, panel_row *lines) {
-    for (int v = 0; v < vectors; v++) {
+static void transform_output(const panel_row *sums, int64_t stride, const column_rule *columns,
+                             panel_row *lines) {
+    for (int v = 0; v * LANES < columns->width; v++) {
         vuint half[OUTPUTS * POINTS], m[POINTS], y[OUTPUTS];
         for (int row = 0; row < POINTS; row++) {
             EACH_POINT(x) m[x] = (vuint)sums[(row * POINTS + x) * stride].v[v];
@@ -158,9 +159,9 @@ static void transform_output(const panel_row *sums, int64_t stride, int vectors,
         }
         for (int x = 0; x < OUTPUTS; x++) {
             transform_output_line(half + x * POINTS, y, 1);
-            UNROLLED for (int row = 0; row < OUTPUTS; row++)
-                lines[row * FINISHED_TILES * OUTPUTS + x]
-                    .v[v] = (vint)(y[row] * INVERSE_OF_NINE) >> 6;
+            UNROLLED for (int row = 0; row < OUTPUTS;
+                          row++) lines[row * FINISHED_TILES * OUTPUTS + x]
+                .v[v] = vadd_wrapping((vint)(y[row] * INVERSE_OF_NINE) >> 6, columns->start.v[v]);
         }
     }
 }
@@ -177,8 +178,7 @@ static void finish_tiles(const byte_winograd *w, const column_rule *columns, pan
         tile_place at = place_of(w, first + done);
         together = min_i64(min_i64(count - done, FINISHED_TILES), w->across - at.left / OUTPUTS);
         for (int64_t t = 0; t < together; t++)
-            transform_output(sums + done + t, sum_stride(w), (int)ceil_div(columns->width, LANES),
-                             lines + t * OUTPUTS);
+            transform_output(sums + done + t, sum_stride(w), columns, lines + t * OUTPUTS);
         int64_t pixels = min_i64(together * OUTPUTS, axes[1].out - at.left);
         for (int64_t y = 0; y < OUTPUTS && at.top + y < axes[0].out; y++) {
             int64_t pixel = (at.image * axes[0].out + at.top + y) * axes[1].out + at.left;
@@ -269,13 +269,13 @@ static bool is_exact(const byte_facts *facts, const tensor *zero) {
 }
 
 /* In products of int16, for each weight of one tap, as measured on AVX2. */
-static bool is_faster(const byte_winograd *w, const byte_facts *facts) {
+static bool is_faster(const byte_winograd *w) {
     enum { WEIGHT_TRANSFORM = 130 };
     const byte_product *p = &w->product;
     double transforms = 350. / (double)p->form.channels + 200. / (double)p->form.columns;
     double own = (double)w->tiles * POSITIONS * (1.1 + transforms / 16) +
                  (double)ceil_div(w->tiles, w->block) * WEIGHT_TRANSFORM;
-    return own < (double)p->rows * 9 * (facts->groups[0] > 2 ? 0.7 : 1);
+    return own < (double)p->rows * 9 * (HAS_PAIRS ? 0.65 : 1);
 }
 
 static tarn_status *prepare_winograd(prepare_context *context, step *s) {
@@ -298,7 +298,7 @@ static tarn_status *prepare_winograd(prepare_context *context, step *s) {
                           : w->tiles;
     w->block = max_i64(w->block, min_i64(w->tiles, MOST_TILES / 2));
     const byte_facts *facts = packed_matrix(&p->form, p->weights, 0).facts;
-    if (!is_exact(facts, o.b.zero) || !is_faster(w, facts))
+    if (!is_exact(facts, o.b.zero) || !is_faster(w))
         return declined();
     w->input_items = (ceil_div(w->block * 2 * w->steps, 16) | 1) * 16;
     w->input_bytes = POSITIONS * w->input_items * 4;
