@@ -46,6 +46,7 @@ typedef struct prepare_context {
     const struct cpu_description *cpu;
     tarn_kernels kernels; /* the user's choice */
     bool no_winograd;
+    bool rounds_to_bfloat16; /* float32 products may, and the CPU gains by it */
 } prepare_context;
 
 /* A node with OP_DYNAMIC. */
@@ -66,6 +67,7 @@ enum kernel_flags {
     /* `prepare` sees each input's present layout, changes those that it needs otherwise, and sets
      * the outputs'. Without this flag everything is plain. */
     KERNEL_PICKS_LAYOUTS = 1,
+    KERNEL_ROUNDS_SIZES = 2, /* it generates code, but for few sizes however many it meets */
 };
 
 typedef enum kernel_priority {

@@ -37,8 +37,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(avx2_flags -mavx2 -mfma -mf16c)
     set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
     if(TARN_EMULATE_AVX512)
-        set(avx512_flags ${avx2_flags} -O1 -Wno-psabi
-                         -include ${PROJECT_SOURCE_DIR}/tests/emulated/avx512.h)
+        set(shims ${PROJECT_SOURCE_DIR}/tests/emulated)
+        set(avx512_flags ${avx2_flags} -O1 -Wno-psabi --include=${shims}/avx512.h
+                         --include=${shims}/vnni.h)
+        list(APPEND avx2_flags -O1 -Wno-psabi --include=${shims}/vnni.h)
         set_property(SOURCE backends/cpu/support/hardware.c APPEND PROPERTY COMPILE_DEFINITIONS
                      TARN_EMULATE_AVX512)
     endif()

@@ -173,7 +173,8 @@ static tarn_status *build(tracer *tr, bool for_gpu, const plan_request *r) {
     TRY(fuse_patterns(tr->graph, fast));
     if (fast)
         TRY(keep_tensors_in_bytes(tr->graph));
-    return fast && kernels != TARN_KERNELS_ONEDNN ? fuse_prologues(tr->graph) : NULL;
+    bool prefers_onednn = kernels == TARN_KERNELS_ONEDNN || tr->env->rounds_to_bfloat16;
+    return fast && !prefers_onednn ? fuse_prologues(tr->graph) : NULL;
 }
 
 tarn_status *blueprint_create(const environment *env, bool for_gpu, const plan_request *r,

@@ -13,6 +13,7 @@ typedef struct given_warnings {
 typedef struct environment {
     tarn_kernels kernels;
     bool no_winograd;
+    bool rounds_to_bfloat16;
     bool is_limited; /* by memory_limit, so it holds no memory to spare */
     cpu_description cpu;
     device_choice *device;

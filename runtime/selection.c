@@ -3,6 +3,7 @@
 #include "base/fork.h"
 #include "base/team.h"
 #include "runtime/environment.h"
+#include <string.h>
 
 typedef struct candidate {
     const kernel *kernel;
@@ -48,15 +49,17 @@ tarn_status *index_kernels(environment *env, region *memory) {
 }
 
 /* The family that the user asked for comes first. Otherwise ours and oneDNN's compete as equals. */
-static int standing_of(const environment *env, const kernel_family *family) {
+static int standing_of(const environment *env, const candidate *c) {
+    const kernel_family *family = c->family;
     enum { LAST, IF_OURS_DECLINE, EQUAL, ASKED_FOR };
     if (family == &reference_family)
         return env->kernels == TARN_KERNELS_REFERENCE ? ASKED_FOR : LAST;
     if (family != &onednn_family)
         return env->kernels == TARN_KERNELS_NATIVE ? ASKED_FOR : EQUAL;
-    return env->kernels == TARN_KERNELS_ONEDNN ? ASKED_FOR
-           : env->sizes_vary                   ? IF_OURS_DECLINE
-                                               : EQUAL;
+    bool is_product = !strcmp(c->kernel->engine, "Conv") || !strcmp(c->kernel->engine, "matmul");
+    if (env->kernels == TARN_KERNELS_ONEDNN || (env->rounds_to_bfloat16 && is_product))
+        return ASKED_FOR;
+    return env->sizes_vary && !(c->kernel->flags & KERNEL_ROUNDS_SIZES) ? IF_OURS_DECLINE : EQUAL;
 }
 
 /* `c` is NULL for a dynamic node. */
@@ -68,7 +71,7 @@ static void list_candidates(const environment *env, const op_def *op,
         candidate added = *(const candidate *)known->items[i];
         if (added.family == &onednn_family && !team_current().deep_stacks)
             continue;
-        added.standing = standing_of(env, added.family);
+        added.standing = standing_of(env, &added);
         added.cost = added.kernel->cost && c ? added.kernel->cost(context, c) : 0;
         int at = found->count++;
         for (; at && goes_before(&added, &found->items[at - 1]); at--)
@@ -78,7 +81,8 @@ static void list_candidates(const environment *env, const op_def *op,
 }
 
 static prepare_context context_for(const environment *env, region *memory) {
-    return (prepare_context){memory, env->weights, &env->cpu, env->kernels, env->no_winograd};
+    return (prepare_context){memory,       env->weights,     &env->cpu,
+                             env->kernels, env->no_winograd, env->rounds_to_bfloat16};
 }
 
 /* A kernel that declines may have changed the step, so each gets a fresh one. */

@@ -135,6 +135,11 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
     if (o->kernels == TARN_KERNELS_ONEDNN && !onednn_family.tables[0])
         report_warning(&s->env.warner, "this build has no oneDNN; other kernels are used");
     TRY(cpu_describe(&s->env.cpu));
+    s->env.rounds_to_bfloat16 = o->bfloat16_math && s->env.cpu.features & CPU(AMX_BF16) &&
+                                o->kernels <= TARN_KERNELS_ONEDNN && onednn_family.tables[0];
+    if (o->bfloat16_math && !s->env.rounds_to_bfloat16)
+        report_warning(&s->env.warner,
+                       "bfloat16_math needs oneDNN and a CPU with AMX; float32 is used");
     TRY(index_kernels(&s->env, &s->memory));
     return o->describe_only ? NULL : choose_device(&s->device, o, &s->memory);
 }

@@ -18,6 +18,8 @@ const flag session_flags[] = {
      "fail rather than let a model allocate more than this"},
     {"no-winograd", NULL, parse_switch, SETTING(no_winograd),
      "compute 3x3 convolutions directly: slower, with less rounding"},
+    {"bfloat16-math", NULL, parse_switch, SETTING(bfloat16_math),
+     "let float32 products round their operands to bfloat16, with AMX"},
     {"allow-newer-opset", NULL, parse_switch, SETTING(allow_newer_opset),
      "read a file of a newer opset as the newest that Tarn knows"},
     {"map-files", NULL, parse_switch, SETTING(map_files),
@@ -59,6 +61,7 @@ tarn_session_options session_options(const settings *s) {
     options.storage = s->map_files ? TARN_STORAGE_BORROW : TARN_STORAGE_COPY;
     options.allow_newer_opset = s->allow_newer_opset;
     options.no_fallback = s->no_fallback;
+    options.bfloat16_math = s->bfloat16_math;
     options.no_winograd = s->no_winograd;
     return options;
 }

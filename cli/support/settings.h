@@ -53,7 +53,7 @@ typedef struct settings {
 
     /* the session */
     int device, kernels, memory_limit_mib, threads;
-    bool allow_newer_opset, map_files, no_fallback, no_winograd;
+    bool allow_newer_opset, bfloat16_math, map_files, no_fallback, no_winograd;
 
     /* inputs */
     string_list inputs;

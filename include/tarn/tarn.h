@@ -236,6 +236,9 @@ typedef struct tarn_session_options {
     bool allow_newer_opset;
     /* Makes the random operators that have no seed of their own repeat. Default: they do not. */
     uint64_t seed;
+    /* Let float32 convolutions and matrix products round their operands to bfloat16, on a CPU with
+     * AMX. Results then have two or three correct digits. */
+    bool bfloat16_math;
 } tarn_session_options;
 
 #define TARN_SESSION_OPTIONS_INIT                                                                  \

@@ -27,12 +27,13 @@ static PyObject *index_ports(const tarn_port *const *ports, size_t count) {
 
 static bool open_session(session_object *self, PyObject *arguments) {
     tarn_session_options o = TARN_SESSION_OPTIONS_INIT;
-    int is_path, device, kernels, storage, no_fallback, no_winograd, allow_newer_opset;
+    int is_path, device, kernels, storage, no_fallback, no_winograd, allow_newer_opset,
+        bfloat16_math;
     unsigned long long memory_limit, seed;
     PyObject *model, *folder;
-    if (!PyArg_ParseTuple(arguments, "O!pOiiiipKppK", &PyBytes_Type, &model, &is_path, &folder,
+    if (!PyArg_ParseTuple(arguments, "O!pOiiiipKppKp", &PyBytes_Type, &model, &is_path, &folder,
                           &o.threads, &device, &kernels, &storage, &no_fallback, &memory_limit,
-                          &no_winograd, &allow_newer_opset, &seed) ||
+                          &no_winograd, &allow_newer_opset, &seed, &bfloat16_math) ||
         (folder != Py_None && !(o.external_data_dir = PyBytes_AsString(folder))))
         return false;
     o.on_warning = forward_warning;
@@ -44,6 +45,7 @@ static bool open_session(session_object *self, PyObject *arguments) {
     o.no_winograd = no_winograd;
     o.allow_newer_opset = allow_newer_opset;
     o.seed = seed;
+    o.bfloat16_math = bfloat16_math;
     self->model = Py_NewRef(model);
     const char *bytes = PyBytes_AsString(model);
     size_t size = (size_t)PyBytes_Size(model);

@@ -30,6 +30,7 @@ class Session:
         no_winograd: bool,
         allow_newer_opset: bool,
         seed: int,
+        bfloat16_math: bool,
         /,
     ) -> Session: ...
     def describe(self) -> tuple[list[Port], list[Port], list[tuple[str, str]], dict[str, Any]]:

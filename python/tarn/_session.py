@@ -38,6 +38,8 @@ class SessionOptions:
     """The most bytes that the session may allocate; 0 for no limit."""
     no_winograd: bool = False
     """Compute 3x3 convolutions directly: slower, with less rounding."""
+    bfloat16_math: bool = False
+    """Let float32 products round their operands to bfloat16, on a CPU with AMX."""
     allow_newer_opset: bool = False
     """Read a file of a newer opset as the newest that Tarn knows."""
     no_fallback: bool = False
@@ -122,6 +124,7 @@ def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str])
         options.no_winograd,
         options.allow_newer_opset,
         options.seed,
+        options.bfloat16_math,
     )
 
 

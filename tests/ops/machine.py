@@ -18,6 +18,9 @@ COMPILED_ISAS = re.search(r"instruction set \S+ \(of ([^)]+)\)", _VERSION)[1].sp
 # Those that run here. A cap above what the CPU has would only repeat a lower set.
 ISAS = [isa for isa in COMPILED_ISAS if f"instruction set {isa} " in _version(isa)]
 
+# Those sets again without their dot products of bytes, where that takes something away.
+UNDOTTED = [f"{isa}-nodot" for isa in ISAS if _version(f"{isa}-nodot") != _version(isa)]
+
 needs_onednn = pytest.mark.skipif(not HAS_ONEDNN, reason="this build has no oneDNN")
 
 

@@ -9,14 +9,16 @@
 `on` a list of `Setting`s, which is EVERY_KERNEL unless it is given.
 """
 
+import os
+import tempfile
 from typing import NamedTuple
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from machine import HAS_ONEDNN, ISAS, capped_at
-from modelkit import OPSET, make_model, node, port
+from machine import HAS_ONEDNN, ISAS, UNDOTTED, capped_at
+from modelkit import OPSET, Tarn, make_model, node, port, save
 from onnx.reference import ReferenceEvaluator
 
 import tarn
@@ -47,6 +49,11 @@ def every_kernel(threads=1):
 
 EVERY_KERNEL = every_kernel()
 THREADED = every_kernel(threads=3)
+# For the kernels of narrow weights.
+EVERY_DOT = [
+    *(Setting("native", isa, 3 if i % 2 else 1) for i, isa in enumerate(ISAS + UNDOTTED)),
+    *[Setting("onednn", None, 2, fixed_shapes=True)] * HAS_ONEDNN,
+]
 # One run, for operators that have a single kernel.
 AUTO = [Setting()]
 
@@ -55,6 +62,16 @@ def session(model, kernels="auto", threads=1, **options):
     """`options` are further SessionOptions."""
     options = tarn.SessionOptions(intra_op_num_threads=threads, kernels=kernels, **options)
     return tarn.InferenceSession(model.SerializeToString(), options)
+
+
+def _outputs(model, feeds, setting):
+    """A build for another CPU cannot be loaded into Python, so its program runs instead."""
+    if not os.environ.get("TARN_TESTS_USE_PROGRAM"):
+        return session(model, setting.kernels, setting.threads).run(None, feeds)
+    with tempfile.TemporaryDirectory() as folder:
+        options = "--kernels", setting.kernels, "--threads", setting.threads
+        outputs = Tarn(folder).evaluate(model, feeds, *options)
+    return [outputs[output.name] for output in model.graph.output]
 
 
 def _identical(a, b):
@@ -95,9 +112,7 @@ class Model:
         models = {fixed: self.model(fixed) for fixed in {s.fixed_shapes for s in settings}}
         for s in settings:
             with capped_at(s.isa):
-                outputs = session(models[s.fixed_shapes], s.kernels, s.threads).run(
-                    None, self.feeds
-                )
+                outputs = _outputs(models[s.fixed_shapes], self.feeds, s)
             yield f"{self.label} with {s}", outputs
 
     def run(self, **setting):
@@ -109,6 +124,15 @@ class Model:
         """The only output."""
         (output,) = self.run(**setting)
         return output
+
+    def plan(self, program, *arguments):
+        """The steps other than reorders. `program` is the fixture `tarn`."""
+        for name, x in self.feeds.items():
+            np.save(program.folder / f"{name}.npy", x)
+            arguments += "--input", f"{name}={name}.npy"
+        path = save(self.model(), program.folder / "planned.onnx")
+        steps = program.json("inspect", path, *arguments)["plan"]
+        return [step for step in steps if step["op"] != "Reorder"]
 
     def onnxruntime(self):
         """ONNX Runtime's outputs."""

@@ -1,5 +1,7 @@
 """ONNX Runtime's quantised operators."""
 
+import re
+
 import ml_dtypes
 import modelkit
 import numpy as np
@@ -97,7 +99,7 @@ def test_products_of_extreme_bytes_do_not_saturate():
     Node("QGemm", a, one, np.uint8(0), b, one, np.int8(0), domain="com.microsoft").gives(expected)
 
 
-def test_lstm_is_the_float_one_on_the_same_weights():
+def test_lstm_is_near_the_float_one_on_the_same_weights():
     def widened(data, scale, zero):
         scale, zero = (x.reshape(len(data), 1, -1) for x in (scale, zero))
         return ((data.astype(F32) - zero) * scale).transpose(0, 2, 1).copy()
@@ -106,9 +108,9 @@ def test_lstm_is_the_float_one_on_the_same_weights():
         x, w, r, *rest = use.inputs
         w, r = widened(w, *rest[5:7]), widened(r, *rest[7:])
         twin = Node("LSTM", x, w, r, *rest[:5], outputs=3, **use.attributes)
-        build(use).gives(*twin.onnxruntime(), tolerance=2e-5, on=AUTO)
-        # ONNX Runtime rounds the input and the states to 8 bits as well.
-        build(use).matches_onnxruntime(0.03, on=AUTO)
+        build(use).gives(*twin.onnxruntime(), tolerance=0.03, on=AUTO)
+        # With sequences of unequal lengths, ONNX Runtime rounds other rows together.
+        build(use).matches_onnxruntime(2e-5 if rest[1] is None else 0.03)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 13, 200])
@@ -196,10 +198,10 @@ def test_one_table_for_embeddings_and_logits(tmp_path, map_files):
 
 
 @pytest.mark.parametrize("op", ["QLinearAveragePool", "QLinearGlobalAveragePool"])
-def test_averages_use_the_pooling_engine(tarn, op):
+def test_averages_use_our_pooling_kernels(tarn, op):
     node = build(first_use(cases.average_pool, op))
     path = modelkit.save(node.model(fixed_shapes=True), tarn.folder / "pool.onnx")
-    assert "native:pool" in tarn("inspect", path, "--plan").stdout
+    assert re.search("native:(pool|bytes:average)", tarn("inspect", path, "--plan").stdout)
 
 
 @pytest.mark.parametrize(

@@ -2,24 +2,10 @@
 
 import numpy as np
 import pytest
+from bytekit import BYTES, integers, saturated, scales
+from layerkit import convolve
 from modelkit import random
 from nodekit import Node, every_kernel
-
-BYTES = [np.uint8, np.int8]
-
-
-def integers(rng, dtype, shape=()):
-    limits = np.iinfo(dtype)
-    return np.asarray(rng.integers(limits.min, limits.max + 1, shape).astype(dtype))
-
-
-def scales(rng, shape=(), size=1.0):
-    return np.asarray(rng.uniform(size / 2, size, shape), np.float32)
-
-
-def saturated(scaled, zero):
-    limits = np.iinfo(zero.dtype)
-    return np.asarray(np.clip(np.rint(scaled) + zero, limits.min, limits.max).astype(zero.dtype))
 
 
 @pytest.mark.parametrize("seed", range(45))
@@ -57,18 +43,6 @@ def test_ties_round_to_even_before_the_zero_point_is_added():
 )
 def test_dynamic_quantization(x):
     Node("DynamicQuantizeLinear", x, outputs=3).matches_onnxruntime(tolerance=0)
-
-
-def convolve(x, w, group, strides, dilations, pads):
-    """Exact, in doubles."""
-    rank = x.ndim - 2
-    x = np.pad(x, [(0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True)])
-    extents = [(k - 1) * d + 1 for k, d in zip(w.shape[2:], dilations, strict=True)]
-    windows = np.lib.stride_tricks.sliding_window_view(x, extents, tuple(range(2, x.ndim)))
-    windows = windows[(..., *(slice(None, None, step) for step in strides + dilations))]
-    axes = ([1, *range(-rank, 0)], [1, *range(-rank, 0)])
-    groups = zip(np.split(windows, group, 1), np.split(w, group), strict=True)
-    return np.moveaxis(np.concatenate([np.tensordot(a, b, axes) for a, b in groups], -1), -1, 1)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -26,8 +26,9 @@ static shape weight_shape(const call *c) {
     return s;
 }
 
-static tarn_status *create(region *r, const call *c, const onednn_window *w, layout l,
-                           primitive *p) {
+static tarn_status *create(const prepare_context *context, const call *c, const onednn_window *w,
+                           layout l, primitive *p) {
+    region *r = context->memory;
     shape filters = weight_shape(c);
     dnnl_memory_desc_t source, weights, bias = NULL, target;
     dnnl_primitive_attr_t attributes;
@@ -36,7 +37,7 @@ static tarn_status *create(region *r, const call *c, const onednn_window *w, lay
     TRY(onednn_format(r, TARN_FLOAT32, &filters, NULL, &weights));
     if (tensor_present(call_bias(c)))
         TRY(onednn_format(r, TARN_FLOAT32, &call_bias(c)->shape, (dnnl_dims_t){1}, &bias));
-    onednn_epilogue e = {1, tensor_present(call_residual(c))};
+    onednn_epilogue e = {1, tensor_present(call_residual(c)), context->rounds_to_bfloat16};
     TRY(onednn_attributes(r, &e, &attributes));
     return primitive_create(r, p,
                             dnnl_convolution_forward_primitive_desc_create(
@@ -55,11 +56,11 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
     layer *l;
     NEW(context->memory, l, 1);
     layout chosen = LAYOUT_CHANNELS_LAST;
-    tarn_status *status = create(context->memory, c, &w, chosen, &l->main);
+    tarn_status *status = create(context, c, &w, chosen, &l->main);
     if (status && tarn_status_code(status) == TARN_UNSUPPORTED) {
         tarn_status_free(status);
         chosen = LAYOUT_PLAIN;
-        status = create(context->memory, c, &w, chosen, &l->main);
+        status = create(context, c, &w, chosen, &l->main);
     }
     TRY(status);
 

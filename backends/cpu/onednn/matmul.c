@@ -116,7 +116,8 @@ static tarn_status *create(prepare_context *context, step *s, batching how) {
         append_axis(&row, p->n, 1);
         TRY(onednn_format(r, TARN_FLOAT32, &row.shape, row.strides, &bias));
     }
-    onednn_epilogue e = {p->alpha, m->seeds_output || tensor_present(call_residual(c))};
+    onednn_epilogue e = {p->alpha, m->seeds_output || tensor_present(call_residual(c)),
+                         context->rounds_to_bfloat16};
     dnnl_primitive_attr_t attributes;
     TRY(onednn_attributes(r, &e, &attributes));
     primitive *main = &m->layer.main;

@@ -40,11 +40,12 @@ static void destroy_format(void *format) {
     dnnl_memory_desc_destroy(format);
 }
 
-tarn_status *onednn_format(region *r, tarn_dtype type, const shape *s, const int64_t *strides,
-                           dnnl_memory_desc_t *format) {
+static tarn_status *make_format(region *r, tarn_dtype type, const shape *s, const int64_t *strides,
+                                dnnl_format_tag_t tag, dnnl_memory_desc_t *format) {
     dnnl_data_type_t element = type == TARN_FLOAT32 ? dnnl_f32
                                : type == TARN_INT8  ? dnnl_s8
                                : type == TARN_UINT8 ? dnnl_u8
+                               : type == TARN_INT32 ? dnnl_s32
                                                     : dnnl_data_type_undef;
     if (element == dnnl_data_type_undef)
         return declined();
@@ -54,9 +55,18 @@ tarn_status *onednn_format(region *r, tarn_dtype type, const shape *s, const int
     }
     TRY(onednn_check(
         strides ? dnnl_memory_desc_create_with_strides(format, s->rank, s->dims, element, strides)
-                : dnnl_memory_desc_create_with_tag(format, s->rank, s->dims, element,
-                                                   dnnl_format_tag_any)));
+                : dnnl_memory_desc_create_with_tag(format, s->rank, s->dims, element, tag)));
     return region_defer(r, destroy_format, *format);
+}
+
+tarn_status *onednn_format(region *r, tarn_dtype type, const shape *s, const int64_t *strides,
+                           dnnl_memory_desc_t *format) {
+    return make_format(r, type, s, strides, dnnl_format_tag_any, format);
+}
+
+tarn_status *onednn_tagged_format(region *r, tarn_dtype type, const shape *s, dnnl_format_tag_t tag,
+                                  dnnl_memory_desc_t *format) {
+    return make_format(r, type, s, NULL, tag, format);
 }
 
 tarn_status *onednn_image_format(region *r, const tensor *t, layout l, dnnl_memory_desc_t *format) {
@@ -95,6 +105,8 @@ static dnnl_status_t set_epilogue(dnnl_primitive_attr_t attributes, const onednn
         status = dnnl_post_ops_append_sum(steps, 1, 0, dnnl_data_type_undef);
     if (!status)
         status = dnnl_primitive_attr_set_post_ops(attributes, steps);
+    if (!status && e->in_bfloat16)
+        status = dnnl_primitive_attr_set_fpmath_mode(attributes, dnnl_fpmath_mode_bf16);
     dnnl_post_ops_destroy(steps);
     return status;
 }

@@ -18,6 +18,9 @@ dnnl_engine_t onednn_engine(void);
 TARN_MUST_USE tarn_status *onednn_format(region *r, tarn_dtype type, const shape *s,
                                          const int64_t *strides, dnnl_memory_desc_t *format);
 
+TARN_MUST_USE tarn_status *onednn_tagged_format(region *r, tarn_dtype type, const shape *s,
+                                                dnnl_format_tag_t tag, dnnl_memory_desc_t *format);
+
 /* Declines an image too large for the 32-bit offsets in oneDNN's kernels. */
 TARN_MUST_USE tarn_status *onednn_image_format(region *r, const tensor *t, layout l,
                                                dnnl_memory_desc_t *format);
@@ -33,6 +36,7 @@ TARN_MUST_USE tarn_status *onednn_window_from(const window_axis *axes, int count
 typedef struct onednn_epilogue {
     float scale;
     bool accumulates;
+    bool in_bfloat16; /* the result may be computed from operands that are rounded so */
 } onednn_epilogue;
 
 /* Always asks for a user scratchpad: the library's own belongs to the thread that made it. `e` may

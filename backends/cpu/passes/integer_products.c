@@ -4,8 +4,9 @@
 #include "graph/ops/quant/quantized_product.h"
 
 static bool is_row_for(const edge *e, const node *product) {
-    return node_is(product, "MatMulInteger") &&
-           shape_equal(&e->tensor.shape,
+    if (node_is(product, "ConvInteger"))
+        return runs_along_channels(&e->tensor.shape, &product->out[0]->tensor.shape);
+    return shape_equal(&e->tensor.shape,
                        &(shape){1, {((const matmul_params *)product->params)->n}});
 }
 

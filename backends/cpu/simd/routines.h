@@ -18,5 +18,7 @@ TARN_MUST_USE tarn_status *SIMD(prepare_projection)(prepare_context *context,
                                                     struct byte_projection *p,
                                                     size_t *scratch_bytes);
 void SIMD(project)(const struct byte_projection *p);
+TARN_MUST_USE tarn_status *SIMD(prepare_with_multiplier)(prepare_context *context, step *s,
+                                                         const struct byte_multiplier *outline);
 
 #endif

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 typedef struct instruction_set {
@@ -43,9 +44,14 @@ static tarn_status *hide_features(cpu_features *features) {
     const char *cap = getenv("TARN_MAX_ISA");
     if (!cap || !*cap)
         return NULL;
+    const cpu_features dots =
+        CPU(AVX_VNNI) | CPU(AVX512_VNNI) | CPU(AMX_INT8) | CPU(NEON_DOT) | CPU(NEON_I8MM);
     for (isa i = 0; i < ISA_COUNT; i++) {
-        if (!strcasecmp(cap, sets[i].name)) {
-            *features &= sets[i].leaves;
+        size_t length = strlen(sets[i].name);
+        if (strncasecmp(cap, sets[i].name, length) != 0)
+            continue;
+        if (!cap[length] || !strcasecmp(cap + length, "-nodot")) {
+            *features &= sets[i].leaves & ~(cap[length] ? dots : 0);
             return NULL;
         }
     }

@@ -18,10 +18,11 @@ static cpu_features find_features(void) {
     enum { AVX_VNNI_BIT = 1 << 4, AMX_BF16_BIT = 1 << 22, AMX_INT8_BIT = 1 << 25 };
     bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                 __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    cpu_features emulated = 0;
 #ifdef TARN_EMULATE_AVX512
-    wide = true;
+    emulated = CPU(AVX512) | CPU(AVX512_VNNI) | CPU(AVX_VNNI);
 #endif
-    return CPU(AVX2) | (__builtin_cpu_supports("fma") ? CPU(FMA) : 0) |
+    return emulated | CPU(AVX2) | (__builtin_cpu_supports("fma") ? CPU(FMA) : 0) |
            (basic[2] & bit_F16C ? CPU(F16C) : 0) | (newer[0] & AVX_VNNI_BIT ? CPU(AVX_VNNI) : 0) |
            (wide ? CPU(AVX512) : 0) |
            (__builtin_cpu_supports("avx512vnni") ? CPU(AVX512_VNNI) : 0) |

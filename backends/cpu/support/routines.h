@@ -4,10 +4,12 @@
 
 #include "graph/op.h"
 
+struct byte_multiplier;
 struct byte_projection;
 struct gemm;
 struct prepare_context;
 struct rotation;
+struct step;
 struct weight_matrices;
 
 typedef struct simd_routines {
@@ -27,6 +29,9 @@ typedef struct simd_routines {
     tarn_status *(*prepare_projection)(struct prepare_context *context, struct byte_projection *p,
                                        size_t *scratch_bytes);
     void (*project)(const struct byte_projection *p);
+    /* A kernel's `prepare` for the engines of 8-bit products. The multiplier has only its own. */
+    tarn_status *(*prepare_with_multiplier)(struct prepare_context *context, struct step *s,
+                                            const struct byte_multiplier *outline);
 } simd_routines;
 
 #endif

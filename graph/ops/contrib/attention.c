@@ -84,6 +84,7 @@ static tarn_status *emit_multi_head(parser *p, edge_list in, int count, edge **o
                                infer_multi_head,
                                .params_size = sizeof(attention_params),
                                .max_outputs = 4,
+                               .flags = OP_WIDENS,
                                ATTENTION_ENGINE};
     attention_params a = {.left_window = -1,
                           .right_window = attr_flag(p, "unidirectional", false) ? 0 : -1,
@@ -172,6 +173,7 @@ static tarn_status *expand_multi_head(parser *p, void *params) {
                                       TYPES_FLOAT,
                                       infer_split_bias,
                                       .max_outputs = 3,
+                                      .flags = OP_WIDENS,
                                       .shape_only_inputs = INPUT(1) | INPUT(2) | INPUT(3)};
     edge *x[] = {node_input(p, QUERY), node_input(p, KEY), node_input(p, VALUE)};
     edge *past = node_input(p, PAST_KEY), *biases[3] = {0}, *out[4];

@@ -127,6 +127,7 @@ static const op_def cached_attention_row = {"Attention",
                                             infer_cached_attention,
                                             .params_size = sizeof(attention_params),
                                             .max_outputs = 4,
+                                            .flags = OP_WIDENS,
                                             .stack_of = attention_stack_of};
 
 /* The node's inputs that differ from the cache's. */

@@ -18,7 +18,8 @@ static tarn_status *infer_rotary(call *c) {
 
 static tarn_status *emit_rotary(parser *p, edge *cosines, edge *sines, edge *positions) {
     static const op_def row = {
-        "RotaryEmbedding", 1, 3, 4, TYPES_FLOAT, infer_rotary, .params_size = sizeof(twin_params)};
+        "RotaryEmbedding", 1, 3, 4, TYPES_FLOAT, infer_rotary, .params_size = sizeof(twin_params),
+        .flags = OP_WIDENS};
     twin_params params = {{attr_flag(p, "interleaved", false), attr_int(p, "num_heads", 0),
                            attr_int(p, "rotary_embedding_dim", 0)},
                           op_find_first("", "RotaryEmbedding")};

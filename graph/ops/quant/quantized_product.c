@@ -48,6 +48,18 @@ static tarn_status *expect_per_filter(const tensor *t, const char *what, int64_t
     return tensor_count(t) == 1 ? NULL : expect_vector(t, what, filters);
 }
 
+bool runs_along_channels(const shape *s, const shape *out) {
+    int axis = s->rank - (out->rank - 1);
+    return axis >= 0 && axis <= 1 && s->dims[axis] == out->dims[1] &&
+           shape_count(s) == out->dims[1];
+}
+
+/* A scaled Conv may have been given an operand of the Add or the Mul after it. */
+static tensor as_vector(const call *c, const tensor *t) {
+    bool flattens = c->op->variant == SCALED && runs_along_channels(&t->shape, &c->out[0].shape);
+    return flattens ? (tensor){t->type, .shape = {1, {tensor_count(t)}}} : *t;
+}
+
 static tarn_status *infer_conv(call *c) {
     product_operands o = product_operands_of(c);
     TRY(infer_types(c, &o, TYPE(FLOAT32)));
@@ -55,10 +67,11 @@ static tarn_status *infer_conv(call *c) {
     int64_t filters = c->out[0].shape.dims[1];
     TRY(expect_scalar(o.a.scale, "the input's scale"));
     TRY(expect_scalar(o.a.zero, "the input's zero point"));
-    TRY(expect_per_filter(o.b.scale, "the weight's scale", filters));
+    tensor scale = as_vector(c, o.b.scale), bias = as_vector(c, o.bias);
+    TRY(expect_per_filter(&scale, "the weight's scale", filters));
     TRY(expect_per_filter(o.b.zero, "the weight's zero point", filters));
     TRY(expect_vector(o.real_bias, "the bias", filters));
-    return expect_vector(o.bias, "the bias", filters);
+    return expect_vector(&bias, "the bias", filters);
 }
 
 /* The batch of matrices that has one value for each row of A, or for each column of B. */

@@ -40,6 +40,9 @@ enum scaled_input {
 
 extern const op_def scaled_conv_op, scaled_matmul_op;
 
+/* Whether `s` broadcasts to a convolution's output with one value for each channel. */
+bool runs_along_channels(const shape *s, const shape *out);
+
 /* No sum of this many products can wrap. */
 enum { SAFE_DEPTH = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
 

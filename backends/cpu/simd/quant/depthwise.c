@@ -270,15 +270,15 @@ static tarn_status *prepare_weights(prepare_context *context, step *s, const qua
     return NULL;
 }
 
-static tarn_status *prepare_depthwise(prepare_context *context, step *s) {
+tarn_status *SIMD(prepare_byte_depthwise)(prepare_context *context, step *s) {
     enum { LARGEST = 1 << 16 };
     const conv_params *p = s->call.params;
     product_operands o = product_operands_of(&s->call);
     const shape *filter = &o.b.data->shape, *y = &o.y.data->shape;
     const window_axis *last = &p->window.axes[p->window.rank - 1];
     int64_t taps = shape_span(filter, 2, filter->rank);
-    if (step_has_empty_input(s) || filter->dims[0] != p->groups || filter->dims[1] != 1 ||
-        taps > LARGEST || last->dilation > LARGEST)
+    if (step_has_empty_input(s) || filter->dims[0] != p->groups || taps > LARGEST ||
+        last->dilation > LARGEST)
         return declined();
     byte_depthwise *d;
     NEW(context->memory, d, 1);
@@ -299,8 +299,3 @@ static tarn_status *prepare_depthwise(prepare_context *context, step *s) {
     s->run = run_depthwise;
     return NULL;
 }
-
-const kernel SIMD(quantized_depthwise_kernels)[] = {
-    {"quantized_conv", prepare_depthwise, KERNEL_PICKS_LAYOUTS, PRIORITY_NARROWEST},
-    {0},
-};

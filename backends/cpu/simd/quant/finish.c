@@ -21,7 +21,7 @@ output_rule SIMD(output_rule_of)(const product_operands *o, int64_t pitch) {
 }
 
 static bool is_per_column(const tensor *t) {
-    return tensor_present(t) && t->shape.rank && t->shape.dims[t->shape.rank - 1] > 1;
+    return tensor_count(t) > 1;
 }
 
 /* Of 32-bit elements. An operand that is not present gives zeros. */

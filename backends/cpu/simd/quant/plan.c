@@ -115,7 +115,14 @@ static tarn_status *prepare_product(prepare_context *context, step *s) {
     return NULL;
 }
 
+static tarn_status *prepare_special_conv(prepare_context *context, step *s) {
+    const shape *filter = &product_operands_of(&s->call).b.data->shape;
+    return (filter->dims[1] == 1 ? SIMD(prepare_byte_depthwise)
+                                 : SIMD(prepare_byte_winograd))(context, s);
+}
+
 const kernel SIMD(quantized_product_kernels)[] = {
+    {"quantized_conv", prepare_special_conv, KERNEL_PICKS_LAYOUTS, PRIORITY_SPECIAL},
     {"quantized_conv", prepare_product, KERNEL_PICKS_LAYOUTS},
     {"quantized_matmul", prepare_product},
     {0},

@@ -60,6 +60,11 @@ TARN_MUST_USE tarn_status *SIMD(describe_product)(prepare_context *context, step
 /* Sets the rule and the scratch. */
 void SIMD(bind_product)(const step *s, byte_product *p);
 
+/* ---- depthwise.c, for filters of one channel, and winograd.c ---- */
+
+TARN_MUST_USE tarn_status *SIMD(prepare_byte_depthwise)(prepare_context *context, step *s);
+TARN_MUST_USE tarn_status *SIMD(prepare_byte_winograd)(prepare_context *context, step *s);
+
 /* ---- rows.c ---- */
 
 /* Rows of whole steps. */

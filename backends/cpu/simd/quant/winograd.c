@@ -278,7 +278,7 @@ static bool is_faster(const byte_winograd *w) {
     return own < (double)p->rows * 9 * (HAS_PAIRS ? 0.65 : 1);
 }
 
-static tarn_status *prepare_winograd(prepare_context *context, step *s) {
+tarn_status *SIMD(prepare_byte_winograd)(prepare_context *context, step *s) {
     enum { MOST_TILES = 9 * TILE_ROWS };
     product_operands o = product_operands_of(&s->call);
     if (context->no_winograd || best_byte_dot(context->cpu) == DOT_QUADS ||
@@ -311,8 +311,3 @@ static tarn_status *prepare_winograd(prepare_context *context, step *s) {
     s->run = run_winograd;
     return NULL;
 }
-
-const kernel SIMD(quantized_winograd_kernels)[] = {
-    {"quantized_conv", prepare_winograd, KERNEL_PICKS_LAYOUTS, PRIORITY_SPECIAL},
-    {0},
-};
