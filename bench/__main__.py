@@ -7,6 +7,7 @@ suites:
   transformers  transformers and speech models through `run`, beside ONNX Runtime and OpenVINO
   changing      requests whose shapes differ, beside ONNX Runtime
   decoding      language models' prompts and tokens, beside ONNX Runtime
+  narrow        8-bit, 4-bit and 16-bit files, beside the peers and their float32 originals
   classical     forests and boosted trees at batch 1 and 1,000, beside ONNX Runtime
   pooling       single pools, also beside PyTorch, oneDNN alone and one pass over the memory
   shapes        the same for a second set of pools
@@ -25,7 +26,7 @@ from pathlib import Path
 
 from bench import chart, runtimes, workloads
 from bench.race import Race
-from bench.suites import classical, networks, pools, sequences
+from bench.suites import classical, narrow, networks, pools, sequences
 from bench.table import Table
 from models import store
 
@@ -36,6 +37,7 @@ SUITES: dict[str, tuple[Callable[[Race, list[str]], list[Table]], Iterable[str]]
     "transformers": (sequences.transformers, sequences.TRANSFORMERS),
     "changing": (sequences.changing, sequences.CHANGING),
     "decoding": (sequences.decoding, sequences.DECODERS),
+    "narrow": (narrow.speed, narrow.MODELS),
     "classical": (classical.speed, classical.MODELS),
     "pooling": (pools.speed, workloads.POOLS),
     "shapes": (pools.speed, workloads.OTHER_POOLS),

@@ -38,7 +38,8 @@ class Race:
             try:
                 loaded = self._worker(column, runtime).load(problem.case)
                 if runtime not in runtimes.YARDSTICKS:
-                    compare(loaded.outputs, problem.expected, problem.tolerance)
+                    if problem.expected:
+                        compare(loaded.outputs, problem.expected, problem.tolerance)
                     self.versions[runtime] = loaded.version
                 ready[column] = loaded
             except (WorkerError, MismatchError) as error:

@@ -41,8 +41,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
         set(avx512_flags ${avx2_flags} -O1 -Wno-psabi --include=${shims}/avx512.h
                          --include=${shims}/vnni.h)
         list(APPEND avx2_flags -O1 -Wno-psabi --include=${shims}/vnni.h)
-        set_property(SOURCE backends/cpu/support/hardware.c APPEND PROPERTY COMPILE_DEFINITIONS
-                     TARN_EMULATE_AVX512)
+        set_property(SOURCE backends/cpu/support/hardware.c backends/cpu/onednn/bytes.c
+                     APPEND PROPERTY COMPILE_DEFINITIONS TARN_EMULATE_AVX512)
     endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     set(isas neon)

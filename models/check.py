@@ -18,11 +18,11 @@ from typing import TypeAlias
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import numpy_helper
 
 import tarn
 from models import classical, store
 from models.compare import NARROW_MARGIN, TOLERANCE, MismatchError, compare, distance, spectrogram
+from models.narrow import NARROW_ENCODERS, ORIGINALS, QUANTISED, unsigned_weights
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 
@@ -44,17 +44,6 @@ def _peer(model: Path | bytes, optimise: bool = False) -> onnxruntime.InferenceS
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options)
-
-
-def _unsigned_weights(path: Path) -> bytes:
-    """The same model with uint8 weights: without VNNI, ONNX Runtime's int8 products saturate."""
-    model = onnx.load(path)
-    for tensor in model.graph.initializer:  # Zero points move with their weights.
-        if tensor.data_type == onnx.TensorProto.INT8:
-            shifted = numpy_helper.to_array(tensor).astype(np.int16) + 128
-            tensor.CopyFrom(numpy_helper.from_array(shifted.astype(np.uint8), tensor.name))
-    model.graph.ClearField("value_info")
-    return bytes(model.SerializeToString())
 
 
 def _sessions(name: str, options: tarn.SessionOptions) -> tuple[Session, Session]:
@@ -140,7 +129,7 @@ def _as_close(original: str, *results: list[store.Array]) -> str:
 
 def narrow(name: str, options: tarn.SessionOptions) -> str:
     path, original = store.model_path(name), ORIGINALS[name]
-    peer = _peer(_unsigned_weights(path) if name in QUANTISED else path)
+    peer = _peer(unsigned_weights(path) if name in QUANTISED else path)
     sessions = tarn.InferenceSession(path, options), peer, _peer(store.model_path(original))
     return _as_close(original, *(_first_outputs(session, name) for session in sessions))
 
@@ -226,23 +215,6 @@ CNNS = (
     "mobilenet_v3_small shufflenet_v2_x1_0 efficientnet_b0 convnext_tiny resnext50_32x4d r3d_18"
 )
 VISION_TRANSFORMERS = "vit dinov2 detr swin_t"
-
-NARROW_ENCODERS = {
-    f"{original}_{form}": original
-    for original in ("minilm", "bert")
-    for form in ("int8", "fp16", "q4")
-} | {f"minilm_optimised_{form}": "minilm_optimised" for form in ("int8", "fp16")}
-
-QUANTISED = {f"resnet18_{form}": "resnet18_pretrained" for form in ("qdq", "qlinear")} | {
-    f"{name}_{form}_{grain}": original
-    for name, original in (("resnet50", "resnet50_pretrained"), ("mobilenet_v2",) * 2)
-    for form in ("qdq", "qoperator")
-    for grain in ("tensor", "channel")
-}
-
-# The float32 file of each narrower one.
-ORIGINALS = NARROW_ENCODERS | QUANTISED
-ORIGINALS |= {"smollm2_genai_int4": "smollm2_genai", "kokoro_int8": "kokoro"}
 
 GROUPS: dict[str, dict[str, Check]] = {
     "cnn": _each(exported, f"{CNNS} resnet18_extended"),

@@ -32,10 +32,11 @@ TRANSFORMERS = (
     "bilstm",
 )
 CHANGING = ("minilm", "minilm_optimised", "bert", "small_cnn", "loop_sequence")
-DECODERS = ("smollm2", "smollm2_genai", "gpt2")
+DECODERS = ("smollm2", "smollm2_genai", "smollm2_genai_int4", "gpt2")
 
-# Their samples depend on a phase that amplifies rounding. scripts/check-models compares spectra.
-VOCODERS = ("kokoro",)
+# A vocoder's phase amplifies rounding, and each runtime rounds activations to 8 bits in its own way.
+# scripts/check-models has measures for these.
+UNCOMPARED = ("kokoro", "smollm2_genai_int4")
 
 AGAINST_ORT = ("tarn", "onnxruntime")
 ORT_RATIO = Ratio("onnxruntime / tarn", ("onnxruntime",), "tarn")
@@ -46,7 +47,7 @@ def _per_run(race: Race, name: str, script: Script, runtimes: Sequence[str]) -> 
     problem = replace(
         checked,
         case=Case(checked.case.path, checked.case.feeds, script=script),
-        tolerance=math.inf if name in VOCODERS else checked.tolerance,
+        tolerance=math.inf if name in UNCOMPARED else checked.tolerance,
     )
     entries = {runtime: (runtime, problem) for runtime in runtimes}
     times = race.run(name, entries, rounds=5, turn=0.15)

@@ -40,12 +40,30 @@ static inline __m256i emulated_cvtps_ph(__m512 v) {
                             _mm256_cvtps_ph(parts[0], _MM_FROUND_TO_NEAREST_INT));
 }
 
+static inline __m512i emulated_cvtepu8_epi32(__m128i bytes) {
+    __m256i parts[] = {_mm256_cvtepu8_epi32(bytes), _mm256_cvtepu8_epi32(_mm_srli_si128(bytes, 8))};
+    __m512i v;
+    __builtin_memcpy(&v, parts, sizeof v);
+    return v;
+}
+
+static inline __m512i emulated_cvtps_epi32(__m512 v) {
+    __m256 parts[2];
+    __builtin_memcpy(parts, &v, sizeof v);
+    __m256i whole[] = {_mm256_cvtps_epi32(parts[0]), _mm256_cvtps_epi32(parts[1])};
+    __m512i result;
+    __builtin_memcpy(&result, whole, sizeof result);
+    return result;
+}
+
 #undef _mm512_madd_epi16
 #undef _mm512_shuffle_f32x4
 #define _mm512_maskz_loadu_ps emulated_maskz_loadu_ps
 #define _mm512_mask_storeu_ps emulated_mask_storeu_ps
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_shuffle_f32x4 simde_mm512_shuffle_f32x4
+#define _mm512_cvtepu8_epi32 emulated_cvtepu8_epi32
+#define _mm512_cvtps_epi32 emulated_cvtps_epi32
 #define _mm512_cvtph_ps emulated_cvtph_ps
 #define _mm512_cvtps_ph(v, nearest) emulated_cvtps_ph(v)
 

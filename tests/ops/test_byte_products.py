@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from bytekit import BYTES, integers, saturated, scales
 from layerkit import convolve
-from machine import ISAS, capped_at, needs_onednn
+from machine import FEATURES, ISAS, capped_at, needs_onednn
 from nodekit import EVERY_DOT, Node
 
 KINDS = ["uniform", "extreme", "rectified", "centred", "steady"]
@@ -131,10 +131,11 @@ def test_winograd_transforms_fit_in_16_bits():
 
 
 @needs_onednn
+@pytest.mark.skipif("avx512-vnni" not in FEATURES, reason="this CPU lacks AVX-512's VNNI")
 def test_onednn_makes_the_sums_when_it_is_asked_to(tarn):
     rng = np.random.default_rng(0)
-    a, b = integers(rng, np.int8, (1100, 128)), integers(rng, np.int8, (128, 70)) // 2
-    zeros = integers(rng, np.int8), integers(rng, np.int8, 70) // 4
+    a, b = integers(rng, np.int8, (1100, 128)), integers(rng, np.int8, (128, 70))
+    zeros = integers(rng, np.int8), integers(rng, np.int8, 70)
     case = Node("MatMulInteger", a, b, *zeros, constants=[1])
     case.gives((a.astype(np.int32) - zeros[0]) @ (b.astype(np.int32) - zeros[1]), on=EVERY_DOT)
     (step,) = case.plan(tarn, "--kernels", "onednn")

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from bytekit import Graph, integers, scales
+from machine import FEATURES, HAS_ONEDNN
 from modelkit import element_type, random, save
 from nodekit import EVERY_DOT, Setting, assert_same, session
 
@@ -188,6 +189,5 @@ def test_bfloat16_math_is_off_by_default_and_says_when_it_cannot_apply(tarn):
     assert_same(session(model).run(None, g.feeds), [exact], 1e-4)
     assert np.abs(tarn.evaluate(model, g.feeds, "--bfloat16-math").popitem()[1] - exact).max() < 0.3
     said = tarn("inspect", "evaluated.onnx", "--bfloat16-math", "--plan", "--input", "feed_0.npy")
-    version = tarn("--version").stdout
-    applies = "amx-bf16" in version and "with oneDNN" in version
+    applies = "amx-bf16" in FEATURES and HAS_ONEDNN
     assert ("onednn:" in said.stdout, "float32 is used" in said.stderr) == (applies, not applies)

@@ -9,16 +9,22 @@ static tarn_status *run_multiplier(const byte_multiplier *m, const void *rows, c
     return primitive_run(m->state, (operands){rows, weights, .target = sums, scratch});
 }
 
+/* In the emulated build, oneDNN's reference code stands in for those instructions. */
+#ifdef TARN_EMULATE_AVX512
+enum { EMULATED = true };
+#else
+enum { EMULATED = false };
+#endif
+
 /* oneDNN may have been told to use less than the CPU has. */
-static bool uses(dnnl_cpu_isa_t isa) {
-    return (dnnl_get_effective_cpu_isa() & isa) == isa;
+static bool uses(const prepare_context *context, cpu_features feature, dnnl_cpu_isa_t isa) {
+    return context->cpu->features & feature &&
+           (EMULATED || (dnnl_get_effective_cpu_isa() & isa) == isa);
 }
 
 static tarn_status *prepare_multiplier(prepare_context *context, byte_multiplier *m) {
     region *r = context->memory;
-    bool is_exact =
-        m->pairs_fit || uses(dnnl_cpu_isa_avx512_core_vnni) || uses(dnnl_cpu_isa_avx2_vnni);
-    if (!is_exact || (m->panel_width != 16 && m->panel_width != 64))
+    if (m->panel_width != 16 && m->panel_width != 64)
         return declined();
     dnnl_memory_desc_t source, weights, target;
     dnnl_primitive_attr_t attributes;
@@ -31,6 +37,7 @@ static tarn_status *prepare_multiplier(prepare_context *context, byte_multiplier
     TRY(onednn_attributes(r, NULL, &attributes));
     primitive *p;
     NEW(r, p, 1);
+    p->allows_reference = EMULATED;
     TRY(primitive_create(r, p,
                          dnnl_matmul_primitive_desc_create(&p->choice, onednn_engine(), source,
                                                            weights, NULL, target, attributes)));
@@ -42,11 +49,13 @@ static tarn_status *prepare_multiplier(prepare_context *context, byte_multiplier
 }
 
 static tarn_status *prepare_product(prepare_context *context, step *s) {
-    bool has_tiles = context->cpu->features & CPU(AMX_INT8) && uses(dnnl_cpu_isa_avx512_core_amx);
+    /* Without VNNI its sums saturate. */
+    bool is_exact = uses(context, CPU(AVX512_VNNI), dnnl_cpu_isa_avx512_core_vnni) ||
+                    uses(context, CPU(AVX_VNNI), dnnl_cpu_isa_avx2_vnni);
+    bool has_tiles = uses(context, CPU(AMX_INT8), dnnl_cpu_isa_avx512_core_amx);
     bool is_grouped = op_has_engine(s->call.op, "quantized_conv") &&
                       ((const conv_params *)s->call.params)->groups > 1;
-    if (is_grouped || !uses(dnnl_cpu_isa_avx2) ||
-        (!has_tiles && context->kernels != TARN_KERNELS_ONEDNN))
+    if (is_grouped || !is_exact || (!has_tiles && context->kernels != TARN_KERNELS_ONEDNN))
         return declined();
     return context->cpu->simd->prepare_with_multiplier(
         context, s, &(byte_multiplier){.prepare = prepare_multiplier});

@@ -170,7 +170,7 @@ static tarn_status *instantiate(primitive *p, bool allow_reference) {
 
 tarn_status *primitive_create(region *r, primitive *p, dnnl_status_t chosen) {
     TRY(onednn_check(chosen));
-    return own(r, p, instantiate(p, false));
+    return own(r, p, instantiate(p, p->allows_reference));
 }
 
 tarn_status *primitive_create_reorder(region *r, primitive *p, const_dnnl_memory_desc_t from,

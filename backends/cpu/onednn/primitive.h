@@ -57,6 +57,7 @@ enum { OPERAND_COUNT = sizeof(operands) / sizeof(void *) };
 
 typedef struct primitive {
     dnnl_primitive_desc_t choice; /* filled by the caller */
+    bool allows_reference;        /* likewise */
     const char *name;
     size_t scratch_bytes;
     dnnl_primitive_t handle;

@@ -11,7 +11,6 @@ enum { MULTIPLIER_ROWS = 32, MULTIPLIER_DEPTH = 64 };
 typedef struct byte_multiplier {
     /* `rows` and `depth` are multiples of the numbers above, and `columns` is whole panels. */
     int64_t rows, depth, columns, panel_width;
-    bool pairs_fit; /* no two neighbouring products can overflow int16 together */
     /* Sets the fields after it, or declines. */
     tarn_status *(*prepare)(prepare_context *context, struct byte_multiplier *m);
     tarn_status *(*run)(const struct byte_multiplier *m, const void *rows, const void *weights,

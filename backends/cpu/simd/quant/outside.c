@@ -57,8 +57,7 @@ static void finish(void *context, int64_t begin, int64_t end, int thread) {
             collect_panel(o, &columns, panel, row, height, sums);
             if (columns.needs_row_sums && !has_sums)
                 SIMD(sum_each_row)
-                (p, &(byte_rows){o->rows.data + row * o->rows.pitch, o->rows.pitch, height},
-                 row_sums);
+            (p, &(byte_rows){o->rows.data + row * o->rows.pitch, o->rows.pitch, height}, row_sums);
             has_sums |= columns.needs_row_sums;
             if (columns.needs_row_sums)
                 SIMD(take_off_b_zeros)(&columns, row_sums, height, sums);
@@ -110,10 +109,6 @@ tarn_status *SIMD(prepare_with_multiplier)(prepare_context *context, step *s,
     m->rows = block_rows(context->cpu, p->rows, m->columns);
     if (!p->weights || p->matrices > 1 || m->depth % MULTIPLIER_DEPTH || p->rows < MULTIPLIER_ROWS)
         return declined();
-    const byte_facts *facts = packed_matrix(&p->form, p->weights, 0).facts;
-    m->pairs_fit = true;
-    for (int64_t panel = 0; panel < form_panels(&p->form); panel++)
-        m->pairs_fit &= facts->panels[panel].pairs_fit;
     TRY(m->prepare(context, m));
     p->dot = DOT_SPLIT;
     p->thread_bytes = (size_t)round_up(
