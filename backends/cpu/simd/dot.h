@@ -45,6 +45,9 @@ static inline dot_kind best_byte_dot(const cpu_description *cpu) {
 #define VNNI_DOT(sum, u, s) __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(u), "x"(s))
 #endif
 
+/* This only tells the assembler. It stays in force, so it must cover whatever the build targets. */
+#define ALLOW_NEWER_NEON ".arch armv8.6-a+fp16+sve2\n"
+
 INLINE vint vadd_wrapping(vint a, vint b) {
     return (vint)((vuint)a + (vuint)b);
 }
@@ -100,9 +103,7 @@ INLINE vint add_dot(const dot_kind kind, vint sum, vint u, vint s) {
         sum = vadd_wrapping(sum, add_words(multiply_pairs(u, s)));
     } else {
 #if defined(__aarch64__)
-        __asm__(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b"
-                : "+w"(sum)
-                : "w"(u), "w"(s));
+        __asm__(ALLOW_NEWER_NEON "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(u), "w"(s));
 #elif defined(__AVX2__)
         VNNI_DOT(sum, u, s);
 #endif

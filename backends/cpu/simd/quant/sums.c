@@ -129,7 +129,7 @@ static void sum_octets(panel_product *p, int64_t first) {
             vint now = p->panel[k].v[v], next = p->panel[k + 1].v[v];
             vint w[] = {vzip1q_s32(now, next), vzip2q_s32(now, next)};
             UNROLLED for (int i = 0; i < 2 * ROW_PAIRS;
-                          i++) __asm__(".arch_extension i8mm\n smmla %0.4s, %1.16b, %2.16b" :
+                          i++) __asm__(ALLOW_NEWER_NEON "smmla %0.4s, %1.16b, %2.16b" :
                                        "+w"(sums[i / 2][v][i % 2]) : "w"(a[i / 2]), "w"(w[i % 2]));
         }
     }
