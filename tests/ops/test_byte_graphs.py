@@ -67,6 +67,15 @@ def activation(g, rng):
     return quantised(g, rng, g(op, real(g, rng, (3, 333))), 0.01)
 
 
+def gate(g, rng):
+    """x * Sigmoid(x), and HardSwish as it was written before it had an operator."""
+    x = real(g, rng, (3, 333))
+    if rng.integers(2):
+        return quantised(g, rng, g("Mul", x, g.rounded(g("Sigmoid", x), 1 / 255, np.uint8(0))))
+    ramp = g("Clip", g.rounded(g("Add", x, F32(3)), 0.04, np.int8(-128)), F32(0), F32(6))
+    return quantised(g, rng, g("Div", g("Mul", x, ramp), F32(6)))
+
+
 def concat(g, rng):
     parts = [real(g, rng, (2, channels, 5, 7)) for channels in (3, 20)]
     return quantised(g, rng, g("Concat", *parts, axis=1))
@@ -89,7 +98,7 @@ def average(g, rng):
 
 
 PATTERNS = [conv, gemm, transposed_matmul, two_variables, arithmetic, activation]
-PATTERNS += [concat, movement, average]
+PATTERNS += [gate, concat, movement, average]
 
 
 def build(pattern, seed):
@@ -117,6 +126,11 @@ def test_no_step_gives_floats(tarn, pattern):
         steps = build(pattern, seed).plan(tarn)
         assert not [s["op"] for s in steps if "Dequantize" in s["op"] or s["op"] == "QuantizeLinear"]
         assert all(s["kernel"].startswith("native:") for s in steps)
+
+
+def test_a_function_of_one_tensor_is_one_table(tarn):
+    for seed in range(4):
+        assert [step["kernel"] for step in build(gate, seed).plan(tarn)] == ["native:bytes:table"]
 
 
 def test_a_float_that_is_also_an_output_stays():

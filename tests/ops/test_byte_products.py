@@ -82,12 +82,12 @@ def test_convolutions(kind, layer):
     rng = np.random.default_rng([KINDS.index(kind), len(layer)])
     x_shape, w_shape, attributes = LAYERS[layer]
     x, w = operands(rng, kind, x_shape, w_shape)
-    x_zero, w_zero = integers(rng, x.dtype), middle(w.dtype)
-    sums = convolve(x - x_zero.astype(float), w - w_zero.astype(float), **attributes)
+    x_zero, w_zero = integers(rng, x.dtype), as_type(rng.normal(0, rng.choice([0, 20]), len(w)), w.dtype)
+    down = [-1] + [1] * (x.ndim - 2)
+    sums = convolve(x - x_zero.astype(float), w - w_zero.reshape([*down, 1]).astype(float), **attributes)
     case = Node("ConvInteger", x, w, x_zero, w_zero, constants=[1, 3], **attributes)
     case.gives(sums.astype(np.int32), on=EVERY_DOT)
 
-    down = [-1] + [1] * (x.ndim - 2)
     x_scale, w_scale, y_scale = scales(rng), scales(rng, len(w)), scales(rng, (), sums.std() / 99)
     bias, y_zero = rng.integers(-9999, 9999, len(w), np.int32), integers(rng, rng.choice(BYTES))
     scale = (x_scale * w_scale / y_scale).reshape(down)
@@ -125,9 +125,11 @@ def test_winograd_transforms_fit_in_16_bits():
     x = np.uint8(255 * (signs[:, None, :] == signs[:, :, None]))
     w = np.int8(np.where(signs[:32, None, :3] == signs[:32, :3, None], -128, 127))
     x, w = np.tile(x, (1, 1, 5, 5)), np.repeat(w[:, None], 64, 1)
-    for zero in np.uint8([0, 255]):
-        expected = convolve(x - zero.astype(float), w).astype(np.int32)
-        Node("ConvInteger", x, w, zero, constants=[1]).gives(expected, on=EVERY_DOT)
+    w[:, 16:] = 0
+    for x_zero, w_zero in (0, 0), (255, 0), (0, 99), (0, 100), (255, -99):
+        expected = convolve(x - float(x_zero), w - float(w_zero)).astype(np.int32)
+        case = Node("ConvInteger", x, w, np.uint8(x_zero), np.int8(w_zero), constants=[1, 3])
+        case.gives(expected, on=EVERY_DOT)
 
 
 @needs_onednn

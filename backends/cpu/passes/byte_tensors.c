@@ -53,31 +53,37 @@ static tarn_status *replace(const site *s, const op_def *op, const void *attribu
     return NULL;
 }
 
-static bool is_arithmetic(const node *n) {
-    return (node_is(n, "Add") || node_is(n, "Sub") || node_is(n, "Mul")) && broadcasts_plainly(n);
+/* A clamp, arithmetic on two tensors, or both. Gives how many inputs it has, or 0. */
+static int match_function(const node *n, byte_function_params *p, edge **in) {
+    if (node_has_engine(n, "unary")) {
+        p->activation = *(const unary *)n->params;
+        if (!only_clamps(&p->activation))
+            return 0;
+        if (read_bytes(n->in[0], &in[0], &p->in[0]))
+            return 1;
+        n = n->in[0]->uses == 1 ? n->in[0]->producer : NULL;
+    }
+    if (!is_plain_arithmetic(n) || !read_bytes(n->in[0], &in[0], &p->in[0]) ||
+        !read_bytes(n->in[1], &in[1], &p->in[1]))
+        return 0;
+    p->binary = ((const broadcast_params *)n->params)->function;
+    return 2;
 }
 
-/* An activation, arithmetic, or arithmetic and then a clamp. */
 static tarn_status *fuse_function(const site *s) {
     byte_function_params p = {.out = s->out};
-    const node *n = s->before;
-    const char *label = n->label;
+    byte_table_params table;
     edge *in[2];
-    if (node_has_engine(n, "unary")) {
-        p.activation = *(const unary *)n->params;
-        if (unary_fuses(&p.activation) && read_bytes(n->in[0], &in[0], &p.in[0]))
-            return replace(s, &byte_function_op, &p, in, 1, label);
-        if (!only_clamps(&p.activation) || n->in[0]->uses != 1)
-            return NULL;
-        n = n->in[0]->producer;
-    }
-    if (!is_arithmetic(n) || !read_bytes(n->in[0], &in[0], &p.in[0]) ||
-        !read_bytes(n->in[1], &in[1], &p.in[1]))
-        return NULL;
-    p.binary = ((const broadcast_params *)n->params)->function;
-    if (n != s->before && !(label = region_printf(s->graph->memory, "%s+%s", n->label, label)))
+    int inputs = match_function(s->before, &p, in);
+    const char *label = s->before->label;
+    edge *source = inputs == 1 ? NULL : find_byte_table(s->quantiser->in[0], s->out, &table);
+    if (source)
+        return replace(s, &byte_table_op, &table, &source, 1, label);
+    if (inputs == 2 && p.activation.function != UNARY_None &&
+        !(label =
+              region_printf(s->graph->memory, "%s+%s", s->before->in[0]->producer->label, label)))
         return out_of_memory();
-    return replace(s, &byte_function_op, &p, in, 2, label);
+    return inputs ? replace(s, &byte_function_op, &p, in, inputs, label) : NULL;
 }
 
 static tarn_status *fuse_average(const site *s) {

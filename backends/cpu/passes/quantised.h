@@ -16,14 +16,23 @@ static inline node *dequantiser_of(const edge *e) {
  * by one ordinary, constant scale. It also serves at load time. */
 bool read_byte_scale(const node *n, byte_scale *result);
 
+static inline bool is_plain_arithmetic(const node *n) {
+    return (node_is(n, "Add") || node_is(n, "Sub") || node_is(n, "Mul")) && broadcasts_plainly(n);
+}
+
+/* ---- byte_tables.c ---- */
+
+/* The bytes of which `real`, once it is quantised, is the function `p`; NULL if there are none. */
+edge *find_byte_table(edge *real, byte_scale out, byte_table_params *p);
+
+/* ---- block_weights.c ---- */
+
 /* A product's weights that a DequantizeLinear makes of constants. */
 typedef struct dequantised_weights {
     node *source;
     quantize_params params; /* as `infer` resolves them */
     bool transposed;        /* a matrix is stored as [columns, depth] */
 } dequantised_weights;
-
-/* ---- block_weights.c ---- */
 
 /* The inputs of a MatMulNBits. Each node that shares the weights takes the same. */
 typedef struct block_edges {

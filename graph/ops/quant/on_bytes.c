@@ -21,6 +21,15 @@ const op_def byte_function_op = {"QuantizedFunction", .infer = infer_function,
                                  .params_size = sizeof(byte_function_params),
                                  .engine = "byte_function", .take_samples = take_function_samples};
 
+static tarn_status *infer_table(call *c) {
+    c->out[0].type = ((const byte_table_params *)c->params)->type;
+    return NULL;
+}
+
+const op_def byte_table_op = {"QuantizedTable", .infer = infer_table,
+                              .params_size = sizeof(byte_table_params), .engine = "byte_table",
+                              .take_samples = samples_of_one_operand};
+
 static tarn_status *infer_average(call *c) {
     enum { FEWEST_CHANNELS = 8, MOST_READS_OF_AN_INPUT = 9, MOST_TAPS = INT32_MAX / 256 };
     byte_average_params *p = c->params;

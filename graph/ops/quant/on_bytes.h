@@ -13,8 +13,8 @@ typedef struct byte_scale {
     float scale;
 } byte_scale;
 
-/* Engine "byte_function": an activation of one input, or a clamp of the sum, difference or product
- * of two that broadcast. */
+/* Engine "byte_function": a clamp of one input, or of the sum, difference or product of two that
+ * broadcast. */
 typedef struct byte_function_params {
     byte_scale in[2], out;
     binary_function binary;
@@ -22,6 +22,14 @@ typedef struct byte_function_params {
 } byte_function_params;
 
 extern const op_def byte_function_op;
+
+/* Engine "byte_table": any function of one input. */
+typedef struct byte_table_params {
+    tarn_dtype type; /* of the output */
+    uint8_t table[UINT8_MAX + 1];
+} byte_table_params;
+
+extern const op_def byte_table_op;
 
 /* Engine "byte_average". */
 typedef struct byte_average_params {

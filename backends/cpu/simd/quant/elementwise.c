@@ -1,4 +1,4 @@
-/* Element-wise operators from bytes to bytes. */
+/* Arithmetic from bytes to bytes. */
 #include "backends/backend.h"
 #include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/simd/product/clamp.h"
@@ -13,8 +13,6 @@ typedef struct byte_pass {
     /* A sum is x * factors[0] + y * factors[1], and a product x * y * factors[0]. */
     float factors[2];
     byte_range range;
-    bool has_table;
-    uint8_t table[UINT8_MAX + 1];
 } byte_pass;
 
 /* Its step is 1, or 0 to read a vector that repeats one element. */
@@ -42,7 +40,8 @@ static void combine(void *context, int64_t begin, int64_t end, int thread) {
             const uint8_t *data = (const uint8_t *)c->in[k].data + at.offset[k + 1];
             int64_t step = walk_step(&p->walk, k + 1);
             int32_t flip = sign_flip(c->in[k].type);
-            memset(repeated[k], *data, LANES);
+            if (!step)
+                memset(repeated[k], *data, LANES);
             operands[k] =
                 (byte_operand){step ? data : repeated[k], step, flip, params->in[k].zero + flip};
         }
@@ -59,31 +58,11 @@ static void combine(void *context, int64_t begin, int64_t end, int thread) {
     }
 }
 
-static void look_up(void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const byte_pass *p = context;
-    const uint8_t *x = p->call->in[0].data;
-    uint8_t *y = p->call->out[0].data;
-    _Pragma("GCC unroll 8") for (int64_t i = begin; i < end; i++) y[i] = p->table[x[i]];
-}
-
 static tarn_status *run_pass(step *s) {
     byte_pass *p = s->state;
     p->call = &s->call;
-    parallel_for(tensor_count(s->call.out), 2, p->has_table ? look_up : combine, p);
+    parallel_for(tensor_count(s->call.out), 2, combine, p);
     return NULL;
-}
-
-static void fill_table(const byte_function_params *params, byte_pass *p) {
-    float values[COUNT_OF(p->table)];
-    int flip = sign_flip(params->in[0].type);
-    for (int byte = 0; byte <= UINT8_MAX; byte++)
-        values[byte] = (float)((byte ^ flip) - flip - params->in[0].zero) * params->in[0].scale;
-    SIMD(unary_span)(&params->activation, values, values, COUNT_OF(values));
-    const byte_rounder rounder = byte_rounder_of(p->range);
-    QUANTIZE_SPAN(p->table, COUNT_OF(values), &rounder,
-                  vload_lanes(values + i, n) / params->out.scale)
-    p->has_table = true;
 }
 
 /* False if in this layout some input would be read with a stride. */
@@ -104,8 +83,6 @@ static tarn_status *prepare_function(prepare_context *context, step *s) {
     clamp_bounds bounds = clamp_bounds_of(&params->activation);
     p->range = byte_range_within(byte_range_of(params->out.type, params->out.zero), bounds.low[0],
                                  bounds.high[0], params->out.scale);
-    if (!is_clamp(&params->activation))
-        fill_table(params, p);
     bool channels_last = false;
     for (int k = 0; k < c->inputs; k++)
         channels_last |= c->in[k].layout == LAYOUT_CHANNELS_LAST &&
@@ -113,7 +90,7 @@ static tarn_status *prepare_function(prepare_context *context, step *s) {
     if (!channels_last || !plan_walk(s, LAYOUT_CHANNELS_LAST, p))
         plan_walk(s, LAYOUT_PLAIN, p);
     s->in_place_inputs = INPUT(0) | (c->inputs == 2 ? INPUT(1) : 0);
-    s->detail = p->has_table ? "bytes:table" : "bytes:elementwise";
+    s->detail = "bytes:elementwise";
     s->state = p;
     s->run = run_pass;
     return NULL;

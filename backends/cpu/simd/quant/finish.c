@@ -12,6 +12,8 @@ output_rule SIMD(output_rule_of)(const product_operands *o, int64_t pitch) {
                         (float)scale_at(o->b.scale, 0),
                         (float)scale_at(o->y.scale, 0),
                         (int32_t)per_filter(o->b.zero, 0),
+                        tensor_count(o->b.scale) > 1,
+                        tensor_count(o->b.zero) > 1,
                         .pitch = pitch};
     clamp_bounds bounds = clamp_bounds_of(o->activation);
     rule.range = byte_range_of(o->y.data->type, (int)per_filter(o->y.zero, 0));
@@ -20,54 +22,63 @@ output_rule SIMD(output_rule_of)(const product_operands *o, int64_t pitch) {
     return rule;
 }
 
-static bool is_per_column(const tensor *t) {
-    return tensor_count(t) > 1;
-}
-
 /* Of 32-bit elements. An operand that is not present gives zeros. */
 INLINE vfloat columns_of(const tensor *t, int64_t line, int64_t lanes) {
     return tensor_present(t) ? vload_lanes((const float *)t->data + line, lanes) : (vfloat){0};
 }
 
-static vfloat b_scales(const output_rule *rule, int64_t line, int64_t lanes) {
+INLINE vfloat b_scales(const output_rule *rule, int64_t line, int64_t lanes) {
     const tensor *t = rule->operands.b.scale;
-    if (!is_per_column(t))
+    if (!rule->has_b_scales)
         return vsplat(rule->b_scale);
     return t->type == TARN_FLOAT32 ? columns_of(t, line, lanes)
                                    : load_halves(t->type, tensor_at(t, line), lanes);
 }
 
-static vint b_zeros(const output_rule *rule, int64_t line, int64_t lanes) {
+INLINE vint b_zeros(const output_rule *rule, int64_t line, int64_t lanes) {
     const tensor *t = rule->operands.b.zero;
-    if (!is_per_column(t))
+    if (!rule->has_b_zeros)
         return (vint){0} + rule->b_zero;
     const uint8_t *zeros = (const uint8_t *)t->data + line;
     vint bytes = lanes == LANES ? load_bytes(zeros, LANES) : load_bytes(zeros, lanes);
     return (bytes ^ sign_flip(t->type)) - sign_flip(t->type);
 }
 
+INLINE void fill_vector(const raw_terms *raw, int64_t line, int v, int64_t lanes, column_rule *c) {
+    const output_rule *rule = c->rule;
+    const product_operands *o = &rule->operands;
+    vint zero = raw->has_b_zero ? b_zeros(rule, line, lanes) - raw->centre : (vint){0};
+    c->b_zero[v] = zero &= vlane_numbers() < (int32_t)lanes;
+    vuint weights = (vuint)raw->column_sums->v[v];
+    if (vany(zero != 0)) {
+        c->needs_row_sums = true;
+        weights -= (vuint)zero * (uint32_t)raw->depth;
+    }
+    c->start.v[v] =
+        (vint)((vuint)columns_of(o->bias, line, lanes) - weights * (uint32_t)raw->a_zero);
+    c->scale[v] = rule->a_scale * b_scales(rule, line, lanes);
+    c->bias[v] = columns_of(o->real_bias, line, lanes);
+    if (rule->y_scale != 1) {
+        c->scale[v] /= rule->y_scale;
+        if (tensor_present(o->real_bias))
+            c->bias[v] /= rule->y_scale;
+    }
+}
+
 void SIMD(column_rule_of)(const output_rule *rule, const raw_terms *raw, int64_t line,
                           int64_t width, column_rule *c) {
-    const product_operands *o = &rule->operands;
     c->rule = rule;
     c->width = width;
     c->needs_row_sums = false;
-    EACH_VECTOR {
-        c->start.v[v] = c->b_zero[v] = (vint){0};
-        c->scale[v] = c->bias[v] = (vfloat){0};
-    }
-    for (int v = 0; v * LANES < width; v++, line += LANES) {
-        int64_t lanes = min_i64(LANES, width - v * LANES);
-        if (raw->has_b_zero)
-            c->b_zero[v] =
-                (b_zeros(rule, line, lanes) - raw->centre) & (vlane_numbers() < (int32_t)lanes);
-        c->needs_row_sums |= vany(c->b_zero[v] != 0);
-        vuint weights = (vuint)raw->column_sums->v[v] - (vuint)c->b_zero[v] * (uint32_t)raw->depth;
-        c->start.v[v] =
-            (vint)((vuint)columns_of(o->bias, line, lanes) - weights * (uint32_t)raw->a_zero);
-        c->scale[v] = rule->a_scale * b_scales(rule, line, lanes) / rule->y_scale;
-        if (tensor_present(o->real_bias))
-            c->bias[v] = columns_of(o->real_bias, line, lanes) / rule->y_scale;
+    for (int v = 0; v < PANEL_VECTORS; v++, line += LANES, width -= LANES) {
+        if (width >= LANES) {
+            fill_vector(raw, line, v, LANES, c);
+        } else if (width > 0) {
+            fill_vector(raw, line, v, width, c);
+        } else {
+            c->start.v[v] = c->b_zero[v] = (vint){0};
+            c->scale[v] = c->bias[v] = (vfloat){0};
+        }
     }
 }
 

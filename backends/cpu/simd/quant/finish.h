@@ -9,7 +9,8 @@
 typedef struct output_rule {
     product_operands operands;
     float a_scale, b_scale, y_scale;
-    int32_t b_zero; /* this and `b_scale` are of the first column */
+    int32_t b_zero;                 /* this and `b_scale` are of the first column */
+    bool has_b_scales, has_b_zeros; /* the other columns have their own */
     byte_range range;
     int64_t pitch;
 } output_rule;

@@ -1,4 +1,5 @@
 /* Takes each block of rows through its panels, by the fastest way that is exact for each. */
+#include "backends/cpu/simd/quant/one_row.h"
 #include "backends/cpu/simd/quant/ranges.h"
 #include "backends/cpu/simd/spans.h"
 #include "base/parallel.h"
@@ -11,6 +12,9 @@ typedef struct row_block {
     const byte_product *product;
     char *scratch;
     int64_t matrix, at; /* and its first element in the output */
+    byte_matrix weights;
+    int64_t steps;
+    uintptr_t pace;
     byte_rows rows;
     row_ranges ranges;
     bool has_words, has_sums;
@@ -27,15 +31,19 @@ static byte_matrix weights_of(const byte_product *p, int64_t matrix) {
     return packed_matrix(&p->form, p->weights, matrix);
 }
 
-void SIMD(rule_for_panel)(const byte_product *p, int64_t matrix, int64_t panel, int32_t a_zero,
-                          column_rule *c) {
-    byte_matrix m = weights_of(p, matrix);
+INLINE void find_rule(const byte_product *p, const byte_matrix *m, int64_t matrix, int64_t panel,
+                      int32_t a_zero, column_rule *c) {
     int64_t column = panel * PANEL_WIDTH;
-    raw_terms raw = {m.column_sums + panel, a_zero, true, m.facts->centre,
+    raw_terms raw = {m->column_sums + panel, a_zero, true, m->facts->centre,
                      p->form.taps * p->form.channels};
     SIMD(column_rule_of)
     (&p->rule, &raw, (p->conv ? matrix * p->form.columns : 0) + column,
      min_i64(PANEL_WIDTH, p->form.columns - column), c);
+}
+
+void SIMD(rule_for_panel)(const byte_product *p, int64_t panel, int32_t a_zero, column_rule *c) {
+    byte_matrix m = weights_of(p, 0);
+    find_rule(p, &m, 0, panel, a_zero, c);
 }
 
 /* Both operands become int16: all their even bytes, and then all their odd ones. */
@@ -66,6 +74,7 @@ static void widen_operands(row_block *b, panel_product *p) {
     p->steps = 2 * steps;
     p->pitch = 8 * steps;
     p->panel = copy;
+    p->pace = (p->pace + 1) / 2;
 }
 
 static bool bound_operands(row_block *b, int typical_weight, panel_product *p,
@@ -106,22 +115,42 @@ static void choose_way(row_block *b, struct panel_facts facts, panel_product *p,
             return;
         p->kind = DOT_SPLIT;
     }
-    if (p->kind == DOT_SPLIT && height > FEW_ROWS)
+    if (p->kind == DOT_SPLIT)
         widen_operands(b, p);
 }
 
-/* The next panel is fetched at an even pace, over all the tiles of this one. */
-static uintptr_t pace_of(const panel_product *p, int64_t height) {
-    int64_t line = min_i64(sizeof(panel_row), MEMORY_ALIGNMENT);
-    int64_t tiles = ceil_div(height, TILE_ROWS) * (p->kind == DOT_WORDS ? 2 : 1);
-    return (uintptr_t)ceil_div(line, tiles);
+static void multiply_few(const row_block *b, int64_t first, int64_t count) {
+    const byte_product *product = b->product;
+    panel_row *sums = part_of(b, PANEL_SUMS);
+    one_row rows[FEW_ROWS];
+    int32_t row_sums[FEW_ROWS];
+    SIMD(sum_each_row)(product, &b->rows, row_sums);
+    for (int64_t r = 0; r < b->rows.height; r++) {
+        rows[r] = (one_row){product->dot, b->rows.data + r * b->rows.pitch, b->steps,
+                            (uint32_t *)part_of(b, ROW_WORDS) +
+                                (product->dot == DOT_QUADS ? 0 : 2 * r * b->steps)};
+        SIMD(prepare_one_row)(&rows[r]);
+    }
+    for (int64_t panel = first; panel < first + count; panel++) {
+        column_rule columns;
+        find_rule(product, &b->weights, b->matrix, panel, b->rows.zero, &columns);
+        for (int64_t r = 0; r < b->rows.height; r++) {
+            SIMD(sum_one_row)(&rows[r], &b->weights, panel, 1, sums + r);
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[r].v[v] =
+                vadd_wrapping(sums[r].v[v], columns.start.v[v]);
+        }
+        if (columns.needs_row_sums)
+            SIMD(take_off_b_zeros)(&columns, row_sums, b->rows.height, sums);
+        SIMD(finish_rows)(&columns, sums, b->rows.height, b->at + panel * PANEL_WIDTH);
+    }
 }
 
-static void multiply_panel(row_block *b, const byte_matrix *weights, int64_t panel) {
+static void multiply_panel(row_block *b, int64_t panel) {
     const byte_product *product = b->product;
-    int64_t steps = form_steps(&product->form);
+    const byte_matrix *weights = &b->weights;
+    int64_t steps = b->steps;
     column_rule columns;
-    SIMD(rule_for_panel)(product, b->matrix, panel, b->rows.zero, &columns);
+    find_rule(product, weights, b->matrix, panel, b->rows.zero, &columns);
     int32_t *row_sums = part_of(b, ROW_SUMS);
     if (columns.needs_row_sums && !b->has_sums)
         SIMD(sum_each_row)(product, &b->rows, row_sums);
@@ -135,11 +164,11 @@ static void multiply_panel(row_block *b, const byte_matrix *weights, int64_t pan
                        .vectors = (int)ceil_div(columns.width, LANES),
                        .sums = part_of(b, PANEL_SUMS),
                        .start = &columns.start,
-                       .ahead = (uintptr_t)(weights->panels + (panel + 1) * steps)};
+                       .ahead = (uintptr_t)(weights->panels + (panel + 1) * steps),
+                       .pace = b->pace};
     bounded_panel bounded;
     bounded.risky_count = 0;
     choose_way(b, weights->facts->panels[panel], &p, &bounded);
-    p.pace = pace_of(&p, b->rows.height);
     for (int64_t r = 0; r < b->rows.height; r += p.height) {
         p.height = min_i64(SUMMED_ROWS, b->rows.height - r);
         SIMD(sum_panel)(&p);
@@ -165,10 +194,16 @@ static void multiply_range(void *context, int64_t begin, int64_t end, int thread
         b.at = first * p->rule.pitch + b.matrix * columns * (p->conv ? 1 : p->rows);
         b.rows = SIMD(find_rows)(p, b.matrix, first, min_i64(p->block, p->rows - first), true,
                                  part_of(&b, ROW_BYTES));
-        byte_matrix weights = weights_of(p, b.matrix);
+        b.weights = weights_of(p, b.matrix);
+        b.steps = form_steps(&p->form);
+        /* The next panel is fetched at an even pace, over all the tiles of this one. */
+        b.pace = (uintptr_t)ceil_div(min_i64(sizeof(panel_row), MEMORY_ALIGNMENT),
+                                     ceil_div(b.rows.height, TILE_ROWS));
         count = min_i64(end - item, panels - panel);
-        for (int64_t i = 0; i < count; i++)
-            multiply_panel(&b, &weights, panel + i);
+        if (b.rows.height <= FEW_ROWS)
+            multiply_few(&b, panel, count);
+        for (int64_t i = 0; b.rows.height > FEW_ROWS && i < count; i++)
+            multiply_panel(&b, panel + i);
         SIMD(activate_rows)
         (&p->rule, b.rows.height, min_i64(count * PANEL_WIDTH, columns - panel * PANEL_WIDTH),
          b.at + panel * PANEL_WIDTH);

@@ -53,7 +53,7 @@ static void finish(void *context, int64_t begin, int64_t end, int thread) {
         bool has_sums = false;
         for (int64_t panel = 0; panel < form_panels(&p->form); panel++) {
             column_rule columns;
-            SIMD(rule_for_panel)(p, 0, panel, o->rows.zero, &columns);
+            SIMD(rule_for_panel)(p, panel, o->rows.zero, &columns);
             collect_panel(o, &columns, panel, row, height, sums);
             if (columns.needs_row_sums && !has_sums)
                 SIMD(sum_each_row)

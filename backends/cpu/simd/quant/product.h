@@ -91,8 +91,7 @@ void SIMD(sum_each_row)(const byte_product *p, const byte_rows *rows, int32_t *s
 /* Threaded. */
 void SIMD(multiply_bytes)(const byte_product *p);
 
-/* For the sums of a panel of rows with this zero point. */
-void SIMD(rule_for_panel)(const byte_product *p, int64_t matrix, int64_t panel, int32_t a_zero,
-                          column_rule *c);
+/* For the sums of a panel of the only matrix, by rows with this zero point. */
+void SIMD(rule_for_panel)(const byte_product *p, int64_t panel, int32_t a_zero, column_rule *c);
 
 #endif

@@ -156,7 +156,7 @@ INLINE void sum_columns(panel_product *p, corner at, const dot_kind kind, const 
         sum_any_tile(p, at, kind, grouped, TILE_ROWS, vectors);
     for (; kind != DOT_SPLIT && vectors == PANEL_VECTORS && at.row + 4 <= p->height; at.row += 4)
         sum_any_tile(p, at, kind, grouped, 4, vectors);
-    for (; vectors == PANEL_VECTORS && at.row + 2 <= p->height; at.row += 2)
+    for (; kind != DOT_SPLIT && vectors == PANEL_VECTORS && at.row + 2 <= p->height; at.row += 2)
         sum_any_tile(p, at, kind, grouped, 2, vectors);
     for (; at.row < p->height; at.row++)
         sum_any_tile(p, at, kind, grouped, 1, vectors);

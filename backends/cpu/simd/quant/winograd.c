@@ -12,12 +12,15 @@
 #include "backends/cpu/simd/spans.h"
 #include "base/parallel.h"
 
+#include <stdlib.h>
+
 enum {
     OUTPUTS = 4,
     POINTS = 6,
     POSITIONS = POINTS * POINTS,
     CHUNK_STEPS = 16, /* of four channels, whose transformed weights exist at once */
     LARGEST_SUM = (1 << 25) - 1,
+    LARGEST_WEIGHT = INT16_MAX / (12 * 12),
     FINISHED_TILES = 8,
 };
 
@@ -126,11 +129,12 @@ static void transform_inputs(const byte_winograd *w, int64_t first, int64_t coun
     }
 }
 
-INLINE void transform_filters(const vint *taps, int64_t tap_stride, const bool odd, vint *to) {
+INLINE void transform_filters(const vint *taps, int64_t tap_stride, const bool odd, vshort zero,
+                              vint *to) {
     vshort half[3][POINTS], g[3], t[POINTS];
     UNROLLED for (int y = 0; y < 3; y++) {
         UNROLLED for (int x = 0; x < 3; x++) g[x] =
-            (odd ? odd_signed : even_signed)(taps[(3 * y + x) * tap_stride]);
+            (odd ? odd_signed : even_signed)(taps[(3 * y + x) * tap_stride]) - zero;
         transform_weight_line(g, half[y]);
     }
     EACH_POINT(x) {
@@ -140,11 +144,13 @@ INLINE void transform_filters(const vint *taps, int64_t tap_stride, const bool o
 }
 
 static void transform_weights(const byte_winograd *w, const panel_row *chunk, int64_t steps,
-                              panel_row *to) {
+                              const vint *zeros, panel_row *to) {
     for (int64_t i = 0; i < steps * PANEL_VECTORS; i++) {
         const vint *taps = (const vint *)chunk + i;
-        transform_filters(taps, w->steps * PANEL_VECTORS, false, (vint *)to + i);
-        transform_filters(taps, w->steps * PANEL_VECTORS, true, (vint *)(to + steps) + i);
+        vuint zero = (vuint)zeros[i % PANEL_VECTORS];
+        vshort both = (vshort)(zero << 16 | (zero & 0xFFFF));
+        transform_filters(taps, w->steps * PANEL_VECTORS, false, both, (vint *)to + i);
+        transform_filters(taps, w->steps * PANEL_VECTORS, true, both, (vint *)(to + steps) + i);
     }
 }
 
@@ -196,7 +202,7 @@ static void multiply_panel(const byte_winograd *w, const float *inputs, int64_t 
         packed_matrix(&product->form, product->weights, 0).panels + panel * 9 * w->steps;
     panel_row *sums = room + POSITIONS * WEIGHT_ROWS;
     column_rule columns;
-    SIMD(rule_for_panel)(product, 0, panel, 0, &columns);
+    SIMD(rule_for_panel)(product, panel, 0, &columns);
     /* The next panel is fetched meanwhile. It has an eighth of these steps. */
     int64_t line = min_i64(sizeof(panel_row), MEMORY_ALIGNMENT);
     panel_product p = {DOT_WORDS,
@@ -206,7 +212,7 @@ static void multiply_panel(const byte_winograd *w, const float *inputs, int64_t 
                        .ahead = (uintptr_t)(weights + 9 * w->steps),
                        (uintptr_t)ceil_div(line, 8 * ceil_div(count, TILE_ROWS))};
     for (int64_t step = 0; step < w->steps; step += CHUNK_STEPS) {
-        transform_weights(w, weights + step, chunk_steps(w, step), room);
+        transform_weights(w, weights + step, chunk_steps(w, step), columns.b_zero, room);
         p.steps = 2 * chunk_steps(w, step);
         p.accumulates = step;
         for (int position = 0; position < POSITIONS; position++) {
@@ -260,12 +266,12 @@ static bool has_suitable_shape(const step *s, const product_operands *o) {
            (!tensor_present(o->b.zero) || o->b.zero->constancy != VARIABLE);
 }
 
-static bool is_exact(const byte_facts *facts, const tensor *zero) {
-    for (int64_t i = 0; i < tensor_count(zero); i++) {
-        if (per_filter(zero, i) != facts->centre)
-            return false;
-    }
-    return facts->heaviest <= LARGEST_SUM / UINT8_MAX;
+static bool is_exact(const byte_form *form, const byte_facts *facts, const tensor *zero) {
+    int64_t offset = 0; /* the most that is still to come off a weight */
+    for (int64_t i = 0; i < tensor_count(zero); i++)
+        offset = max_i64(offset, llabs((int64_t)per_filter(zero, i) - facts->centre));
+    return offset + 128 <= LARGEST_WEIGHT &&
+           facts->heaviest + offset * form->taps * form->channels <= LARGEST_SUM / UINT8_MAX;
 }
 
 /* In products of int16, for each weight of one tap, as measured on AVX2. */
@@ -298,7 +304,7 @@ tarn_status *SIMD(prepare_byte_winograd)(prepare_context *context, step *s) {
                           : w->tiles;
     w->block = max_i64(w->block, min_i64(w->tiles, MOST_TILES / 2));
     const byte_facts *facts = packed_matrix(&p->form, p->weights, 0).facts;
-    if (!is_exact(facts, o.b.zero) || !is_faster(w))
+    if (!is_exact(&p->form, facts, o.b.zero) || !is_faster(w))
         return declined();
     w->input_items = (ceil_div(w->block * 2 * w->steps, 16) | 1) * 16;
     w->input_bytes = POSITIONS * w->input_items * 4;
