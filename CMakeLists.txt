@@ -3,6 +3,7 @@ project(tarn VERSION 0.1.0 LANGUAGES C)
 
 option(TARN_ONEDNN "Use oneDNN 3.x" ON)
 option(TARN_CUDA "Build the CUDA module, if nvcc is found" ON)
+option(TARN_AVX512 "Compile the kernels for AVX-512 too, on x86-64" ON)
 option(TARN_IMAGES "Build the module for ImageDecoder, if its libraries are found" ON)
 option(TARN_PROGRAMS "Build the tarn program and the examples" ON)
 option(TARN_PYTHON "Build the Python extension" ON)

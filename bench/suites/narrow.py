@@ -24,7 +24,10 @@ def _problem(name: str, like: str) -> Problem:
 
 
 def speed(race: Race, names: list[str]) -> list[Table]:
-    ratios = Ratio("faster peer / tarn", PEERS, "tarn"), Ratio("original / tarn", (ORIGINAL,), "tarn")
+    ratios = (
+        Ratio("faster peer / tarn", PEERS, "tarn"),
+        Ratio("original / tarn", (ORIGINAL,), "tarn"),
+    )
     table = Table("Narrow files", race.threads, "ms", (*COLUMNS, ORIGINAL), ratios)
     for name in names:
         entries = {runtime: (runtime, _problem(name, name)) for runtime in COLUMNS}

@@ -34,7 +34,7 @@ TRANSFORMERS = (
 CHANGING = ("minilm", "minilm_optimised", "bert", "small_cnn", "loop_sequence")
 DECODERS = ("smollm2", "smollm2_genai", "smollm2_genai_int4", "gpt2")
 
-# A vocoder's phase amplifies rounding, and each runtime rounds activations to 8 bits in its own way.
+# A vocoder's phase amplifies rounding, and each runtime rounds to 8 bits in its own way.
 # scripts/check-models has measures for these.
 UNCOMPARED = ("kokoro", "smollm2_genai_int4")
 

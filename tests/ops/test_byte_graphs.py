@@ -124,7 +124,9 @@ def test_fused_nodes_differ_from_the_written_ones_only_at_ties(pattern):
 def test_no_step_gives_floats(tarn, pattern):
     for seed in range(3):
         steps = build(pattern, seed).plan(tarn)
-        assert not [s["op"] for s in steps if "Dequantize" in s["op"] or s["op"] == "QuantizeLinear"]
+        assert not [
+            s["op"] for s in steps if "Dequantize" in s["op"] or s["op"] == "QuantizeLinear"
+        ]
         assert all(s["kernel"].startswith("native:") for s in steps)
 
 

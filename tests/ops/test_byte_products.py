@@ -82,9 +82,14 @@ def test_convolutions(kind, layer):
     rng = np.random.default_rng([KINDS.index(kind), len(layer)])
     x_shape, w_shape, attributes = LAYERS[layer]
     x, w = operands(rng, kind, x_shape, w_shape)
-    x_zero, w_zero = integers(rng, x.dtype), as_type(rng.normal(0, rng.choice([0, 20]), len(w)), w.dtype)
+    x_zero, w_zero = (
+        integers(rng, x.dtype),
+        as_type(rng.normal(0, rng.choice([0, 20]), len(w)), w.dtype),
+    )
     down = [-1] + [1] * (x.ndim - 2)
-    sums = convolve(x - x_zero.astype(float), w - w_zero.reshape([*down, 1]).astype(float), **attributes)
+    sums = convolve(
+        x - x_zero.astype(float), w - w_zero.reshape([*down, 1]).astype(float), **attributes
+    )
     case = Node("ConvInteger", x, w, x_zero, w_zero, constants=[1, 3], **attributes)
     case.gives(sums.astype(np.int32), on=EVERY_DOT)
 
@@ -113,7 +118,10 @@ def test_the_special_kernels_are_reached(tarn, layer):
 @pytest.mark.parametrize("weight", [127, -128])
 @pytest.mark.parametrize(("channels", "fits"), [(112, True), (116, False)])
 def test_winograd_is_used_only_while_its_sums_fit(tarn, weight, channels, fits):
-    x, w = np.full((1, channels, 18, 18), 255, np.uint8), np.full((32, channels, 3, 3), weight, "i1")
+    x, w = (
+        np.full((1, channels, 18, 18), 255, np.uint8),
+        np.full((32, channels, 3, 3), weight, "i1"),
+    )
     case = Node("ConvInteger", x, w, constants=[1])
     case.gives(np.full((1, 32, 16, 16), 9 * channels * 255 * weight, np.int32), on=EVERY_DOT)
     assert ("winograd" in kernel_of(tarn, case)) == fits

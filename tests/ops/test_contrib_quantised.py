@@ -7,7 +7,17 @@ import modelkit
 import numpy as np
 import pytest
 import quantised_cases as cases
-from nodekit import AUTO, EVERY_DOT, EVERY_KERNEL, THREADED, Model, Node, Setting, assert_same, session
+from nodekit import (
+    AUTO,
+    EVERY_DOT,
+    EVERY_KERNEL,
+    THREADED,
+    Model,
+    Node,
+    Setting,
+    assert_same,
+    session,
+)
 from onnx import helper
 
 import tarn
@@ -119,7 +129,10 @@ def test_lstm_kernels_match_the_plain_one(seed):
     dtype, lines = cases.byte_type(rng), (2, 4 * hidden)[: 1 + seed // 2 % 2]
     w, r = (cases.codes(rng, dtype, 2, depth, 4 * hidden) for depth in (30, hidden))
     scale, zero = cases.scales(rng, *lines, about=1e-3), cases.codes(rng, dtype, *lines)
-    x, state = cases.reals(rng, 1, 1 + seed // 4 * 3, 30), cases.reals(rng, 2, 1 + seed // 4 * 3, hidden)
+    x, state = (
+        cases.reals(rng, 1, 1 + seed // 4 * 3, 30),
+        cases.reals(rng, 2, 1 + seed // 4 * 3, hidden),
+    )
     inputs = [x, w, r, None, None, state, None, None, scale, zero, scale, np.full_like(zero, 5)]
     node = build(cases.Use("DynamicQuantizeLSTM", inputs, {"direction": "bidirectional"}, 3))
     node.gives(*node.run(kernels="reference"), tolerance=2e-5, on=EVERY_DOT)

@@ -37,7 +37,10 @@ def test_rows_are_rounded_only_at_accuracy_level_4(bits, rows, level):
     rng = np.random.default_rng([bits, rows])
     for size, depth, columns, extreme in (16, 75, 70, 0), (32, 96, 21, 1), (128, 300, 64, 0):
         blocks, g = -(-depth // size), Graph()
-        a, packed = random(rows, depth), integers(rng, np.uint8, (columns, blocks, size * bits // 8))
+        a, packed = (
+            random(rows, depth),
+            integers(rng, np.uint8, (columns, blocks, size * bits // 8)),
+        )
         if extreme:
             a, packed = np.sign(a + 2) * rng.choice(F32([-3, 3]), (rows, 1)), packed | 255
         a[:, size : 2 * size] *= rng.integers(2)
@@ -47,7 +50,10 @@ def test_rows_are_rounded_only_at_accuracy_level_4(bits, rows, level):
         zero = 2 ** (bits - 1) if given is None else given
         if given is zeros[1]:
             zero = unpacked(given, bits)[:, :blocks]
-        w = unpacked(packed, bits).reshape(columns, blocks, size) - np.asarray(zero)[..., None] * 1.0
+        w = (
+            unpacked(packed, bits).reshape(columns, blocks, size)
+            - np.asarray(zero)[..., None] * 1.0
+        )
         w = (w * scale[..., None]).reshape(columns, -1)[:, :depth]
         sizes = {"K": depth, "N": columns, "bits": bits, "block_size": size, **MICROSOFT}
         y = g("MatMulNBits", g.feed(a), packed, scale, given, accuracy_level=level, **sizes)
@@ -86,7 +92,9 @@ def dequantised(g, rng, dtype, shape, grain, depth_axis):
 def test_dequantize_before_a_product(tarn, dtype, grain, turned):
     g, rng = Graph(), np.random.default_rng([turned, CODES.index(dtype)])
     w = dequantised(g, rng, dtype, (37, 100) if turned else (100, 37), grain, turned)
-    products = [g("Gemm", g.feed(random(rows, 100)), w, random(37), transB=turned) for rows in (1, 9)]
+    products = [
+        g("Gemm", g.feed(random(rows, 100)), w, random(37), transB=turned) for rows in (1, 9)
+    ]
     case = g.giving(*products)
     case.gives(*case.run(kernels="reference"), tolerance=1e-4, on=EVERY_DOT)
     in_blocks = [step["kernel"].startswith("native:blocks") for step in case.plan(tarn)]
@@ -127,10 +135,14 @@ def in_halves(g, dtype, op, x, *weights, **attributes):
 )
 def test_16_bit_weights_are_summed_in_float32(tarn, dtype, op, x_shape, w_shape, attributes):
     g, wide = Graph(), Graph()
-    arrays = [random(*x_shape), random(*w_shape, seed=1) / 8] + [random(w_shape[0])] * (op != "MatMul")
+    arrays = [random(*x_shape), random(*w_shape, seed=1) / 8] + [random(w_shape[0])] * (
+        op != "MatMul"
+    )
     case = g.giving(in_halves(g, dtype, op, *arrays, **attributes))
     x, *weights = (a.astype(dtype).astype(F32) for a in arrays)
-    expected = wide.giving(wide(op, wide.feed(x), *weights, **attributes)).output(kernels="reference")
+    expected = wide.giving(wide(op, wide.feed(x), *weights, **attributes)).output(
+        kernels="reference"
+    )
     case.gives(expected, tolerance=5e-5, on=EVERY_DOT)
     (product,) = (step for step in case.plan(tarn) if step["op"] == op)
     assert product["kernel"] in ("native:narrow_matmul", "native:conv:direct")

@@ -52,6 +52,8 @@ static bool tabulate(edge *e, int steps, edge **source, float *values) {
             values[i] = (float)assume_scalar(e);
         return true;
     }
+    if (!n)
+        return false;
     if (dequantiser_of(e))
         return tabulate_dequantised(n, source, values);
     if (steps && (is_plain_arithmetic(n) || node_has_engine(n, "gated") ||

@@ -6,7 +6,7 @@
 #include "graph/ops/quant/quantized_product.h"
 
 bool dequantises_weights(const node *n) {
-    if (!node_is(n, "DequantizeLinear"))
+    if (!n || !node_is(n, "DequantizeLinear"))
         return false;
     const tensor *data = &n->in[0]->tensor;
     return edge_is_constant(n->in[0]) && edge_is_constant(n->in[1]) && !edge_varies(n->in[2]) &&

@@ -17,7 +17,8 @@ static inline node *dequantiser_of(const edge *e) {
 bool read_byte_scale(const node *n, byte_scale *result);
 
 static inline bool is_plain_arithmetic(const node *n) {
-    return (node_is(n, "Add") || node_is(n, "Sub") || node_is(n, "Mul")) && broadcasts_plainly(n);
+    return n && (node_is(n, "Add") || node_is(n, "Sub") || node_is(n, "Mul")) &&
+           broadcasts_plainly(n);
 }
 
 /* ---- byte_tables.c ---- */

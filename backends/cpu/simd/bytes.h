@@ -112,7 +112,7 @@ INLINE vbytes round_to_bytes(const byte_rounder *r, const vfloat *scaled) {
     vraw second = X86(adds_epi16)(X86(packs_epi32)((vraw)whole[2], (vraw)whole[3]), (vraw)r->zero);
     vint mixed = (vint)X86(max_epu8)(X86(packus_epi16)(first, second), (vraw)r->least);
     vint lane = vlane_numbers();
-    return (vbytes)__builtin_shuffle(mixed, lane % (LANES / 4) * 4 + lane / (LANES / 4)) ^ r->flip;
+    return (vbytes)vpermute(mixed, lane % (LANES / 4) * 4 + lane / (LANES / 4)) ^ r->flip;
 #else
     UNROLLED for (int v = 0; v < 4; v++) whole[v] =
         vto_int(vmin(vmax(scaled[v], r->lowest), r->highest));

@@ -132,6 +132,17 @@ INLINE vfloat vmin(vfloat a, vfloat b) {
 #endif
 }
 
+/* Lane i becomes v[from[i]]. */
+INLINE vint vpermute(vint v, vint from) {
+#if defined(__AVX512F__)
+    return (vint)_mm512_permutexvar_epi32((__m512i)from, (__m512i)v);
+#elif defined(__AVX2__)
+    return (vint)_mm256_permutevar8x32_epi32((__m256i)v, (__m256i)from);
+#else
+    return (vint){v[from[0]], v[from[1]], v[from[2]], v[from[3]]};
+#endif
+}
+
 INLINE vint vmax_int(vint a, vint b) {
 #ifdef __AVX2__
     typedef long long raw __attribute__((vector_size(VECTOR_BYTES)));

@@ -55,6 +55,9 @@ static tarn_status *hide_features(cpu_features *features) {
             return NULL;
         }
     }
+    /* A build that lacks it, or "baseline", still takes it as a cap. */
+    if (!strcasecmp(cap, "avx512"))
+        return NULL;
     *features = 0;
     if (!strcasecmp(cap, "baseline"))
         return NULL;

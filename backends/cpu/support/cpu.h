@@ -27,10 +27,15 @@ typedef uint32_t cpu_features;
  * the compiler's flags. */
 #if defined(__x86_64__)
 #define CPU_AVX2_LEVEL (CPU(AVX2) | CPU(FMA) | CPU(F16C))
+#ifdef TARN_WITHOUT_AVX512
+#define AVX512_ISA(X)
+#else
+#define AVX512_ISA(X) X(avx512, CPU_AVX2_LEVEL | CPU(AVX512), UINT32_MAX)
+#endif
 #define COMPILED_ISAS(X)                                                                           \
     X(baseline, 0, 0)                                                                              \
     X(avx2, CPU_AVX2_LEVEL, CPU_AVX2_LEVEL | CPU(AVX_VNNI))                                        \
-    X(avx512, CPU_AVX2_LEVEL | CPU(AVX512), UINT32_MAX)
+    AVX512_ISA(X)
 #elif defined(__aarch64__)
 #define COMPILED_ISAS(X) X(neon, 0, UINT32_MAX)
 #else

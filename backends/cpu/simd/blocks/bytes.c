@@ -42,7 +42,7 @@ INLINE group_scale round_group(const float *x, const int size, float *rounded) {
     UNROLLED for (int i = 0; i < size; i += LANES) most =
         vmax_int(most, vload_int(x + i) & INT32_MAX);
     UNROLLED for (int distance = 1; distance < LANES; distance *= 2) most =
-        vmax_int(most, __builtin_shuffle(most, vlane_numbers() ^ distance));
+        vmax_int(most, vpermute(most, vlane_numbers() ^ distance));
     vfloat scale = (vfloat)most / INT8_MAX, sum = {0};
     vfloat divisor = vmax(vsplat(0x1p-126f), scale);
     UNROLLED for (int i = 0; i < size; i += LANES) {
@@ -53,15 +53,28 @@ INLINE group_scale round_group(const float *x, const int size, float *rounded) {
     return (group_scale){divisor[0], divisor[0] * vsum(sum)};
 }
 
-INLINE vbytes in_order_of_shifts(vbytes bytes, const int bits) {
-    const int shifts = 8 / bits, in_word = 4 * shifts;
-    vbytes from;
-    UNROLLED for (int i = 0; i < VECTOR_BYTES / 2; i++)
-        UNROLLED for (int half = 0; half < 2; half++) {
-        int at = 2 * i + half, place = at % in_word;
-        from[at] = (uint8_t)(at - place + place % 4 * shifts + place / 4);
+/* Where each byte of a row comes from, within its 16. */
+static vbytes order_of_shifts(int bits) {
+    int shifts = 8 / bits, in_word = 4 * shifts;
+    uint8_t from[VECTOR_BYTES];
+    for (int i = 0; i < VECTOR_BYTES; i++) {
+        int place = i & (in_word - 1);
+        from[i] = (uint8_t)(i % 16 - place + place % 4 * shifts + place / 4);
     }
-    return __builtin_shuffle(bytes, from);
+    return (vbytes)vload(from);
+}
+
+INLINE vbytes reordered(vbytes bytes, vbytes from) {
+#if defined(__AVX2__)
+    return (vbytes)X86(shuffle_epi8)((vraw)bytes, (vraw)from);
+#elif defined(__aarch64__)
+    return vqtbl1q_u8(bytes, from);
+#else
+    vbytes result = {0};
+    for (int i = 0; i < VECTOR_BYTES; i++)
+        result[i] = bytes[from[i]];
+    return result;
+#endif
 }
 
 static void round_rows(void *context, int64_t begin, int64_t end, int thread) {
@@ -70,7 +83,7 @@ static void round_rows(void *context, int64_t begin, int64_t end, int thread) {
     const byte_rounder rounder =
         byte_rounder_of((byte_range){0, -INT8_MAX, INT8_MAX, sign_flip(TARN_INT8)});
     int64_t depth = m->sizes.format.depth, size = group_size(m);
-    int bits = m->sizes.format.bits;
+    vbytes order = order_of_shifts(m->sizes.format.bits);
     for (int64_t row = begin; row < end; row++) {
         rounded_row to = row_at(m, row);
         for (int64_t k = 0; k < depth; k += PIECE) {
@@ -86,9 +99,7 @@ static void round_rows(void *context, int64_t begin, int64_t end, int thread) {
                                    : round_group(x + i, SHORTEST_GROUP, (float *)rounded + i);
             for (int i = 0; i < PIECE; i += VECTOR_BYTES) {
                 vbytes bytes = round_to_bytes(&rounder, rounded + i / LANES);
-                vstore(to.bytes + k + i, (vfloat)(bits == 4   ? in_order_of_shifts(bytes, 4)
-                                                  : bits == 2 ? in_order_of_shifts(bytes, 2)
-                                                              : bytes));
+                vstore(to.bytes + k + i, (vfloat)reordered(bytes, order));
             }
         }
     }
