@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from bytekit import Graph, integers, scales
 from machine import FEATURES, HAS_ONEDNN
-from modelkit import element_type, random, save
+from modelkit import Tarn, element_type, random, save
 from nodekit import EVERY_DOT, Setting, assert_same, session
 
 import tarn as library
@@ -181,6 +181,7 @@ def large_layer(g, rng, form, x):
     return g("MatMul", g.rounded(x, 0.02, np.uint8(128)) if form == "qdq" else x, w)
 
 
+@pytest.mark.skipif(Tarn.is_sanitized(), reason="every tensor has its own allocation")
 @pytest.mark.parametrize("form", ["float16", "qdq", "dynamic", "weights_only"])
 def test_a_session_takes_little_more_than_its_file(tmp_path, form):
     g, rng = Graph(), np.random.default_rng(0)
