@@ -1,20 +1,27 @@
 /* 8-bit depthwise convolution, channels-last.
  *
  * For one panel of channels, a band of the input is widened to a padded slab, in which each item
- * holds a position and the one that the next tap reads. One instruction then takes two taps. */
+ * holds a position and those that the next taps read: two as int16, or with VNNI four as bytes. One
+ * instruction then takes all those taps. */
 #include "backends/cpu/simd/quant/product.h"
 #include "base/parallel.h"
+
+#define EACH_ROW UNROLLED for (int r = 0; r < TILE_ROWS; r++)
+#define EACH_VECTOR UNROLLED for (int v = 0; v < vectors; v++)
+#define EACH_COUNT_OF_VECTORS UNROLLED for (int vectors = 1; vectors <= PANEL_VECTORS; vectors *= 2)
+
+enum { HAS_QUADS = QUADS_FEATURE != 0 && !SIGNED_QUADS };
 
 typedef struct byte_depthwise {
     const window *window;
     int64_t channels, panels, taps;
-    int64_t pairs;            /* of taps: each line of the window is made even */
-    const panel_row *weights; /* for each panel, its pairs and then their sums */
+    int64_t item_taps, items; /* in a window, each line of which has whole ones */
+    const panel_row *weights; /* for each panel, its items and then their sums */
     /* A band is `band` outputs along the first axis, and all along the others. */
     int64_t band, bands, band_pixels, image_pixels;
     int64_t extents[MAX_RANK]; /* of a band's slab */
     int64_t spacing;           /* of its items along the last axis, in positions */
-    int32_t *pair_offsets, *pixel_offsets;
+    int32_t *item_offsets, *pixel_offsets;
     int64_t slab_items;
     output_rule rule;
     char *scratch;
@@ -28,41 +35,63 @@ typedef struct line_reader {
     int32_t flip;
 } line_reader;
 
-/* The items of a whole panel, from two positions. */
-INLINE void pair_up(const uint8_t *first, const uint8_t *second, int32_t flip, panel_row *to) {
+/* A whole panel can be read from the result, which may be `room`. */
+INLINE const uint8_t *position_at(const line_reader *r, int64_t position, uint8_t *room) {
+    if ((uint64_t)position >= (uint64_t)r->length || !r->line)
+        return r->padding;
+    const uint8_t *at = r->line + position * r->channels;
+    return __builtin_expect(r->end - at < PANEL_WIDTH, 0) ? memcpy(room, at, (size_t)r->width) : at;
+}
+
+INLINE void pair_up(const uint8_t *first, const uint8_t *second, int32_t flip, const int vectors,
+                    panel_row *to) {
 #if VECTOR_BYTES == 32
+    (void)vectors;
     __m128i a = _mm_loadu_si128((const __m128i *)first),
             b = _mm_loadu_si128((const __m128i *)second);
     to->v[0] = (vint)_mm256_cvtepu8_epi16(_mm_unpacklo_epi8(a, b)) ^ flip;
     to->v[1] = (vint)_mm256_cvtepu8_epi16(_mm_unpackhi_epi8(a, b)) ^ flip;
 #else
-    UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) to->v[v] =
+    EACH_VECTOR to->v[v] =
         (load_bytes(first + v * LANES, LANES) | load_bytes(second + v * LANES, LANES) << 16) ^ flip;
 #endif
 }
 
-static void widen_line(const byte_depthwise *d, const line_reader *r, int64_t position,
-                       int64_t count, panel_row *to) {
-    int64_t gap = d->window->axes[d->window->rank - 1].dilation, spacing = d->spacing;
-    int64_t channels = r->channels, length = r->line ? r->length : 0;
-    int32_t flip = r->flip << 16 | r->flip;
-    const uint8_t *line = r->line;
-    for (const panel_row *end = to + count; to < end; to++, position += spacing) {
-        const uint8_t *pair[2];
-        UNROLLED for (int i = 0; i < 2; i++) pair[i] =
-            (uint64_t)(position + i * gap) < (uint64_t)length
-                ? line + (position + i * gap) * channels
-                : r->padding;
-        if (__builtin_expect(r->width == PANEL_WIDTH, 1)) {
-            pair_up(pair[0], pair[1], flip, to);
+INLINE void make_pairs(const byte_depthwise *d, const line_reader r, int64_t position,
+                       const int vectors, panel_row *to) {
+    int last = d->window->rank - 1;
+    int64_t gap = d->window->axes[last].dilation, spacing = d->spacing;
+    uint8_t rooms[2][PANEL_WIDTH];
+    for (const panel_row *end = to + d->extents[last]; to < end; to++, position += spacing)
+        pair_up(position_at(&r, position, rooms[0]), position_at(&r, position + gap, rooms[1]),
+                r.flip << 16 | r.flip, vectors, to);
+}
+
+/* Each position is shifted in from the top. */
+INLINE void make_quads(const byte_depthwise *d, const line_reader r, int64_t position,
+                       const int vectors, panel_row *to) {
+    int64_t spacing = d->spacing, wanted = 4;
+    uint32_t flip = (uint32_t)r.flip * 0x01010101u;
+    uint8_t room[PANEL_WIDTH];
+    vuint quads[PANEL_VECTORS] = {0};
+    for (const panel_row *end = to + d->extents[d->window->rank - 1]; to < end; position++) {
+        const uint8_t *x = position_at(&r, position, room);
+        EACH_VECTOR quads[v] = quads[v] >> 8 | (vuint)load_bytes(x + v * LANES, LANES) << 24;
+        if (--wanted)
             continue;
-        }
-        uint8_t copies[2][PANEL_WIDTH];
-        UNROLLED for (int i = 0; i < 2; i++) {
-            bool overruns = pair[i] != r->padding && r->end - pair[i] < PANEL_WIDTH;
-            pair[i] = overruns ? memcpy(copies[i], pair[i], (size_t)r->width) : pair[i];
-        }
-        pair_up(pair[0], pair[1], flip, to);
+        EACH_VECTOR to->v[v] = (vint)(quads[v] ^ flip);
+        to++;
+        wanted = spacing;
+    }
+}
+
+static void widen_line(const byte_depthwise *d, const line_reader *r, int64_t position,
+                       panel_row *to) {
+    EACH_COUNT_OF_VECTORS {
+        if (vectors == vectors_for(r->width) && HAS_QUADS && d->item_taps == 4)
+            make_quads(d, *r, position, vectors, to);
+        else if (vectors == vectors_for(r->width))
+            make_pairs(d, *r, position, vectors, to);
     }
 }
 
@@ -79,37 +108,49 @@ static void widen_slab(const byte_depthwise *d, line_reader r, const uint8_t *im
             line = position >= 0 && position < axes[a].in ? line * axes[a].in + position : -1;
         }
         r.line = line < 0 ? NULL : image + line * r.length * r.channels;
-        widen_line(d, &r, (last ? 0 : origin) - axes[last].pad_begin, d->extents[last], slab);
+        widen_line(d, &r, (last ? 0 : origin) - axes[last].pad_begin, slab);
         slab += d->extents[last];
     } while (next_index(index, d->extents, last));
 }
 
+/* Some pixels of a band, for one panel. */
+typedef struct slab_product {
+    const panel_row *slab, *weights;
+    const column_rule *columns;
+    int64_t first, count;
+    panel_row *out;
+} slab_product;
+
 /* Whole tiles of pixels. Those past the band repeat its first. */
-__attribute__((noinline)) static void sum_pixels(const byte_depthwise *d, const panel_row *slab,
-                                                 const panel_row *weights, const panel_row *start,
-                                                 int64_t first, int64_t count, panel_row *out) {
-    for (int64_t done = 0; done < count; done += TILE_ROWS) {
+INLINE void sum_tiles(const byte_depthwise *d, slab_product p, const dot_kind kind,
+                      const int vectors) {
+    for (int64_t done = 0; done < p.count; done += TILE_ROWS) {
         const char *corners[TILE_ROWS];
         vint sums[TILE_ROWS][PANEL_VECTORS];
-        UNROLLED for (int r = 0; r < TILE_ROWS; r++)
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[r][v] = start->v[v];
-        UNROLLED for (int r = 0; r < TILE_ROWS; r++) corners[r] =
-            (const char *)slab + d->pixel_offsets[first + done + r];
-        for (int64_t pair = 0; pair < d->pairs; pair++) {
-            int64_t offset = d->pair_offsets[pair];
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
-                vint w = weights[pair].v[v];
-                UNROLLED for (int r = 0; r < TILE_ROWS; r++) sums[r][v] = add_dot(
-                    DOT_WORDS, sums[r][v], ((const panel_row *)(corners[r] + offset))->v[v], w);
+        EACH_ROW EACH_VECTOR sums[r][v] = p.columns->start.v[v];
+        EACH_ROW corners[r] = (const char *)p.slab + d->pixel_offsets[p.first + done + r];
+        for (int64_t item = 0; item < d->items; item++) {
+            int64_t offset = d->item_offsets[item];
+            EACH_VECTOR {
+                vint w = p.weights[item].v[v];
+                EACH_ROW sums[r][v] =
+                    add_dot(kind, sums[r][v], ((const panel_row *)(corners[r] + offset))->v[v], w);
             }
         }
-        UNROLLED for (int r = 0; r < TILE_ROWS; r++)
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) out[done + r]
-                .v[v] = sums[r][v];
+        EACH_ROW EACH_VECTOR p.out[done + r].v[v] = sums[r][v];
     }
 }
 
-/* An item is one panel of one band. */
+__attribute__((noinline)) static void sum_pixels(const byte_depthwise *d, const slab_product *p) {
+    EACH_COUNT_OF_VECTORS {
+        if (vectors == vectors_for(p->columns->width) && HAS_QUADS && d->item_taps == 4)
+            sum_tiles(d, *p, DOT_QUADS, vectors);
+        else if (vectors == vectors_for(p->columns->width))
+            sum_tiles(d, *p, DOT_WORDS, vectors);
+    }
+}
+
+/* A job is one panel of one band. */
 static void convolve(void *context, int64_t begin, int64_t end, int thread) {
     const byte_depthwise *d = context;
     const quantized *a = &d->rule.operands.a;
@@ -118,53 +159,54 @@ static void convolve(void *context, int64_t begin, int64_t end, int thread) {
     uint8_t padding[PANEL_WIDTH];
     memset(padding, zero ^ flip, sizeof padding);
     int64_t image_size = shape_span(&a->data->shape, 1, a->data->shape.rank);
-    for (int64_t item = begin; item < end; item++) {
-        int64_t panel = item % d->panels, band = item / d->panels % d->bands;
-        int64_t image = item / d->panels / d->bands, channel = panel * PANEL_WIDTH;
+    for (int64_t job = begin; job < end; job++) {
+        int64_t panel = job % d->panels, band = job / d->panels % d->bands;
+        int64_t image = job / d->panels / d->bands, channel = panel * PANEL_WIDTH;
         line_reader r = {NULL,        d->window->axes[d->window->rank - 1].in,
                          d->channels, min_i64(PANEL_WIDTH, d->channels - channel),
                          padding,     (const uint8_t *)a->data->data + tensor_count(a->data),
                          flip};
         widen_slab(d, r, (const uint8_t *)a->data->data + image * image_size + channel,
                    band * d->band, sums + SUMMED_ROWS);
-        const panel_row *weights = d->weights + panel * (d->pairs + 1);
+        const panel_row *weights = d->weights + panel * (d->items + 1);
         column_rule columns;
         SIMD(column_rule_of)
-        (&d->rule, &(raw_terms){weights + d->pairs, zero}, channel, r.width, &columns);
+        (&d->rule, &(raw_terms){weights + d->items, zero}, channel, r.width, &columns);
         int64_t pixels = min_i64(d->band_pixels, d->image_pixels - band * d->band_pixels);
         int64_t at = (image * d->image_pixels + band * d->band_pixels) * d->channels + channel;
         for (int64_t done = 0; done < pixels; done += SUMMED_ROWS) {
             int64_t count = min_i64(SUMMED_ROWS, pixels - done);
-            sum_pixels(d, sums + SUMMED_ROWS, weights, &columns.start, done, count, sums);
+            sum_pixels(d,
+                       &(slab_product){sums + SUMMED_ROWS, weights, &columns, done, count, sums});
             SIMD(finish_rows)(&columns, sums, count, at + done * d->channels);
         }
-        if (panel + 1 == d->panels || item + 1 == end) {
-            int64_t earlier = min_i64(panel, item - begin) * PANEL_WIDTH;
+        if (panel + 1 == d->panels || job + 1 == end) {
+            int64_t earlier = min_i64(panel, job - begin) * PANEL_WIDTH;
             SIMD(activate_rows)(&d->rule, pixels, earlier + r.width, at - earlier);
         }
     }
 }
 
 static size_t weight_bytes(const byte_depthwise *d) {
-    return (size_t)(d->panels * (d->pairs + 1)) * sizeof(panel_row);
+    return (size_t)(d->panels * (d->items + 1)) * sizeof(panel_row);
 }
 
-static void pair_weights(const byte_depthwise *d, const quantized *b, panel_row *packed) {
-    int64_t line = d->window->axes[d->window->rank - 1].kernel;
+static void group_weights(const byte_depthwise *d, const quantized *b, panel_row *packed) {
+    int64_t line = d->window->axes[d->window->rank - 1].kernel, size = 4 / d->item_taps;
     int flip = sign_flip(b->data->type);
     memset(packed, 0, weight_bytes(d));
     for (int64_t channel = 0; channel < d->channels; channel++) {
         const uint8_t *filter = (const uint8_t *)b->data->data + channel * d->taps;
         char *items =
-            (char *)(packed + channel / PANEL_WIDTH * (d->pairs + 1)) + channel % PANEL_WIDTH * 4;
+            (char *)(packed + channel / PANEL_WIDTH * (d->items + 1)) + channel % PANEL_WIDTH * 4;
         int32_t zero = (int32_t)per_filter(b->zero, channel) + flip, sum = 0;
         for (int64_t tap = 0; tap < d->taps; tap++) {
             int16_t w = (int16_t)((filter[tap] ^ flip) - zero);
-            int64_t place = tap / line * round_up(line, 2) + tap % line;
-            memcpy(items + place / 2 * (int64_t)sizeof(panel_row) + place % 2 * 2, &w, sizeof w);
+            int64_t byte = (tap / line * round_up(line, d->item_taps) + tap % line) * size;
+            memcpy(items + byte / 4 * (int64_t)sizeof(panel_row) + byte % 4, &w, (size_t)size);
             sum += w;
         }
-        memcpy(items + d->pairs * (int64_t)sizeof(panel_row), &sum, sizeof sum);
+        memcpy(items + d->items * (int64_t)sizeof(panel_row), &sum, sizeof sum);
     }
 }
 
@@ -175,11 +217,11 @@ static tarn_status *run_depthwise(step *s) {
     d->scratch = s->scratch;
     if (!s->packed_inputs) {
         panel_row *packed = (panel_row *)(d->scratch + s->scratch_bytes - weight_bytes(d));
-        pair_weights(d, &o.b, packed);
+        group_weights(d, &o.b, packed);
         d->weights = packed;
     }
     parallel_for_groups(o.y.data->shape.dims[0] * d->bands * d->panels, d->panels,
-                        d->band_pixels * PANEL_WIDTH * (d->pairs + 6) / 4, convolve, d);
+                        d->band_pixels * PANEL_WIDTH * (d->items + 6) / 4, convolve, d);
     return NULL;
 }
 
@@ -192,7 +234,9 @@ static double size_slab(byte_depthwise *d, int64_t band) {
         d->extents[a] =
             a + 1 < d->window->rank
                 ? reach + window_extent(axis)
-                : (reach + (axis->kernel - 1) / 2 * 2 * axis->dilation) / d->spacing + 1;
+                : (reach + (axis->kernel - 1) / d->item_taps * d->item_taps * axis->dilation) /
+                          d->spacing +
+                      1;
         items *= (double)d->extents[a];
     }
     return items;
@@ -227,24 +271,24 @@ static tarn_status *plan_bands(prepare_context *context, byte_depthwise *d) {
     d->slab_items = (int64_t)items;
     d->bands = ceil_div(axes[0].out, d->band);
     d->band_pixels = d->image_pixels / axes[0].out * d->band;
-    int64_t outputs[MAX_RANK], strides[MAX_RANK], pairs[MAX_RANK], gaps[MAX_RANK];
+    int64_t outputs[MAX_RANK], strides[MAX_RANK], counts[MAX_RANK], gaps[MAX_RANK];
     for (int a = 0; a <= last; a++) {
         outputs[a] = a ? axes[a].out : d->band;
         strides[a] = axes[a].stride;
-        pairs[a] = a == last ? ceil_div(axes[a].kernel, 2) : axes[a].kernel;
-        gaps[a] = axes[a].dilation * (a == last ? 2 : 1);
+        counts[a] = a == last ? ceil_div(axes[a].kernel, d->item_taps) : axes[a].kernel;
+        gaps[a] = axes[a].dilation * (a == last ? d->item_taps : 1);
     }
     NEW(context->memory, d->pixel_offsets, (size_t)d->band_pixels + TILE_ROWS);
-    NEW(context->memory, d->pair_offsets, (size_t)d->pairs);
+    NEW(context->memory, d->item_offsets, (size_t)d->items);
     list_offsets(d, outputs, strides, d->pixel_offsets);
-    list_offsets(d, pairs, gaps, d->pair_offsets);
+    list_offsets(d, counts, gaps, d->item_offsets);
     return NULL;
 }
 
 static tarn_status *pack(const packing *p, void *target) {
     const step *s = p->context;
     product_operands o = product_operands_of(&s->call);
-    pair_weights(s->state, &o.b, target);
+    group_weights(s->state, &o.b, target);
     return NULL;
 }
 
@@ -260,6 +304,7 @@ static tarn_status *prepare_weights(prepare_context *context, step *s, const qua
                               tensor_count(b->zero),
                               d->channels,
                               d->taps,
+                              d->item_taps,
                               d->window->axes[d->window->rank - 1].kernel};
     void *packed;
     TRY(weights_pack(context->weights, context->memory,
@@ -268,6 +313,17 @@ static tarn_status *prepare_weights(prepare_context *context, step *s, const qua
     d->weights = packed;
     s->packed_inputs = INPUT(b->data - s->call.in);
     return NULL;
+}
+
+/* Whether each weight, less its zero point, is sure to be a signed byte. */
+static bool fits_signed_bytes(const quantized *b) {
+    if (tensor_present(b->zero) && b->zero->constancy != MODEL_CONSTANT)
+        return false;
+    for (int64_t i = 0; i < max_i64(tensor_count(b->zero), 1); i++) {
+        if ((int)per_filter(b->zero, i) + sign_flip(b->data->type) != 128)
+            return false;
+    }
+    return true;
 }
 
 tarn_status *SIMD(prepare_byte_depthwise)(prepare_context *context, step *s) {
@@ -280,13 +336,17 @@ tarn_status *SIMD(prepare_byte_depthwise)(prepare_context *context, step *s) {
     if (step_has_empty_input(s) || filter->dims[0] != p->groups || taps > LARGEST ||
         last->dilation > LARGEST)
         return declined();
+    bool quads = HAS_QUADS && best_byte_dot(context->cpu) == DOT_QUADS && last->dilation == 1 &&
+                 fits_signed_bytes(&o.b);
+    int64_t item_taps = quads ? 4 : 2;
     byte_depthwise *d;
     NEW(context->memory, d, 1);
     *d = (byte_depthwise){&p->window,
                           p->groups,
                           ceil_div(p->groups, PANEL_WIDTH),
                           taps,
-                          taps / last->kernel * ceil_div(last->kernel, 2),
+                          item_taps,
+                          taps / last->kernel * ceil_div(last->kernel, item_taps),
                           .image_pixels = shape_span(y, 2, y->rank)};
     TRY(plan_bands(context, d));
     s->state = d;

@@ -93,21 +93,22 @@ INLINE vfloat scaled(const column_rule *c, const panel_row *sums, int v) {
     return vfma(vto_float(sums->v[v]), c->scale[v], c->bias[v]);
 }
 
+/* Four vectors are rounded at a time, from as many rows as that takes. */
 INLINE void finish_bytes(const column_rule *shared, const panel_row *sums, int64_t height,
-                         uint8_t *y, const bool whole) {
-    enum { TOGETHER = 4 / PANEL_VECTORS };
+                         uint8_t *y, const int vectors, const bool whole) {
+    const int together = 4 / vectors;
     const column_rule c = *shared;
     const byte_rounder rounder = byte_rounder_of(c.rule->range);
-    const int64_t pitch = c.rule->pitch;
-    for (int64_t r = 0; r < height; r += TOGETHER, y += TOGETHER * pitch) {
+    const int64_t pitch = c.rule->pitch, width = vectors * LANES;
+    for (int64_t r = 0; r < height; r += together, y += together * pitch) {
         vfloat four[4];
         UNROLLED for (int i = 0; i < 4; i++) four[i] =
-            scaled(&c, sums + r + i / PANEL_VECTORS, i % PANEL_VECTORS);
+            scaled(&c, sums + min_i64(r + i / vectors, height - 1), i % vectors);
         vbytes bytes = round_to_bytes(&rounder, four);
-        UNROLLED for (int i = 0; i < TOGETHER; i++) {
+        UNROLLED for (int i = 0; i < together; i++) {
             if (r + i < height)
-                copy_few(y + i * pitch, (const char *)&bytes + i * PANEL_WIDTH,
-                         whole ? PANEL_WIDTH : c.width & (PANEL_WIDTH - 1));
+                copy_few(y + i * pitch, (const char *)&bytes + i * width,
+                         whole ? width : c.width & (width - 1));
         }
     }
 }
@@ -137,13 +138,17 @@ INLINE void finish_words(const column_rule *shared, const panel_row *sums, int64
 void SIMD(finish_rows)(const column_rule *c, const panel_row *sums, int64_t height, int64_t at) {
     const tensor *y = c->rule->operands.y.data;
     bool bytes = dtype_in(y->type, TYPES_BYTE), whole = c->width == PANEL_WIDTH;
-    if (bytes && whole)
-        finish_bytes(c, sums, height, (uint8_t *)y->data + at, true);
-    else if (bytes)
-        finish_bytes(c, sums, height, (uint8_t *)y->data + at, false);
-    else if (whole)
+    UNROLLED for (int vectors = 1; vectors <= PANEL_VECTORS; vectors *= 2) {
+        if (!bytes || vectors != vectors_for(c->width))
+            continue;
+        if (c->width == vectors * LANES)
+            finish_bytes(c, sums, height, (uint8_t *)y->data + at, vectors, true);
+        else
+            finish_bytes(c, sums, height, (uint8_t *)y->data + at, vectors, false);
+    }
+    if (!bytes && whole)
         finish_words(c, sums, height, at, true);
-    else
+    else if (!bytes)
         finish_words(c, sums, height, at, false);
 }
 

@@ -37,6 +37,11 @@ typedef struct column_rule {
     bool needs_row_sums;
 } column_rule;
 
+/* The vectors that are read of each row of sums: a power of two. */
+static inline int vectors_for(int64_t width) {
+    return width <= LANES ? 1 : width <= 2 * LANES ? 2 : PANEL_VECTORS;
+}
+
 /* For `width` columns, the first of which has the scale, zero point and bias of index `line`. */
 void SIMD(column_rule_of)(const output_rule *rule, const raw_terms *raw, int64_t line,
                           int64_t width, column_rule *c);
@@ -45,7 +50,7 @@ void SIMD(column_rule_of)(const output_rule *rule, const raw_terms *raw, int64_t
 void SIMD(take_off_b_zeros)(const column_rule *c, const int32_t *row_sums, int64_t height,
                             panel_row *sums);
 
-/* Stores rows from element `at` of the output on. It reads an even number of rows. Of activations,
+/* Stores rows from element `at` of the output on. Of activations,
  * it applies only those that clamp. */
 void SIMD(finish_rows)(const column_rule *c, const panel_row *sums, int64_t height, int64_t at);
 
