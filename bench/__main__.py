@@ -1,8 +1,9 @@
 """Measures Tarn beside its peers, and prints Markdown tables. Keep the machine otherwise idle.
 
 suites:
-  models        whole models at batch 1, beside ONNX Runtime and OpenVINO
-  startup       their time from loading to the first result, and their peak memory
+  models        vision models at batch 1, beside ONNX Runtime and OpenVINO
+  unseen        the same for architectures that nothing is tuned on
+  startup       models' time from loading to the first result, and their peak memory
   batch         Tarn at batch 10 against batch 1
   transformers  transformers and speech models through `run`, beside ONNX Runtime and OpenVINO
   changing      requests whose shapes differ, beside ONNX Runtime
@@ -10,7 +11,7 @@ suites:
   narrow        8-bit, 4-bit and 16-bit files, beside the peers and their float32 originals
   classical     forests and boosted trees at batch 1 and 1,000, beside ONNX Runtime
   pooling       single pools, also beside PyTorch, oneDNN alone and one pass over the memory
-  shapes        the same for a second set of pools
+  shapes        the same for plain float32 pools that are drawn at random
   scaling       pooling's cost by window size and input size, and across channels
 """
 
@@ -18,20 +19,25 @@ import argparse
 import json
 import os
 import platform
+import random
 import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from bench import chart, runtimes, workloads
+from bench.draw import draw_pools
 from bench.race import Race
 from bench.suites import classical, narrow, networks, pools, sequences
 from bench.table import Table
 from models import store
+from models.unseen import UNSEEN
 
 SUITES: dict[str, tuple[Callable[[Race, list[str]], list[Table]], Iterable[str]]] = {
-    "models": (networks.speed, workloads.MODELS),
+    "models": (networks.speed, workloads.VISION),
+    "unseen": (networks.speed, UNSEEN),
     "startup": (networks.startup, workloads.MODELS),
     "batch": (networks.batch, workloads.MODELS),
     "transformers": (sequences.transformers, sequences.TRANSFORMERS),
@@ -40,7 +46,6 @@ SUITES: dict[str, tuple[Callable[[Race, list[str]], list[Table]], Iterable[str]]
     "narrow": (narrow.speed, narrow.MODELS),
     "classical": (classical.speed, classical.MODELS),
     "pooling": (pools.speed, workloads.POOLS),
-    "shapes": (pools.speed, workloads.OTHER_POOLS),
     "scaling": (pools.scaling, pools.SCALING),
 }
 
@@ -52,9 +57,10 @@ def _parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("suite", choices=SUITES)
+    add("suite", choices=[*SUITES, "shapes"])
     add("names", nargs="*", help="rows, as names or globs; or the name of any exported model")
     add("--threads", type=int, nargs="+", default=[1, 2], metavar="N", help="default: 1 2")
+    add("--seed", type=int, default=random.randrange(10**6), help="of shapes; default: a fresh one")
     add("--quick", action="store_true", help="fewer and shorter rounds")
     add("--only", nargs="+", choices=runtimes.NAMES, default=runtimes.NAMES, help="runtimes to run")
     add("--kernels", default="auto", help="Tarn's: auto, onednn, native or reference")
@@ -73,8 +79,12 @@ def _cpu() -> str:
 
 def main() -> int:
     args = _parse_arguments()
+    if args.suite == "shapes":
+        print(f"Seed {args.seed}\n")
+        drawn = draw_pools(args.seed, pools.DRAWN)
+        SUITES["shapes"] = partial(pools.drawn, drawn), drawn
     suite, rows = SUITES[args.suite]
-    if rows in (workloads.MODELS, sequences.TRANSFORMERS):
+    if rows in (workloads.MODELS, workloads.VISION, sequences.TRANSFORMERS):
         rows = dict.fromkeys([*rows, *(n for n in args.names if store.model_path(n).exists())])
     names = store.select(args.names, rows)
     # For the workers: NumPy starts no threads, and OpenVINO sends no usage statistics.

@@ -12,6 +12,7 @@ from onnx import helper
 
 from bench.case import Case
 from bench.pool import Pool
+from bench.scripts import Requests
 from models import store
 from models.compare import TOLERANCE
 from models.store import Array
@@ -42,6 +43,11 @@ def network(name: str) -> Problem:
         if isinstance(dim, str)
     }
     return Problem(Case(path, feeds, free_dims), session.run(None, feeds), TOLERANCE)
+
+
+def called(bound: Problem) -> Problem:
+    """Timed through the ordinary `run`, and not with outputs that are bound beforehand."""
+    return replace(bound, case=replace(bound.case, script=Requests([bound.case.feeds])))
 
 
 def batched(single: Problem, batch: int) -> Problem:

@@ -16,6 +16,19 @@ MODELS = (
     "minilm",
 )
 
+VISION = (
+    *MODELS[:-1],
+    "inception_v3",
+    "mobilenet_v3_small",
+    "shufflenet_v2_x1_0",
+    "resnext50_32x4d",
+    "convnext_tiny",
+    "swin_t",
+    "vit",
+    "dinov2",
+    "detr",
+)
+
 # Operator, input, kernel, stride, pad.
 POOLS = {
     "resnet_stem": Pool("Max", (1, 64, 112, 112), 3, 2, 1),
@@ -36,24 +49,4 @@ POOLS = {
     "uint8_stem": Pool("Max", (1, 64, 112, 112), 3, 2, 1, dtype="uint8"),
     "dilated": Pool("Max", (1, 64, 56, 56), 3, 1, 1, dilation=2),
     "four_axes": Pool("Max", (1, 8, 16, 16, 16, 16), 3, 2, 1),
-}
-
-# Other sizes, windows and strides, to show whether speed carries over from the set above.
-OTHER_POOLS = {
-    "alexnet": Pool("Max", (1, 96, 55, 55), 3, 2, 0),
-    "squeezenet_ceil": Pool("Max", (1, 256, 27, 27), 3, 2, 0, ceil=True),
-    "small_planes": Pool("Max", (32, 128, 8, 8), 2, 2, 0),
-    "ocr_rows": Pool("Max", (4, 256, 8, 101), (2, 2), (2, 1), (0, 1)),
-    "centernet": Pool("Max", (1, 80, 128, 128), 3, 1, 1),
-    "inception_aux": Pool("Average", (1, 768, 17, 17), 5, 3, 0),
-    "poolformer": Pool("Average", (1, 128, 28, 28), 3, 1, 1, count_pads=False),
-    "shufflenet_avg": Pool("Average", (2, 240, 28, 28), 3, 2, 1),
-    "pspnet": Pool("Average", (1, 512, 60, 60), 10, 10, 0),
-    "box_filter": Pool("Average", (1, 3, 540, 960), 11, 1, 5),
-    "global_max": Pool("Max", (2, 512, 13, 13), 13, 1, 0),
-    "slowfast_stem": Pool("Max", (1, 64, 4, 112, 112), (1, 3, 3), (1, 2, 2), (0, 1, 1)),
-    "volume_avg": Pool("Average", (1, 16, 40, 48, 40), 3, 2, 1),
-    "sincnet": Pool("Max", (8, 80, 2950), 3, 3, 0),
-    "overlap_indices": Pool("Max", (1, 32, 75, 101), 3, 2, 1, indices=True),
-    "uint8_yolo": Pool("Max", (1, 32, 208, 208), 2, 2, 0, dtype="uint8"),
 }

@@ -11,11 +11,13 @@ COLUMNS = ("tarn", *PEERS)
 
 
 def speed(race: Race, names: list[str]) -> list[Table]:
+    """Through each runtime's ordinary call."""
     ratios = [Ratio(f"{peer} / tarn", (peer,), "tarn") for peer in PEERS]
     ratios.append(Ratio("faster peer / tarn", PEERS, "tarn"))
     table = Table("Models at batch 1", race.threads, "ms", COLUMNS, tuple(ratios))
     for name in names:
-        entries = {runtime: (runtime, problems.network(name)) for runtime in COLUMNS}
+        called = problems.called(problems.network(name))
+        entries = {runtime: (runtime, called) for runtime in COLUMNS}
         table.add(name, race.run(name, entries, rounds=7, turn=0.15))
     return [table]
 

@@ -6,7 +6,7 @@ from bench import problems
 from bench.pool import Pool
 from bench.race import Entries, Race
 from bench.table import Ratio, Table
-from bench.workloads import OTHER_POOLS, POOLS
+from bench.workloads import POOLS
 
 PEERS = ("onnxruntime", "openvino", "pytorch")
 COLUMNS = ("tarn", *PEERS, "onednn", "floor")
@@ -24,16 +24,28 @@ SIZES = {
 SCALING = (*WINDOWS, *SIZES, "maxout")
 
 
+DRAWN = 60
+RATIOS = (Ratio("fastest peer / tarn", PEERS, "tarn"), Ratio("tarn / floor", ("tarn",), "floor"))
+
+
 def speed(race: Race, names: list[str]) -> list[Table]:
-    ratios = (
-        Ratio("fastest peer / tarn", PEERS, "tarn"),
-        Ratio("tarn / floor", ("tarn",), "floor"),
-    )
-    table = Table("Pooling", race.threads, "µs", COLUMNS, ratios)
+    table = Table("Pooling", race.threads, "µs", COLUMNS, RATIOS)
     for name in names:
-        problem = problems.pooling(name, (POOLS | OTHER_POOLS)[name])
+        problem = problems.pooling(name, POOLS[name])
         entries = {runtime: (runtime, problem) for runtime in COLUMNS}
         table.add(name, race.run(name, entries, rounds=11, turn=0.04))
+    return [table]
+
+
+def drawn(pools: dict[str, Pool], race: Race, names: list[str]) -> list[Table]:
+    """Through each runtime's ordinary call, which allocates its output."""
+    table = Table("Random pools", race.threads, "µs", ("tarn", *PEERS, "floor"), RATIOS)
+    for name in names:
+        bound = problems.pooling("drawn", pools[name])
+        called = problems.called(bound)
+        entries = {runtime: (runtime, called) for runtime in ("tarn", "onnxruntime", "openvino")}
+        entries |= {runtime: (runtime, bound) for runtime in ("pytorch", "floor")}
+        table.add(name, race.run(name, entries, rounds=7, turn=0.02))
     return [table]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from models import unseen
 from models.export import changing, custom, decoders, forms, quantised, speech, text, vision
 from models.store import Feeds
 
@@ -48,6 +49,8 @@ ENCODER_FORMS: dict[str, forms.Form] = {
 CATALOG: dict[str, Recipe] = {
     **VISION,
     **{f"{name}_dynamo": partial(recipe, dynamo=True) for name, recipe in VISION.items()},
+    **{name: partial(vision.classifier, name) for name in unseen.TORCHVISION},
+    **{name: partial(vision.untrained, name) for name in (*unseen.TIMM, *unseen.SEGMENTERS)},
     "resnet18_pretrained": partial(vision.pretrained, "resnet18.a1_in1k"),
     "resnet50_pretrained": partial(vision.pretrained, "resnet50.a1_in1k"),
     "resnet18_extended": partial(forms.derive, "resnet18", forms.extended),

@@ -55,6 +55,18 @@ def classifier(
     return samples
 
 
+def untrained(name: str, path: Path) -> list[Feeds]:
+    """One of timm's classifiers, or of torchvision's segmenters, with random weights."""
+    if name in torchvision.models.list_models(torchvision.models.segmentation):
+        network = torchvision.models.get_model(name, weights_backbone=None)
+    else:
+        network = timm.create_model(name)
+    samples = [{"input": noise(batch, 3, 256, 256)} for batch in (1, 2)]
+    network = randomise(network, samples[1]["input"])
+    write(network, path, samples[0], ["logits"], {"input": BATCH, "logits": BATCH})
+    return samples
+
+
 def r3d_18(path: Path, dynamo: bool = False) -> list[Feeds]:
     network = randomise(torchvision.models.video.r3d_18(), noise(1, 3, 8, 112, 112))
     samples = [{"input": noise(1, 3, 8, 112, 112)}, {"input": noise(2, 3, 6, 64, 80)}]
