@@ -9,8 +9,27 @@
 #include "backends/weights.h"
 #include "base/value.h"
 #include "graph/graph.h"
+#include "graph/window.h"
 
 typedef struct step step;
+
+/* A line is all that a channels-last tensor holds at one position of its first spatial axis. */
+typedef struct band {
+    /* Of input 0 only the lines that the band reads may exist, and of output 0 only its own. */
+    const call *call;
+    int64_t sample, begin, end; /* lines of the output */
+    void *scratch;
+} band;
+
+/* How a step makes any band of lines, on the calling thread: see backends/cpu/support/chain.h. */
+typedef struct banding {
+    void (*run)(const void *state, const band *b);
+    window_axis axis;
+    int64_t unit;  /* a band starts at a multiple of this */
+    int64_t least; /* a band of fewer lines is slow */
+    size_t scratch_bytes;
+    bool needs_whole_input;
+} banding;
 
 /* One kernel, prepared for one node at concrete shapes. */
 struct step {
@@ -38,6 +57,7 @@ struct step {
     uint32_t unaligned_inputs;
     /* Constants that `run` does not read at all, as it has them packed. */
     uint32_t packed_inputs;
+    const banding *bands; /* may be NULL */
 };
 
 typedef struct prepare_context {

@@ -102,7 +102,7 @@ static buffer *donor(const planned_step *s, size_t now) {
     return NULL;
 }
 
-tarn_status *arena_lay_out(plan *p) {
+void find_last_steps(plan *p) {
     for (size_t now = 0; now < p->steps.count; now++) {
         const planned_step *s = p->steps.items[now];
         for (int i = 0; i < s->step.call.inputs + s->step.call.outputs; i++) {
@@ -112,6 +112,10 @@ tarn_status *arena_lay_out(plan *p) {
         if (s->scratch)
             s->scratch->last_step = now;
     }
+}
+
+tarn_status *arena_lay_out(plan *p) {
+    find_last_steps(p);
     space spaces[2] = {0}; /* the host's and the device's */
     for (size_t now = 0; now < p->steps.count; now++) {
         const planned_step *s = p->steps.items[now];

@@ -25,7 +25,7 @@ static tarn_status *check_cancelled(const context *c) {
 static void report_step(const context *c, const planned_step *s, const tensor *out,
                         uint64_t start) {
     uint64_t end = now_ns();
-    char name[128];
+    char name[256];
     snprintf(name, sizeof name, "%s:%s", s->family, s->step.detail);
     tarn_step_info info = {.node = s->node->name,
                            .op = s->node->label,

@@ -293,6 +293,7 @@ static tarn_status *build(planner *pl, const plan_request *r, bool *fits) {
             p->outputs[i].capacity = p->inputs[p->grown_from[i]].capacity;
         }
     }
+    TRY(join_chains(pl));
     return arena_lay_out(p);
 }
 

@@ -59,6 +59,9 @@ TARN_MUST_USE tarn_status *plan_create(const environment *env, cuda_lane *lane, 
 bool plan_fits(const plan *p, const plan_request *r);
 void plan_free(plan *p);
 
+/* Sets each buffer's `last_step`. */
+void find_last_steps(plan *p);
+
 /* Gives each arena buffer an offset, from the steps that it lives through. */
 TARN_MUST_USE tarn_status *arena_lay_out(plan *p);
 

@@ -44,6 +44,9 @@ TARN_MUST_USE tarn_status *find_original(planner *pl, const edge *e, placed **re
 TARN_MUST_USE tarn_status *plan_caches(planner *pl, const plan_request *r, graph *g,
                                        size_t **grown_from);
 
+/* Once all the steps are there. */
+TARN_MUST_USE tarn_status *join_chains(planner *pl);
+
 /* These two go round the steps of a section. */
 TARN_MUST_USE tarn_status *open_batch_loop(planner *pl, const batch_section *section,
                                            batch_loop **result);

@@ -15,6 +15,7 @@ def _version(isa):
 _VERSION = _version("")
 HAS_ONEDNN = "with oneDNN" in _VERSION
 FEATURES = re.search(r"features: ([^;]+);", _VERSION)[1].split()
+L2_BYTES = 1024 * int(re.search(r"caches: \d+, (\d+)", _VERSION)[1])
 COMPILED_ISAS = re.search(r"instruction set \S+ \(of ([^)]+)\)", _VERSION)[1].split()
 # Those that run here. A cap above what the CPU has would only repeat a lower set.
 ISAS = [isa for isa in COMPILED_ISAS if f"instruction set {isa} " in _version(isa)]

@@ -57,6 +57,32 @@ def test_random_depthwise_lines(tarn, seed):
         assert [step["kernel"] for step in case.plan(tarn)] == ["native:conv:depthwise_lines"]
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_random_small_groups(tarn, seed):
+    rng = np.random.default_rng(seed)
+    rank, size, groups = 1 + seed % 3, [4, 2, 8, 16][seed % 4], int(rng.integers(2, 24))
+    attributes = {
+        "group": groups,
+        "strides": rng.integers(1, 3, rank).tolist(),
+        "dilations": rng.integers(1, 3, rank).tolist(),
+        "pads": rng.integers(0, 3, 2 * rank).tolist(),
+    }
+    x = random(2, size * groups, *rng.integers(5, 10, rank), seed=seed)
+    w, b = random(size * groups, size, *rng.integers(1, 4, rank), seed=1), random(size * groups)
+    case = Case([node("Conv", "x w b", "c", **attributes)], {"x": x}, {"w": w, "b": b})
+    expected = case.add_random_epilogue(rng, convolve(x, w, b, **attributes))
+    case.check(expected, threads=1 + seed % 3)
+    if size == 4:
+        assert "native:conv:small_groups" in [step["kernel"] for step in case.plan(tarn)]
+
+
+def test_an_infinity_stays_in_its_small_group():
+    x, w = random(1, 32, 6, 6), random(32, 4, 1, 1, seed=1)
+    x[0, 9, 2, 3] = np.inf
+    got = Case([node("Conv", "x w", "c", group=8)], {"x": x}, {"w": w}).run()
+    np.testing.assert_allclose(got, convolve(x, w, group=8), atol=1e-5)
+
+
 @pytest.mark.parametrize("seed", range(CASES))
 def test_random_products(seed):
     rng = np.random.default_rng(seed)

@@ -103,7 +103,24 @@ def test_it_is_the_default_only_where_it_applies(tarn):
     assert chosen(layer(64, 64, 28, 28))
     assert not chosen(layer(64, 64, 28, 28), "--no-winograd")
     assert not chosen(layer(64, 64, 28, 28, strides=[2, 1]))
-    assert not chosen(layer(64, 64, 28, 28, dilations=[1, 2]))
+    assert chosen(layer(64, 64, 28, 28, dilations=[1, 2]))
+    assert not chosen(layer(64, 64, 28, 28, dilations=[27, 27], pads=[27] * 4))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_dilated_layers(tarn, seed):
+    rng = np.random.default_rng(seed)
+    attributes = {
+        "dilations": rng.integers(1, 5, 2).tolist(),
+        "pads": rng.integers(0, 6, 4).tolist(),
+    }
+    case = layer(45, 63, *rng.integers(34, 44, 2), batch=1 + seed % 2, **attributes)
+    x = case.feeds["x"]
+    x.flat[rng.integers(x.size, size=seed % 3)] = rng.choice(OUTLIERS)
+    with capped_at(ISAS[seed // 3 % len(ISAS)]):
+        assert tile_of(tarn, case)
+        check_each_pixel(case, convolve(x, case.weights["w"], **attributes))
 
 
 def test_rounding_in_a_wide_layer(tarn):

@@ -13,6 +13,22 @@ static tarn_status *run(step *s) {
     return NULL;
 }
 
+static void run_band(const void *state, const band *b) {
+    native_pool_run_band(state, b->call->in->data, b->call->out->data, b->sample, b->begin, b->end,
+                         b->scratch);
+}
+
+static tarn_status *offer_bands(region *memory, step *s, const window_axis *lines) {
+    size_t bytes = native_pool_band_bytes(s->state, lines);
+    if (s->call.in->layout != LAYOUT_CHANNELS_LAST || window_is_identity(lines) || !bytes)
+        return NULL;
+    banding *bands;
+    NEW(memory, bands, 1);
+    *bands = (banding){run_band, *lines, .unit = 1, .least = 1, .scratch_bytes = bytes};
+    s->bands = bands;
+    return NULL;
+}
+
 static tarn_status *prepare(prepare_context *context, step *s) {
     const tensor *x = &s->call.in[0];
     pool p = pool_in_layout(&((const pool_params *)s->call.params)->pool, x->layout);
@@ -23,7 +39,7 @@ static tarn_status *prepare(prepare_context *context, step *s) {
     s->state = (void *)plan;
     s->scratch_bytes = native_pool_scratch_bytes(plan);
     s->run = run;
-    return NULL;
+    return window_is_identity(p.axes) ? offer_bands(context->memory, s, &p.axes[1]) : NULL;
 }
 
 const kernel native_pool_kernels[] = {

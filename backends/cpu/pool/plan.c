@@ -7,7 +7,10 @@
 #include <string.h>
 
 enum {
-    SCAN_MIN_KERNEL = 6,
+    /* A scan reads each input twice, and then spends about this many taps on an output. */
+    SCAN_OVERHEAD = 4,
+    /* Such a window is summed in order, and its padding is written out. */
+    ON_THE_WAY_MAX_EXTENT = 512,
     /* A fold reads each element once for every window that holds it. */
     FOLD_MAX_OVERLAP = 4,
     FOLD_MIN_KERNEL = 16,
@@ -86,10 +89,11 @@ static int find_stencil(const window_axis *rows, const window_axis *columns, poo
     return -1;
 }
 
-static bool suits_scan(const window_axis *a, pool_op op) {
-    return op != POOL_OP_ARGMAX && a->stride == 1 && a->kernel >= SCAN_MIN_KERNEL &&
-           a->out >= 3 * a->dilation && window_extent(a) <= 4 * a->in &&
-           (op != POOL_OP_MEAN || a->kernel <= POOL_SCAN_MAX_SUM);
+static bool suits_scan(const window_axis *a, pool_op op, bool innermost) {
+    int64_t overhead = innermost ? 2 * SCAN_OVERHEAD : SCAN_OVERHEAD;
+    return op != POOL_OP_ARGMAX && (a->stride == 1 || a->dilation == 1) &&
+           a->kernel >= 2 * a->stride + overhead && a->out >= 3 * a->dilation &&
+           window_extent(a) <= 4 * a->in && (op != POOL_OP_MEAN || a->kernel <= POOL_SCAN_MAX_SUM);
 }
 
 static bool suits_fold(const window_axis *a, pool_op op) {
@@ -100,7 +104,7 @@ static bool suits_fold(const window_axis *a, pool_op op) {
 
 static void choose_method(pool_pass *pass, bool innermost, int vector_bytes) {
     const window_axis *a = &pass->axis, one_row = window_identity(1);
-    pool_method by_rows = suits_scan(a, pass->op) ? POOL_SCAN : POOL_ROWS;
+    pool_method by_rows = suits_scan(a, pass->op, innermost) ? POOL_SCAN : POOL_ROWS;
     if (!innermost) {
         pass->method =
             pass->inner_in * pool_op_bytes(pass->op) >= vector_bytes ? by_rows : POOL_ROWS;
@@ -111,6 +115,9 @@ static void choose_method(pool_pass *pass, bool innermost, int vector_bytes) {
     } else {
         pass->method = by_rows;
         pass->transposed = a->stride / TRANSPOSED_MAX_SPARSITY < a->kernel;
+        pass->reduces_on_the_way = pass->transposed && by_rows == POOL_ROWS &&
+                                   pass->op != POOL_OP_ARGMAX &&
+                                   window_extent(a) <= ON_THE_WAY_MAX_EXTENT;
     }
 }
 
@@ -135,7 +142,7 @@ static void join_last_passes(pool_plan *plan) {
     plan->pass_count--;
 }
 
-static void make_passes(pool_plan *plan) {
+static void list_passes(pool_plan *plan) {
     const pool *p = &plan->pool;
     plan->pass_count = 0;
     plan->planes = 1;
@@ -158,6 +165,43 @@ static void make_passes(pool_plan *plan) {
         planes = &pass->inner_planes;
     }
     join_last_passes(plan);
+}
+
+static bool wastes_lanes(const pool_plan *plan) {
+    const pool_pass *last = &plan->passes[plan->pass_count - 1];
+    int64_t lanes = plan->routines->vector_bytes / pool_op_bytes(plan->op);
+    if (last->method == POOL_STENCIL)
+        return (last->two_axes ? last->columns.out : last->axis.out) <= lanes / 2;
+    const pool_pass *by_rows = last->inner_in == 1 && plan->pass_count > 1 ? last - 1 : last;
+    return by_rows->inner_in > 1 && by_rows->inner_in < lanes;
+}
+
+static void make_passes(pool_plan *plan, const pool_routines *widest) {
+    plan->routines = widest;
+    list_passes(plan);
+    if (widest->narrower && wastes_lanes(plan)) {
+        plan->routines = widest->narrower;
+        list_passes(plan);
+    }
+}
+
+/* A division costs as much as seven taps, so the last two axes share one where they can. */
+static tarn_status *share_division(region *memory, pool_plan *plan) {
+    pool_pass *last = &plan->passes[plan->pass_count - 1], *rows = last;
+    if (!last->two_axes) {
+        if (plan->pass_count < 2 || !last->transposed || last[-1].inner_planes > 1)
+            return NULL;
+        rows--;
+        rows->leaves_sums = true;
+    }
+    int64_t out = rows->axis.out, count = rows->tile_planes * out;
+    float *divisors;
+    NEW(memory, divisors, (size_t)(count + plan->routines->vector_bytes));
+    for (int64_t o = 0; o < count + plan->routines->vector_bytes; o++)
+        divisors[o] =
+            o < out ? pool_divisor(&rows->axis, o, rows->count_padding) : divisors[o - out];
+    rows->divisors = divisors;
+    return NULL;
 }
 
 /* Only the inner axes first keep the row-major winner. That order also lets a stencil stream the
@@ -213,7 +257,6 @@ tarn_status *native_pool_plan(region *memory, const cpu_description *cpu, const 
         return declined();
     pool_plan *plan;
     NEW(memory, plan, 1);
-    plan->routines = cpu->simd->pool;
     plan->l1_bytes = cpu->l1;
     plan->pool = merge_axes(p, with_indices);
     plan->type = type;
@@ -221,18 +264,20 @@ tarn_status *native_pool_plan(region *memory, const cpu_description *cpu, const 
 
     if (bytes && !with_indices) {
         plan->op = type == TARN_UINT8 ? POOL_OP_MAX_UINT8 : POOL_OP_MAX_INT8;
-        make_passes(plan);
+        make_passes(plan, cpu->simd->pool);
     }
     if (plan->pass_count == 0 || !passes_take_bytes(plan)) {
         plan->op = with_indices ? POOL_OP_ARGMAX : p->kind == POOL_MAX ? POOL_OP_MAX : POOL_OP_MEAN;
         plan->widened = type != TARN_FLOAT32;
-        make_passes(plan);
+        make_passes(plan, cpu->simd->pool);
     }
     plan->inner_first = goes_inner_first(plan);
     plan->tries_quick_max = plan->op == POOL_OP_MAX && nan_watch_works(plan->routines->compare_nan);
     pool_choose_tiles(plan);
     if (!pool_lay_out_scratch(plan))
         return declined();
+    if (plan->op == POOL_OP_MEAN)
+        TRY(share_division(memory, plan));
     *result = plan;
     return NULL;
 }

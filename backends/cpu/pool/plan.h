@@ -27,7 +27,7 @@ static inline int64_t pool_op_bytes(pool_op op) {
 
 typedef enum pool_method {
     POOL_ROWS,    /* vectors along `inner`, tap by tap */
-    POOL_SCAN,    /* the same by block prefixes and suffixes, for large windows of stride 1 */
+    POOL_SCAN,    /* the same by block prefixes and suffixes, for windows that overlap much */
     POOL_FOLD,    /* the last axis, with vectors along each long window */
     POOL_STENCIL, /* the last axis or two, with a small window held in registers */
     POOL_METHOD_COUNT,
@@ -36,14 +36,17 @@ typedef enum pool_method {
 /* The windows that have a stencil: kernel and stride down the rows, then along them. */
 /* clang-format off */
 #define POOL_STENCILS(X) \
-    X(1, 1, 2, 1) X(1, 1, 3, 1) X(1, 1, 5, 1) X(1, 1, 2, 2) X(1, 1, 3, 2) X(1, 1, 3, 3) \
-    X(1, 1, 5, 3) X(1, 1, 4, 4) \
-    X(2, 1, 2, 1) X(3, 1, 3, 1) X(5, 1, 5, 1) X(2, 2, 2, 1) X(2, 2, 2, 2) X(3, 2, 3, 2)
+    X(1, 1, 2, 1) X(1, 1, 3, 1) X(1, 1, 4, 1) X(1, 1, 5, 1) X(1, 1, 2, 2) X(1, 1, 3, 2) \
+    X(1, 1, 4, 2) X(1, 1, 5, 2) X(1, 1, 3, 3) X(1, 1, 5, 3) X(1, 1, 4, 4) \
+    X(2, 1, 2, 1) X(3, 1, 3, 1) X(4, 1, 4, 1) X(5, 1, 5, 1) X(2, 2, 2, 1) X(2, 2, 2, 2) \
+    X(3, 2, 3, 2) X(4, 2, 4, 2) X(5, 2, 5, 2) X(3, 3, 3, 3) X(5, 3, 5, 3) X(4, 4, 4, 4)
 /* clang-format on */
 
 /* Whether those with this kernel and stride along the rows are compiled for `op`. */
 static inline bool pool_has_stencil(pool_op op, int64_t kernel, int64_t stride) {
-    return op == POOL_OP_ARGMAX ? kernel <= 4 : pool_op_bytes(op) > 1 || stride <= 2;
+    if (op == POOL_OP_ARGMAX)
+        return kernel <= 3 || stride == 4;
+    return pool_op_bytes(op) > 1 || stride == 1 || (stride == 2 && kernel <= 3);
 }
 
 /* A stencil masks the taps on either side of its middle one, which must always be on the input.
@@ -56,8 +59,6 @@ enum {
     /* A stencil loads up to this many bytes either side of its data, and masks them out. */
     POOL_MARGIN = 512,
     POOL_STENCIL_MAX_EXTENT = 33,
-    /* The most output rows in a tile of a stencil over two axes. */
-    POOL_STENCIL_MAX_ROWS = 512,
     /* The most taps that a scan adds one after another. */
     POOL_SCAN_MAX_SUM = 4096,
     /* Vectors that advance together, to hide latency and to visit a cache line once. */
@@ -70,6 +71,12 @@ typedef struct pool_pass {
     pool_method method;
     /* The last axis, turned so that each lane holds a row and `method` applies. */
     bool transposed;
+    /* If transposed: each window is reduced on its way out of the lanes. */
+    bool reduces_on_the_way;
+    /* The next pass divides for this one too. */
+    bool leaves_sums;
+    /* If it leaves sums or has two axes: for each output of `axis`, over a tile's planes. */
+    const float *divisors;
     int stencil; /* its place in POOL_STENCILS */
     bool two_axes;
     window_axis axis;
@@ -97,15 +104,20 @@ typedef struct pool_job {
     char *dst;
     const char *src_offsets; /* NULL in the first pass */
     char *dst_offsets;
+    bool leaves_sums;
+    const float *row_divisors; /* of an outer axis, for each row of the last; may be NULL */
+    uintptr_t upcoming;        /* the input of the next tile, if it is worth fetching */
+    int64_t upcoming_bytes;
     bool has_margin;               /* POOL_MARGIN bytes either side of `src` can be read */
     bool may_spill;                /* a vector past the end of `dst` can be overwritten */
     bool streams_src, streams_dst; /* what follows in memory is the next tile's */
-    char *work[3];                 /* for an input, an output and its offsets */
+    char *work[3];                 /* for an input, an output, and its offsets or divisors */
     void *suffixes;                /* for a scan */
 } pool_job;
 
 typedef struct pool_routines {
     int vector_bytes;
+    const struct pool_routines *narrower; /* with vectors half as wide; may be NULL */
     void (*run)(const pool_job *job);
     /* Takes POOL_OP_QUICK_MAX of a NaN. */
     void (*compare_nan)(void);
@@ -139,6 +151,11 @@ struct pool_plan {
 void pool_choose_tiles(pool_plan *plan);
 bool pool_lay_out_scratch(pool_plan *plan);
 
+/* The windows that start within the first of them. A scan takes them together. */
+static inline int64_t pool_scan_block(const window_axis *a) {
+    return (a->kernel - 1) / a->stride + 1;
+}
+
 /* The most input positions in a band of `outputs`: the last one also takes what is left over. */
 static inline int64_t pool_band_inputs(const window_axis *a, int64_t outputs) {
     return min_i64(a->in, outputs * a->stride + window_extent(a));
@@ -151,6 +168,11 @@ static inline int64_t pool_tile_inputs(const pool_pass *pass) {
 
 static inline int64_t pool_tile_outputs(const pool_pass *pass) {
     return pass->tile_planes * pass->tile_band;
+}
+
+/* A window with no taps has the sum 0, which is also its mean. */
+static inline float pool_divisor(const window_axis *a, int64_t o, bool count_padding) {
+    return (float)max_i64(window_divisor(a, o, count_padding), 1);
 }
 
 typedef struct pool_range {

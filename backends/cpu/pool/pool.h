@@ -20,4 +20,12 @@ size_t native_pool_scratch_bytes(const pool_plan *plan);
 void native_pool_run(const pool_plan *plan, const void *x, void *y, int64_t *indices,
                      void *scratch);
 
+/* The scratch of one thread, if native_pool_run_band can take the plan; otherwise 0. `lines` is the
+ * axis after the planes. */
+size_t native_pool_band_bytes(const pool_plan *plan, const window_axis *lines);
+
+/* Outputs [begin, end) along that axis, in one plane. It reads only their windows. */
+void native_pool_run_band(const pool_plan *plan, const void *x, void *y, int64_t plane,
+                          int64_t begin, int64_t end, void *scratch);
+
 #endif

@@ -4,6 +4,8 @@
 #include "backends/cpu/support/nan_watch.h"
 #include "base/parallel.h"
 
+#include <string.h>
+
 typedef struct request {
     const pool_plan *plan;
     const char *x, *x_end;
@@ -19,26 +21,41 @@ typedef struct request {
 typedef struct place {
     char *values, *offsets;
     bool in_scratch;
+    const float *row_divisors; /* if the values are sums */
+    uintptr_t upcoming;
+    int64_t upcoming_bytes;
 } place;
 
 typedef struct tile {
     int64_t planes;
     window_axis axis;
     int64_t in, out; /* elements before it */
+    int64_t begin;   /* its first output along the axis */
 } tile;
 
 static place advance(place p, int64_t bytes) {
-    return (place){p.values + bytes, p.offsets ? p.offsets + bytes : NULL, p.in_scratch};
+    p.values += bytes;
+    p.offsets = p.offsets ? p.offsets + bytes : NULL;
+    return p;
 }
 
-static tile tile_at(const pool_pass *pass, int64_t planes, int64_t plane, int64_t begin) {
+static tile band_at(const pool_pass *pass, int64_t plane, int64_t begin, int64_t end) {
     const window_axis *a = &pass->axis;
     int64_t first;
-    tile t = {min_i64(pass->tile_planes, planes - plane),
-              pool_band(a, begin, min_i64(begin + pass->tile_band, a->out), &first)};
+    tile t = {1, pool_band(a, begin, end, &first), .begin = begin};
     t.in = (plane * a->in + first) * pass->inner_in;
     t.out = (plane * a->out + begin) * pass->inner_out;
     return t;
+}
+
+static tile tile_at(const pool_pass *pass, int64_t planes, int64_t plane, int64_t begin) {
+    tile t = band_at(pass, plane, begin, min_i64(begin + pass->tile_band, pass->axis.out));
+    t.planes = min_i64(pass->tile_planes, planes - plane);
+    return t;
+}
+
+static const float *divisors_of(const pool_pass *pass, const tile *t) {
+    return pass->divisors ? pass->divisors + t->begin : NULL;
 }
 
 static void run_pass(const request *r, const pool_pass *pass, const tile *t, int64_t inner,
@@ -56,6 +73,10 @@ static void run_pass(const request *r, const pool_pass *pass, const tile *t, int
         to.values,
         from.offsets,
         to.offsets,
+        .leaves_sums = pass->leaves_sums,
+        .row_divisors = pass->two_axes ? divisors_of(pass, t) : from.row_divisors,
+        .upcoming = from.in_scratch ? from.upcoming : (uintptr_t)from.values + (uintptr_t)bytes,
+        .upcoming_bytes = from.in_scratch ? from.upcoming_bytes : bytes,
         .has_margin = from.in_scratch || (from.values - r->x >= POOL_MARGIN &&
                                           r->x_end - from.values >= bytes + POOL_MARGIN),
         .may_spill = to.in_scratch || r->y_end - to.values >= out_bytes + POOL_MARGIN,
@@ -64,8 +85,7 @@ static void run_pass(const request *r, const pool_pass *pass, const tile *t, int
         .work = {r->scratch + work[0], r->scratch + work[1], r->scratch + work[2]},
         .suffixes = r->scratch + r->plan->suffixes_at,
     };
-    if (pool_tiles_exactly(&t->axis) && !pass->transposed && pass->method != POOL_FOLD &&
-        (!pass->two_axes || t->planes * t->axis.out <= POOL_STENCIL_MAX_ROWS)) {
+    if (pool_tiles_exactly(&t->axis) && !pass->transposed && pass->method != POOL_FOLD) {
         job.axis.in *= t->planes;
         job.axis.out *= t->planes;
         job.planes = 1;
@@ -87,6 +107,12 @@ static void run_tile(const request *r, const pool_pass *pass, const tile *t, pla
         run_pass(r, pass, t, pass->inner_out, between, to);
     } else {
         run_pass(r, pass, t, pass->inner_in, from, between);
+        between.row_divisors = divisors_of(pass, t);
+        if (!from.in_scratch) {
+            int64_t bytes = t->planes * t->axis.in * pass->inner_in * pool_op_bytes(pass->op);
+            between.upcoming = (uintptr_t)from.values + (uintptr_t)bytes;
+            between.upcoming_bytes = bytes;
+        }
         run_planes(r, pass + 1, t->planes * t->axis.out * pass->inner_planes, between, to);
     }
 }
@@ -97,7 +123,9 @@ static void run_planes(const request *r, const pool_pass *pass, int64_t planes, 
     for (int64_t plane = 0; plane < planes; plane += pass->tile_planes) {
         for (int64_t begin = 0; begin < pass->axis.out; begin += pass->tile_band) {
             tile t = tile_at(pass, planes, plane, begin);
-            run_tile(r, pass, &t, advance(from, t.in * size), advance(to, t.out * size));
+            place own = advance(from, t.in * size);
+            own.row_divisors = from.row_divisors ? from.row_divisors + plane : NULL;
+            run_tile(r, pass, &t, own, advance(to, t.out * size));
         }
     }
 }
@@ -195,4 +223,36 @@ void native_pool_run(const pool_plan *plan, const void *x, void *y, int64_t *ind
     const char *x_end = (const char *)x + inputs * (int64_t)tarn_dtype_size(plan->type);
     request r = {plan, x, x_end, y, indices, plan->op, scratch};
     parallel_for(tiles, (inputs + outputs) / tiles, run_outer_tiles, &r);
+}
+
+/* Methods for an axis that is not the last, with whole vectors, touch nothing beside their taps. */
+size_t native_pool_band_bytes(const pool_plan *plan, const window_axis *lines) {
+    const pool_pass *last = &plan->passes[plan->pass_count - 1];
+    bool suits = !plan->widened && plan->op != POOL_OP_ARGMAX && !last->two_axes &&
+                 last->inner_in * pool_op_bytes(plan->op) >= plan->routines->vector_bytes &&
+                 !memcmp(&plan->passes->axis, lines, sizeof *lines);
+    return suits ? (size_t)plan->thread_bytes : 0;
+}
+
+void native_pool_run_band(const pool_plan *plan, const void *x, void *y, int64_t plane,
+                          int64_t begin, int64_t end, void *scratch) {
+    const pool_pass *pass = plan->passes;
+    request r = {plan, x, x, y, .scratch = scratch, .y_end = y};
+    for (; begin < end; begin += pass->tile_band) {
+        tile t = band_at(pass, plane, begin, min_i64(begin + pass->tile_band, end));
+        int64_t unread = clamp_i64(-window_reach(&t.axis), 0, t.axis.in);
+        t.axis.in -= unread;
+        t.axis.pad_end += unread;
+        r.op = POOL_OP_QUICK_MAX;
+        bool done = false;
+        if (plan->tries_quick_max) {
+            unsigned before = nan_watch_begin();
+            run_outer_tile(&r, &t);
+            done = !nan_watch_tripped();
+            nan_watch_end(before);
+        }
+        r.op = plan->op;
+        if (!done)
+            run_outer_tile(&r, &t);
+    }
 }

@@ -13,7 +13,7 @@ static int64_t reserve(pool_plan *plan, int64_t bytes) {
 static void reserve_work(pool_plan *plan, int64_t in_bytes, int64_t out_bytes) {
     plan->work_at[0] = reserve(plan, in_bytes);
     plan->work_at[1] = reserve(plan, out_bytes);
-    if (plan->op == POOL_OP_ARGMAX)
+    if (plan->op == POOL_OP_ARGMAX || plan->op == POOL_OP_MEAN)
         plan->work_at[2] = reserve(plan, out_bytes);
 }
 
@@ -21,8 +21,10 @@ static void reserve_for_last_pass(pool_plan *plan, const pool_pass *pass, int64_
                                   int64_t out_bytes) {
     if (pass->transposed) {
         int64_t position_bytes = pass->set_rows * pool_op_bytes(plan->op);
-        reserve_work(plan, pool_band_inputs(&pass->axis, pass->chunk) * position_bytes,
-                     pass->chunk * position_bytes);
+        const window_axis *a = &pass->axis;
+        int64_t inputs = pass->reduces_on_the_way ? pass->chunk * a->stride + window_extent(a)
+                                                  : pool_band_inputs(a, pass->chunk);
+        reserve_work(plan, inputs * position_bytes, pass->chunk * position_bytes);
     } else if (pass->method == POOL_STENCIL) {
         reserve_work(plan, in_bytes, out_bytes);
     }

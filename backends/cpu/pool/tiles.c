@@ -30,7 +30,7 @@ static int64_t least_band(const pool_plan *plan, int level) {
     if (pass->transposed)
         return a->in <= LONG_ROW ? a->out : max_i64(LONG_ROW / a->stride, lanes_of(plan) * windows);
     if (pass->method == POOL_SCAN)
-        return 2 * a->kernel * a->dilation;
+        return 2 * pool_scan_block(a) * a->dilation;
     bool repeats = (plan->inner_first && !last) || (plan->widened && level == 0);
     if (pass->two_axes || (repeats && extent > a->stride))
         return windows;
@@ -50,18 +50,22 @@ static int64_t band_length(const pool_plan *plan, int level, int64_t positions) 
     if (level == plan->pass_count - 2 && pass[1].transposed)
         return max_i64(band / two_vectors, 1) * two_vectors;
     if (pass->method == POOL_SCAN && !pass->transposed)
-        return band - band % (a->kernel * a->dilation);
+        return band - band % (pool_scan_block(a) * a->dilation);
     return ceil_div(a->out, a->out / band);
 }
 
 static void choose_tile(pool_plan *plan, int level, int64_t planes) {
     pool_pass *pass = &plan->passes[level];
     const window_axis *a = &pass->axis;
+    if (level && pass->transposed && !plan->inner_first) {
+        /* All that the outer pass left, which is in the cache already. */
+        pass->tile_band = a->out;
+        pass->tile_planes = planes;
+        return;
+    }
     int64_t position_bytes = max_i64(pass->inner_in, pass->inner_out) * pool_op_bytes(plan->op);
     int64_t positions = tile_bytes(plan, pass) / position_bytes;
     int64_t band = band_length(plan, level, positions);
-    if (pass->two_axes)
-        band = min_i64(band, POOL_STENCIL_MAX_ROWS);
     int64_t planes_together = max_i64(positions / max_i64(a->in, a->out), 1);
     if (pass->transposed)
         planes_together = round_up(planes_together, POOL_GROUP * lanes_of(plan));
@@ -79,7 +83,9 @@ static void choose_tile(pool_plan *plan, int level, int64_t planes) {
 static void choose_transposed_part(const pool_plan *plan, pool_pass *pass) {
     const window_axis *a = &pass->axis;
     int64_t bytes = plan->l1_bytes * 3 / 8, vector_bytes = plan->routines->vector_bytes;
-    int64_t position_bytes = clamp_i64(bytes / vector_bytes / a->in, 2, POOL_GROUP) * vector_bytes;
+    int64_t vectors =
+        pass->reduces_on_the_way ? 1 : clamp_i64(bytes / vector_bytes / a->in, 2, POOL_GROUP);
+    int64_t position_bytes = vectors * vector_bytes;
     int64_t positions = max_i64(bytes / position_bytes, BAND_MIN_WINDOWS * window_extent(a));
     pass->set_rows = position_bytes / pool_op_bytes(plan->op);
     pass->chunk = clamp_i64(positions / a->stride, 1, pass->tile_band);

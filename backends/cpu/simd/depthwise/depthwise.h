@@ -29,11 +29,11 @@ typedef struct stretch {
 typedef void stretch_kernel(const stretch *s);
 
 typedef struct depthwise {
-    const call *call;
     const window *window;
     int64_t channels, taps;
     float *weights;
     stretch_kernel *sum;
+    banding bands;
 } depthwise;
 
 /* The last vector of channels overlaps the one before. */
@@ -45,5 +45,6 @@ static inline int64_t first_channel(int64_t channels, int64_t vector) {
 stretch_kernel *SIMD(stretch_kernel_for)(const window_axis *a);
 
 tarn_status *SIMD(run_depthwise)(step *s);
+void SIMD(depthwise_band)(const void *state, const band *b);
 
 #endif

@@ -44,6 +44,8 @@ static tarn_status *prepare_depthwise(prepare_context *context, step *s) {
     step_use_layout(s, LAYOUT_CHANNELS_LAST);
     s->call.in[1].layout = LAYOUT_PLAIN;
     s->packed_inputs = INPUT(1);
+    layer->bands = (banding){SIMD(depthwise_band), p->window.axes[0], .unit = 1, .least = 1};
+    s->bands = p->window.rank > 1 ? &layer->bands : NULL;
     s->detail = "conv:depthwise_lines";
     s->state = layer;
     s->run = SIMD(run_depthwise);

@@ -38,6 +38,10 @@ INLINE bool is_compiled(pool_op op) {
             function(each, __VA_ARGS__);                                                           \
     } break;
 
+INLINE bool takes_plain_floats(pool_op op) {
+    return op != POOL_OP_ARGMAX && pool_op_bytes(op) == 4;
+}
+
 INLINE bool is_float_max(pool_op op) {
     return op != POOL_OP_MEAN && pool_op_bytes(op) == 4;
 }
@@ -122,12 +126,12 @@ INLINE cell merge_two(pool_op op, cell result, cell x, cell y) {
 }
 
 /* Dividing, unlike multiplying by a reciprocal, leaves the mean of equal integers exact. */
-INLINE vfloat finish(pool_op op, vfloat result, vfloat divisor) {
-    return op == POOL_OP_MEAN ? result / divisor : result;
+INLINE vfloat finish(pool_op op, vfloat result, float divisor) {
+    return op == POOL_OP_MEAN && divisor != 1 ? result / divisor : result;
 }
 
 INLINE float divisor_at(const pool_job *job, int64_t o) {
-    return (float)max_i64(window_divisor(&job->axis, o, job->pass->count_padding), 1);
+    return job->leaves_sums ? 1 : pool_divisor(&job->axis, o, job->pass->count_padding);
 }
 
 /* The address need not be valid. */
@@ -140,6 +144,8 @@ INLINE void fetch_lines(uintptr_t address, int bytes) {
 INLINE vfloat load_within(const char *from, int64_t room) {
     if (room >= VECTOR_BYTES)
         return vload(from);
+    if (room % 4 == 0)
+        return vload_part(from, room / 4);
     char part[VECTOR_BYTES] = {0};
     memcpy(part, from, (size_t)room);
     return vload(part);
@@ -148,11 +154,13 @@ INLINE vfloat load_within(const char *from, int64_t room) {
 INLINE void store_within(char *to, vfloat v, int64_t room) {
     if (room >= VECTOR_BYTES) {
         vstore(to, v);
-        return;
+    } else if (room % 4 == 0) {
+        vstore_part(to, v, room / 4);
+    } else {
+        char part[VECTOR_BYTES];
+        vstore(part, v);
+        memcpy(to, part, (size_t)room);
     }
-    char part[VECTOR_BYTES];
-    vstore(part, v);
-    memcpy(to, part, (size_t)room);
 }
 
 #endif

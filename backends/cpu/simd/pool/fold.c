@@ -10,10 +10,6 @@ enum {
 
 typedef float quad __attribute__((vector_size(16)));
 
-INLINE bool folds(pool_op op) {
-    return op != POOL_OP_ARGMAX && pool_op_bytes(op) == 4;
-}
-
 /* At least LANES taps of each window. The last vector overlaps the one before. */
 INLINE void fold_lanes(pool_op op, const float *const *x, int windows, int64_t taps,
                        vfloat *lanes) {
@@ -41,7 +37,7 @@ static vfloat fold_one(pool_op op, const float *x, int64_t taps) {
     if (taps < LANES)
         return vselect(vlane_numbers() < (int32_t)taps, vload_part(x, taps), neutral(op));
     vfloat lanes = neutral(op);
-    WITH_OP(op, folds(each), fold_lanes, &x, 1, taps, &lanes);
+    WITH_OP(op, takes_plain_floats(each), fold_lanes, &x, 1, taps, &lanes);
     return lanes;
 }
 
@@ -89,5 +85,5 @@ INLINE void fold(pool_op op, const pool_job *job) {
 }
 
 void SIMD(pool_fold)(const pool_job *job) {
-    WITH_OP(job->op, folds(each), fold, job);
+    WITH_OP(job->op, takes_plain_floats(each), fold, job);
 }

@@ -2,12 +2,6 @@
 
 #include "backends/cpu/simd/pool/shuffle.h"
 
-/* For one vector. Lanes with no row of their own repeat the last. */
-INLINE void place_rows(int64_t *places, int64_t count, int64_t pitch) {
-    UNROLLED for (int lane = 0; lane < LANES; lane++) places[lane] =
-        min_i64(lane, count - 1) * pitch;
-}
-
 void SIMD(rows_to_lanes)(const float *x, int64_t count, int64_t pitch, int64_t length, float *lanes,
                          int64_t width) {
     int64_t places[LANES];
@@ -19,10 +13,7 @@ void SIMD(rows_to_lanes)(const float *x, int64_t count, int64_t pitch, int64_t l
     }
     for (int64_t next = 0; next < length; next += 4) {
         int64_t at = min_i64(next, length - 4);
-        vfloat v[4];
-        UNROLLED for (int i = 0; i < 4; i++) v[i] = load_quads(x + at, places + i);
-        transpose_quads(v);
-        UNROLLED for (int i = 0; i < 4; i++) vstore(lanes + (at + i) * width, v[i]);
+        four_to_lanes(x + at, places, lanes + at * width, width);
     }
 }
 
@@ -40,7 +31,6 @@ void SIMD(lanes_to_rows)(const float *lanes, int64_t width, int64_t count, int64
         int64_t at = min_i64(next, length - 4);
         vfloat v[4];
         UNROLLED for (int i = 0; i < 4; i++) v[i] = vload(lanes + (at + i) * width);
-        transpose_quads(v);
-        UNROLLED for (int i = 0; i < 4; i++) store_quads(y + at, places + i, v[i]);
+        four_to_rows(v, places, y + at);
     }
 }

@@ -39,5 +39,12 @@ static void resolve(const int32_t *offsets, int64_t corner, int64_t step, int64_
         indices[i] = corner + i * step + offsets[i];
 }
 
-const pool_routines SIMD(pool_routines) = {VECTOR_BYTES,      run,    compare_nan, SIMD(pool_widen),
-                                           SIMD(pool_narrow), resolve};
+#ifdef __AVX512F__
+extern const pool_routines pool_routines_avx2;
+#define NARROWER &pool_routines_avx2
+#else
+#define NARROWER NULL
+#endif
+
+const pool_routines SIMD(pool_routines) = {VECTOR_BYTES,     NARROWER,          run,    compare_nan,
+                                           SIMD(pool_widen), SIMD(pool_narrow), resolve};

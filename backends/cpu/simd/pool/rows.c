@@ -10,7 +10,7 @@ enum {
 typedef struct batch {
     const char *src, *src_offsets;
     char *dst, *dst_offsets;
-    int64_t src_size, dst_size;
+    int64_t src_size, plane_end;
     int64_t from, to, from_step, to_step, tap_step;
     int64_t rows, bytes, taps, skipped;
     int64_t planes, from_plane_step, to_plane_step;
@@ -18,7 +18,7 @@ typedef struct batch {
     float divisor;
 } batch;
 
-/* A row narrower than a vector spills into those after it, but never past the job's end. */
+/* A row narrower than a vector spills into those after it, but never past its plane. */
 INLINE cell load_tap(pool_op op, const batch *b, int64_t from, int64_t tap, bool narrow) {
     int64_t at = from + tap * b->tap_step, room = narrow ? b->src_size - at : VECTOR_BYTES;
     cell c = {load_within(b->src + at, room)};
@@ -31,8 +31,8 @@ INLINE cell load_tap(pool_op op, const batch *b, int64_t from, int64_t tap, bool
 }
 
 INLINE void store_result(pool_op op, const batch *b, int64_t to, cell c, bool narrow) {
-    int64_t room = narrow ? b->dst_size - to : VECTOR_BYTES;
-    store_within(b->dst + to, finish(op, c.value, vsplat(b->divisor)), room);
+    int64_t room = narrow ? b->plane_end - to : VECTOR_BYTES;
+    store_within(b->dst + to, finish(op, c.value, b->divisor), room);
     if (op == POOL_OP_ARGMAX)
         store_within(b->dst_offsets + to, (vfloat)c.offset, room);
 }
@@ -81,6 +81,7 @@ INLINE void pool_wide_row(pool_op op, const batch *b, int64_t from, int64_t to, 
 INLINE void pool_planes(pool_op op, batch b, int64_t taps) {
     for (; b.planes; b.planes--, b.from += b.from_plane_step, b.to += b.to_plane_step) {
         int64_t from = b.from, to = b.to;
+        b.plane_end += b.to_plane_step;
         for (int64_t row = b.rows; row; row--, from += b.from_step, to += b.to_step) {
             if (taps)
                 pool_wide_row(op, &b, from, to, taps);
@@ -139,27 +140,29 @@ void SIMD(pool_rows)(const pool_job *job) {
     pool_op op = job->op;
     int64_t row_bytes = job->inner * pool_op_bytes(op);
     pool_range interior = pool_interior(a);
-    batch b = {job->src, job->src_offsets, job->dst, job->dst_offsets,
+    batch b = {job->src,
+               job->src_offsets,
+               job->dst,
+               job->dst_offsets,
                .src_size = job->planes * a->in * row_bytes,
-               .dst_size = job->planes * a->out * row_bytes, .from_step = a->stride * row_bytes,
-               .to_step = row_bytes, .tap_step = a->dilation * row_bytes,
+               .from_step = a->stride * row_bytes,
+               .to_step = row_bytes,
+               .tap_step = a->dilation * row_bytes,
                .tap_offset = job->pass->tap_offset,
-               /* Narrow rows must be written in order. */
-               .planes = row_bytes < VECTOR_BYTES ? 1 : job->planes,
-               .from_plane_step = a->in * row_bytes, .to_plane_step = a->out * row_bytes};
-    for (int64_t plane = 0; plane < job->planes; plane += b.planes) {
-        for (int64_t o = 0, rows; o < a->out; o += rows) {
-            taps t = window_taps(a, o);
-            rows = o == interior.begin ? max_i64(interior.end - o, 1) : 1;
-            b.from = t.count ? (plane * a->in + t.first) * row_bytes : 0;
-            b.to = (plane * a->out + o) * row_bytes;
-            b.taps = t.count;
-            b.skipped = t.skipped;
-            b.divisor = divisor_at(job, o);
-            /* At stride 1 the rows follow on, and make one long row. */
-            b.rows = a->stride == 1 ? 1 : rows;
-            b.bytes = a->stride == 1 ? rows * row_bytes : row_bytes;
-            run_batch(op, &b);
-        }
+               .planes = job->planes,
+               .from_plane_step = a->in * row_bytes,
+               .to_plane_step = a->out * row_bytes};
+    for (int64_t o = 0, rows; o < a->out; o += rows) {
+        taps t = window_taps(a, o);
+        rows = o == interior.begin ? max_i64(interior.end - o, 1) : 1;
+        b.from = t.count ? t.first * row_bytes : 0;
+        b.to = o * row_bytes;
+        b.taps = t.count;
+        b.skipped = t.skipped;
+        b.divisor = divisor_at(job, o);
+        /* At stride 1 the rows follow on, and make one long row. */
+        b.rows = a->stride == 1 ? 1 : rows;
+        b.bytes = a->stride == 1 ? rows * row_bytes : row_bytes;
+        run_batch(op, &b);
     }
 }

@@ -1,12 +1,13 @@
-/* Windows of stride 1 at a cost that does not grow with them (van Herk; Gil and Werman).
+/* Windows at a cost that does not grow with them (van Herk; Gil and Werman).
  *
- * The `kernel` windows that start in one block each cover a suffix of it and a prefix of the next.
- * Nothing is subtracted, so a NaN or a huge value reaches only the windows that hold it. */
+ * The windows that start in a block of `kernel` taps each cover a suffix of it and a prefix of what
+ * follows. Nothing is subtracted, so a NaN or a huge value reaches only the windows that hold it.
+ */
 #include "backends/cpu/simd/pool/combine.h"
 
 /* Tap t is the t-th from the start of the block's first window. Those in [first, end) are real. */
 typedef struct block {
-    int64_t kernel, outputs, first, end;
+    int64_t kernel, stride, outputs, first, end;
     int64_t step;  /* bytes between taps, and between outputs */
     int64_t ahead; /* from a tap to what should be fetched with it */
     const float *divisors;
@@ -38,7 +39,7 @@ INLINE void keep_suffix(block b, columns c, int64_t t, const vfloat *running) {
 }
 
 INLINE void put_output(pool_op op, block b, columns c, int64_t t, const vfloat *prefix) {
-    vfloat divisor = vsplat(op == POOL_OP_MEAN ? b.divisors[t] : 1);
+    float divisor = op == POOL_OP_MEAN ? b.divisors[t] : 1;
     UNROLLED for (int i = 0; i < c.width; i++) {
         vfloat result = combine(op, b.suffixes[t * c.width + i], prefix[i]);
         vstore(c.dst + t * b.step + place_of(c, i), finish(op, result, divisor));
@@ -49,34 +50,25 @@ INLINE void scan_columns(pool_op op, block b, columns c) {
     vfloat suffix[POOL_GROUP], prefix[POOL_GROUP];
     UNROLLED for (int i = 0; i < c.width; i++) suffix[i] = prefix[i] = neutral(op);
 
-    int64_t end = clamp_i64(b.end, 0, b.kernel), first = clamp_i64(b.first, 0, end);
-    for (int64_t t = end; t < b.outputs; t++)
-        keep_suffix(b, c, t, suffix);
-    for (int64_t t = end - 1; t >= first; t--) {
-        take_tap(op, b, c, t, suffix);
-        keep_suffix(b, c, t, suffix);
+    int64_t t = min_i64(b.end, b.kernel);
+    for (int64_t o = b.outputs - 1; o >= 0; o--) {
+        for (int64_t start = max_i64(o * b.stride, b.first); t > start;)
+            take_tap(op, b, c, --t, suffix);
+        keep_suffix(b, c, o, suffix);
     }
-    for (int64_t t = 0; t < first; t++)
-        keep_suffix(b, c, t, suffix);
-
-    /* Output t ends at tap t + kernel - 1. */
-    first = clamp_i64(b.first - b.kernel + 1, 1, b.outputs);
-    end = clamp_i64(b.end - b.kernel + 1, first, b.outputs);
-    for (int64_t t = 0; t < first; t++)
-        put_output(op, b, c, t, prefix);
-    for (int64_t t = first; t < end; t++) {
-        take_tap(op, b, c, t + b.kernel - 1, prefix);
-        put_output(op, b, c, t, prefix);
+    t = max_i64(b.first, b.kernel);
+    for (int64_t o = 0; o < b.outputs; o++) {
+        for (int64_t stop = min_i64(o * b.stride + b.kernel, b.end); t < stop;)
+            take_tap(op, b, c, t++, prefix);
+        put_output(op, b, c, o, prefix);
     }
-    for (int64_t t = end; t < b.outputs; t++)
-        put_output(op, b, c, t, prefix);
 }
 
 INLINE void scan_block(pool_op op, const pool_job *job, block b, int64_t o) {
     const window_axis *a = &job->axis;
     int64_t row_bytes = job->inner * pool_op_bytes(op);
     for (int64_t plane = 0; plane < job->planes; plane++) {
-        int64_t from = (plane * a->in + o - a->pad_begin) * row_bytes;
+        int64_t from = (plane * a->in + o * a->stride - a->pad_begin) * row_bytes;
         char *dst = job->dst + (plane * a->out + o) * row_bytes;
         for (int64_t at = 0; at < row_bytes; at += POOL_GROUP * VECTOR_BYTES) {
             int64_t last = min_i64(row_bytes - at, POOL_GROUP * VECTOR_BYTES) - VECTOR_BYTES;
@@ -95,28 +87,29 @@ INLINE void scan_block(pool_op op, const pool_job *job, block b, int64_t o) {
 void SIMD(pool_scan)(const pool_job *job) {
     const window_axis *a = &job->axis;
     pool_op op = job->op;
-    int64_t d = a->dilation, whole_divisors = 0;
+    int64_t d = a->dilation, together = pool_scan_block(a), whole_divisors = 0;
     float divisors[POOL_SCAN_MAX_SUM];
-    block b = {a->kernel, .step = d * job->inner * pool_op_bytes(op), .divisors = divisors,
-               .suffixes = job->suffixes};
+    block b = {a->kernel, a->stride, .step = d * job->inner * pool_op_bytes(op),
+               .divisors = divisors, .suffixes = job->suffixes};
     b.ahead = job->streams_src ? 2 * POOL_GROUP * VECTOR_BYTES : 0;
     for (int64_t phase = 0; phase < d; phase++) {
         int64_t left = ceil_div(a->out - phase, d);
         b.first = ceil_div(a->pad_begin - phase, d);
         b.end = ceil_div(a->in + a->pad_begin - phase, d);
-        for (int64_t o = phase; left > 0; o += a->kernel * d) {
-            b.outputs = min_i64(a->kernel, left);
+        for (int64_t o = phase; left > 0; o += together * d) {
+            b.outputs = min_i64(together, left);
             if (op == POOL_OP_MEAN) {
                 /* Blocks of whole windows, one after another, share their divisors. */
-                bool whole = b.first <= 0 && b.end >= b.kernel + b.outputs - 1;
+                bool whole = job->leaves_sums ||
+                             (b.first <= 0 && b.end >= b.kernel + (b.outputs - 1) * b.stride);
                 for (int64_t t = whole ? whole_divisors : 0; t < b.outputs; t++)
-                    divisors[t] = whole ? (float)a->kernel : divisor_at(job, o + t * d);
+                    divisors[t] = divisor_at(job, o + t * d);
                 whole_divisors = whole ? b.outputs : 0;
             }
             WITH_OP(op, each != POOL_OP_ARGMAX, scan_block, job, b, o);
-            left -= a->kernel;
-            b.first -= a->kernel;
-            b.end -= a->kernel;
+            left -= together;
+            b.first -= together * a->stride;
+            b.end -= together * a->stride;
         }
     }
 }

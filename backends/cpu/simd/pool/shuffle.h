@@ -26,20 +26,31 @@ INLINE vfloat alternate(int64_t element_bytes, vfloat a, vfloat b, bool odd) {
 #endif
 }
 
-/* Every third float of three vectors. Three is prime to the lanes, so each stays in its own. */
-INLINE vfloat every_third(const vfloat *v) {
+/* Every third float of three vectors, from `first` on. Three is prime to the lanes, so each has a
+ * lane of its own until they are put in order. */
+INLINE vfloat every_third(const vfloat *v, int first) {
+    vint lanes = vlane_numbers(), order = (3 * lanes + first) % LANES;
 #if VECTOR_BYTES == 32
-    return _mm256_blend_ps(_mm256_blend_ps(v[0], v[1], 0x92), v[2], 0x24);
+    vfloat mixed = first == 0   ? _mm256_blend_ps(_mm256_blend_ps(v[0], v[1], 0x92), v[2], 0x24)
+                   : first == 1 ? _mm256_blend_ps(_mm256_blend_ps(v[0], v[1], 0x24), v[2], 0x49)
+                                : _mm256_blend_ps(_mm256_blend_ps(v[0], v[1], 0x49), v[2], 0x92);
 #else
-    vint lanes = vlane_numbers();
-    return vselect(lanes % 3 == 0, v[0], vselect((LANES + lanes) % 3 == 0, v[1], v[2]));
+    vfloat mixed =
+        vselect(lanes % 3 == first, v[0], vselect((LANES + lanes) % 3 == first, v[1], v[2]));
+#endif
+#if defined(__AVX512F__)
+    return _mm512_permutexvar_ps((__m512i)order, mixed);
+#elif defined(__AVX2__)
+    return _mm256_permutevar8x32_ps(mixed, (__m256i)order);
+#else
+    return (vfloat){mixed[order[0]], mixed[order[1]], mixed[order[2]], mixed[order[3]]};
 #endif
 }
 
-/* A tap at some stride is picked from that many vectors in a row. Where it can, it shares them with
- * the taps before it: this is the first tap that does. */
+/* A tap at some stride is picked from that many vectors in a row, which it shares with the taps
+ * before it: this is the first of them. */
 INLINE int tap_leader(int stride, int tap) {
-    return stride == 3 ? tap : tap / stride * stride;
+    return tap / stride * stride;
 }
 
 /* Every `stride`th element (1 to 4) of the vectors of the tap's leader, in an order that in_order
@@ -48,7 +59,7 @@ INLINE vfloat pick_strided(int64_t element_bytes, const vfloat *v, int stride, i
     if (stride == 1)
         return v[0];
     if (stride == 3)
-        return every_third(v);
+        return every_third(v, tap % 3);
     vfloat low = alternate(element_bytes, v[0], v[1], tap & 1);
     if (stride == 2)
         return low;
@@ -56,21 +67,18 @@ INLINE vfloat pick_strided(int64_t element_bytes, const vfloat *v, int stride, i
 }
 
 INLINE vfloat in_order(vfloat v, int stride) {
-    if (stride == 1)
+    if (stride % 2)
         return v;
 #if defined(__AVX512F__)
     vint by_two = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
-    vint by_three = {0, 3, 6, 9, 12, 15, 2, 5, 8, 11, 14, 1, 4, 7, 10, 13};
     vint by_four = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-    vint from = stride == 2 ? by_two : stride == 3 ? by_three : by_four;
-    return _mm512_permutexvar_ps((__m512i)from, v);
+    return _mm512_permutexvar_ps((__m512i)(stride == 2 ? by_two : by_four), v);
 #elif defined(__AVX2__)
     if (stride == 2)
         return (vfloat)_mm256_permute4x64_pd((__m256d)v, 0xD8);
-    vint by_three = {0, 3, 6, 1, 4, 7, 2, 5}, by_four = {0, 4, 1, 5, 2, 6, 3, 7};
-    return _mm256_permutevar8x32_ps(v, (__m256i)(stride == 3 ? by_three : by_four));
+    return _mm256_permutevar8x32_ps(v, (__m256i)(vint){0, 4, 1, 5, 2, 6, 3, 7});
 #else
-    return stride == 3 ? (vfloat){v[0], v[3], v[2], v[1]} : v;
+    return v;
 #endif
 }
 
@@ -111,17 +119,39 @@ INLINE vfloat load_quads(const float *x, const int64_t *places) {
 #endif
 }
 
-INLINE void store_quads(float *y, const int64_t *places, vfloat v) {
+INLINE void store_quad(float *y, vfloat v, int q) {
 #if defined(__AVX512F__)
-    _mm_storeu_ps(y + places[0], _mm512_castps512_ps128(v));
-    _mm_storeu_ps(y + places[4], _mm512_extractf32x4_ps(v, 1));
-    _mm_storeu_ps(y + places[8], _mm512_extractf32x4_ps(v, 2));
-    _mm_storeu_ps(y + places[12], _mm512_extractf32x4_ps(v, 3));
+    _mm_storeu_ps(y, q == 0   ? _mm512_castps512_ps128(v)
+                     : q == 1 ? _mm512_extractf32x4_ps(v, 1)
+                     : q == 2 ? _mm512_extractf32x4_ps(v, 2)
+                              : _mm512_extractf32x4_ps(v, 3));
 #elif defined(__AVX2__)
-    _mm256_storeu2_m128(y + places[4], y + places[0], v);
+    _mm_storeu_ps(y, q ? _mm256_extractf128_ps(v, 1) : _mm256_castps256_ps128(v));
 #else
-    vstore(y + places[0], v);
+    (void)q;
+    vstore(y, v);
 #endif
+}
+
+/* For one vector. Lanes with no row of their own repeat the last. */
+INLINE void place_rows(int64_t *places, int64_t count, int64_t pitch) {
+    UNROLLED for (int lane = 0; lane < LANES; lane++) places[lane] =
+        min_i64(lane, count - 1) * pitch;
+}
+
+/* Four floats of each row become four vectors, `width` floats apart. */
+INLINE void four_to_lanes(const float *x, const int64_t *places, float *lanes, int64_t width) {
+    vfloat v[4];
+    UNROLLED for (int i = 0; i < 4; i++) v[i] = load_quads(x, places + i);
+    transpose_quads(v);
+    UNROLLED for (int i = 0; i < 4; i++) vstore(lanes + i * width, v[i]);
+}
+
+/* The reverse, which writes the rows in order. */
+INLINE void four_to_rows(vfloat v[4], const int64_t *places, float *y) {
+    transpose_quads(v);
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+        store_quad(y + places[lane], v[lane % 4], lane / 4);
 }
 
 #endif

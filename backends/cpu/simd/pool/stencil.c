@@ -50,18 +50,6 @@ static sweep sweep_of(const pool_job *job) {
     return sw;
 }
 
-/* Only rows at either end can have a divisor other than the kernel's size. */
-static void list_divisors(const pool_job *job, float *divisors) {
-    int64_t out = job->axis.out;
-    float whole = (float)job->axis.kernel;
-    for (int64_t output = 0; output < out; output += LANES)
-        vstore(divisors + output, vsplat(whole));
-    for (int64_t output = 0; output < out && divisor_at(job, output) != whole; output++)
-        divisors[output] = divisor_at(job, output);
-    for (int64_t output = out - 1; output >= 0 && divisor_at(job, output) != whole; output--)
-        divisors[output] = divisor_at(job, output);
-}
-
 void SIMD(pool_stencil)(const pool_job *job) {
     const pool_pass *pass = job->pass;
     sweep sw = sweep_of(job);
@@ -78,10 +66,7 @@ void SIMD(pool_stencil)(const pool_job *job) {
     }
 
     if (pass->two_axes) {
-        float divisors[POOL_STENCIL_MAX_ROWS];
-        if (pass->op == POOL_OP_MEAN)
-            list_divisors(job, divisors);
-        sw.row_divisors = divisors;
+        sw.row_divisors = job->row_divisors;
         SIMD(pool_walk_columns)(&sw);
     } else {
         walk_along(&sw, pool_op_bytes(pass->op));

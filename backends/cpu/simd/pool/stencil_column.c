@@ -2,7 +2,7 @@
 #include "backends/cpu/simd/pool/shuffle.h"
 #include "backends/cpu/simd/pool/stencil.h"
 
-enum { MAX_KERNEL = 5, MAX_STRIDE = 4, MAX_PARTS = 15 };
+enum { MAX_KERNEL = 5, MAX_STRIDE = 4, MAX_PARTS = 6 };
 
 /* A row of POOL_STENCILS with its operation, which are constants wherever they are passed. */
 typedef struct stencil {
@@ -32,12 +32,8 @@ INLINE bool goes_down_first(stencil st) {
     return st.row_stride > 1 && st.op != POOL_OP_ARGMAX;
 }
 
-INLINE int first_part(stencil st, int tap) {
-    return st.stride == 3 ? 3 * tap : tap_leader(st.stride, tap);
-}
-
 INLINE int part_count(stencil st) {
-    return goes_down_first(st) ? first_part(st, st.width - 1) + st.stride : 1;
+    return goes_down_first(st) ? tap_leader(st.stride, st.width - 1) + st.stride : 1;
 }
 
 /* Negative if the tap can leave the input on the left, and positive if on the right. */
@@ -100,7 +96,7 @@ INLINE cell reduce_along(stencil st, const borders *edges, const partial *r) {
     UNROLLED for (int tap = 0; tap < st.width; tap++) {
         vfloat parts[MAX_STRIDE];
         UNROLLED for (int i = 0; i < st.stride; i++) parts[i] =
-            r->parts[first_part(st, tap) + i].value;
+            r->parts[tap_leader(st.stride, tap) + i].value;
         vfloat v = pick_strided(pool_op_bytes(st.op), parts, st.stride, tap);
         if (tap_side(st, tap))
             v = is_float_max(st.op) ? vselect(edges->real[tap], v, neutral(st.op))
@@ -117,7 +113,7 @@ INLINE void read_row(stencil st, const borders *edges, uintptr_t x, bool real, p
     }
     UNROLLED for (int tap = 0; tap < st.width; tap++) {
         const char *from = (const char *)x + tap_leader(st.stride, tap) * edges->tap_bytes;
-        UNROLLED for (int i = 0; i < st.stride; i++) r->parts[first_part(st, tap) + i] =
+        UNROLLED for (int i = 0; i < st.stride; i++) r->parts[tap_leader(st.stride, tap) + i] =
             (cell){vload(from + i * VECTOR_BYTES)};
     }
     if (!goes_down_first(st))
@@ -144,7 +140,7 @@ INLINE void fetch_ahead(uintptr_t *ahead, int bytes) {
 /* Walks a column of each plane, over the output rows from `first` on that share a phase of the
  * dilation. Addresses are integers, as those of padding lie outside the input. */
 INLINE void walk_down(stencil st, sweep *sw, int64_t output, int64_t first) {
-    int kept = st.height - st.row_stride;
+    int kept = st.height - st.row_stride, middle = (st.height - 1) / 2;
     int64_t start = output * st.stride - sw->columns.pad_begin;
     const borders edges = borders_at(st, sw, start);
     int64_t step = kept && st.row_stride == 1 ? sw->rows.dilation : 1;
@@ -162,7 +158,7 @@ INLINE void walk_down(stencil st, sweep *sw, int64_t output, int64_t first) {
         y_end += (uintptr_t)(sw->rows.out * sw->dst_pitch);
         int64_t at = first;
         partial open[MAX_KERNEL], r;
-        /* Padding must not give the index. Of the kernels with offsets, only 3 starts in it. */
+        /* Padding must not give the index. A kernel with offsets starts at most a row into it. */
         bool skips_first = st.op == POOL_OP_ARGMAX && st.height > 2 && x < top;
         UNROLLED for (int tap = 0; tap < kept; tap++, x += pitch) {
             read_row(st, &edges, x, x >= top && x < x_end, &r);
@@ -170,8 +166,8 @@ INLINE void walk_down(stencil st, sweep *sw, int64_t output, int64_t first) {
         }
         do {
             UNROLLED for (int tap = kept; tap < st.height; tap++, x += pitch) {
-                read_row(st, &edges, x,
-                         tap <= (st.height - 1) / 2 || __builtin_expect(x < x_end, 1), &r);
+                bool real = tap < middle ? x >= top : tap == middle || x < x_end;
+                read_row(st, &edges, x, __builtin_expect(real, 1), &r);
                 take_row(st, &edges, &r, tap, tap == 1 && skips_first, open);
             }
             skips_first = false;

@@ -2,14 +2,17 @@
 #ifndef TARN_BACKENDS_CPU_SIMD_PRODUCT_CONV_H
 #define TARN_BACKENDS_CPU_SIMD_PRODUCT_CONV_H
 
+#include "backends/backend.h"
 #include "backends/cpu/simd/product/tile.h"
 #include "backends/cpu/support/blocked.h"
 #include "backends/cpu/support/patches.h"
 
+/* In all but the first, the groups lie side by side in a panel, and count as a single group. */
+typedef enum conv_method { CONV_DIRECT, CONV_DEPTHWISE, CONV_SMALL_GROUPS } conv_method;
+
 typedef struct convolution {
-    const step *step;
     patches patches;
-    bool depthwise; /* then the groups are the columns of a single group */
+    conv_method method;
     int64_t groups;
     int64_t filters; /* in a group, as are the next two */
     int64_t channels;
@@ -27,6 +30,7 @@ typedef struct convolution {
     float *weights;      /* [group][panel][tap][channel][PANEL_WIDTH] */
     bool packs_each_run; /* into the end of the scratch */
     bool has_prologue;
+    banding bands;
 } convolution;
 
 static inline int64_t panel_floats(const convolution *conv) {
@@ -45,6 +49,7 @@ static inline blocked_form weight_form(const convolution *conv) {
 }
 
 tarn_status *SIMD(run_conv)(step *s);
+void SIMD(convolve_band)(const void *state, const band *b);
 
 /* Writes `count` pixels of the input of a "prologue_conv" call, from pixel `first` of the batch. */
 void SIMD(run_prologue)(const call *c, int64_t first, int64_t count, float *to);

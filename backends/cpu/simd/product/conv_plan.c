@@ -1,6 +1,7 @@
 /* Prepares a direct convolution: its geometry, scratch and weights. */
 #include "backends/cpu/simd/product/conv.h"
 #include "backends/cpu/simd/product/costs.h"
+#include "backends/cpu/simd/product/groups.h"
 #include "base/parallel.h"
 
 static tarn_status *prepare_weights(prepare_context *context, step *s, convolution *conv) {
@@ -14,7 +15,9 @@ static tarn_status *prepare_weights(prepare_context *context, step *s, convoluti
     }
     blocked_form form = weight_form(conv);
     void *packed;
-    TRY(blocked_pack_constant(context, w, &form, &packed));
+    TRY(conv->method == CONV_SMALL_GROUPS
+            ? SIMD(pack_small_groups)(context, w, conv->weight_bytes, &packed)
+            : blocked_pack_constant(context, w, &form, &packed));
     s->packed_inputs = INPUT(1);
     conv->weights = packed;
     return NULL;
@@ -23,8 +26,11 @@ static tarn_status *prepare_weights(prepare_context *context, step *s, convoluti
 static void describe(const call *c, convolution *conv) {
     const shape *weights = &c->in[1].shape, *out = &c->out[0].shape;
     int64_t groups = ((const conv_params *)c->params)->groups;
-    conv->depthwise = groups > 1 && weights->dims[1] == 1 && weights->dims[0] == groups;
-    conv->groups = conv->depthwise ? 1 : groups;
+    bool depthwise = groups > 1 && weights->dims[1] == 1 && weights->dims[0] == groups;
+    conv->method = depthwise             ? CONV_DEPTHWISE
+                   : has_small_groups(c) ? CONV_SMALL_GROUPS
+                                         : CONV_DIRECT;
+    conv->groups = conv->method == CONV_DIRECT ? groups : 1;
     conv->filters = weights->dims[0] / conv->groups;
     conv->channels = weights->dims[1];
     conv->panels = ceil_div(conv->filters, PANEL_WIDTH);
@@ -37,7 +43,7 @@ static void describe(const call *c, convolution *conv) {
 static int64_t block_pixels(const cpu_description *cpu, const convolution *conv,
                             int64_t input_channels) {
     /* Depthwise work is bound by memory, so its block's input and output should stay in L1. */
-    if (conv->depthwise)
+    if (conv->method == CONV_DEPTHWISE)
         return 4 * TILE_ROWS;
     int64_t shares = SIMD(pixel_shares)(conv->pixels, conv->taps * conv->channels, conv->filters);
     /* Neighbouring patches share most of their input. */
@@ -53,6 +59,20 @@ static void lay_out_scratch(convolution *conv, int64_t input_channels) {
     int64_t widened =
         conv->weight_type == TARN_FLOAT32 ? 0 : panel_floats(conv) * (int64_t)sizeof(float);
     conv->thread_bytes = conv->panel_at + (size_t)round_up(widened, MEMORY_ALIGNMENT);
+}
+
+static void offer_bands(const cpu_description *cpu, step *s, convolution *conv) {
+    const shape *out = &s->call.out->shape;
+    /* Weights that leave the cache are read again for each band. */
+    bool heavy = (int64_t)conv->weight_bytes > cpu->l2 / 4;
+    int64_t pixels = heavy ? conv->block_pixels : 8 * TILE_ROWS;
+    conv->bands = (banding){SIMD(convolve_band),
+                            ((const conv_params *)s->call.params)->window.axes[0],
+                            .unit = 1,
+                            .least = ceil_div(pixels, shape_span(out, 3, out->rank)),
+                            .scratch_bytes = conv->thread_bytes,
+                            .needs_whole_input = conv->has_prologue};
+    s->bands = conv->packs_each_run ? NULL : &conv->bands;
 }
 
 static tarn_status *prepare_conv(prepare_context *context, step *s) {
@@ -71,10 +91,12 @@ static tarn_status *prepare_conv(prepare_context *context, step *s) {
     lay_out_scratch(conv, input_channels);
     s->scratch_bytes = (size_t)parallel_threads() * conv->thread_bytes;
     TRY(prepare_weights(context, s, conv));
+    offer_bands(context->cpu, s, conv);
     step_use_layout(s, LAYOUT_CHANNELS_LAST);
     s->call.in[1].layout = LAYOUT_PLAIN;
     s->in_place_inputs = call_residual_input(&s->call);
-    s->detail = conv->depthwise ? "conv:depthwise" : "conv:direct";
+    s->detail =
+        (const char *[]){"conv:direct", "conv:depthwise", "conv:small_groups"}[conv->method];
     s->state = conv;
     s->run = SIMD(run_conv);
     return NULL;

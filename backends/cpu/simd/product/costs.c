@@ -1,7 +1,7 @@
 #include "backends/cpu/simd/product/costs.h"
 
 #include "backends/cpu/simd/product/clamp.h"
-#include "backends/cpu/simd/product/tile.h"
+#include "backends/cpu/simd/product/groups.h"
 #include "backends/cpu/support/work.h"
 #include "base/parallel.h"
 #include "graph/ops/nn/conv.h"
@@ -17,9 +17,10 @@ double SIMD(direct_conv_cost)(const prepare_context *context, const call *c) {
     const shape *weights = &c->in[1].shape, *out = &c->out[0].shape;
     bool pointwise = shape_span(weights, 2, weights->rank) == 1;
     bool first = weights->dims[1] <= FEW_CHANNELS && shape_span(out, 2, out->rank) >= MANY_PIXELS;
-    bool ahead = ((const conv_params *)c->params)->groups == 1
-                     ? (pointwise || first) && c->in[1].constancy != VARIABLE
-                     : weights->dims[1] == 1 && !is_clamp(&c->fused.activation);
+    bool ahead =
+        ((const conv_params *)c->params)->groups == 1
+            ? (pointwise || first) && c->in[1].constancy != VARIABLE
+            : has_small_groups(c) || (weights->dims[1] == 1 && !is_clamp(&c->fused.activation));
     return conv_work(context, c) * (ahead ? AHEAD : BEHIND);
 }
 

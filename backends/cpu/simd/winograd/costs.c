@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-/* In multiply-adds, for one point of a channel or filter. */
-enum { TRANSFORM_COST = 12 };
+/* In multiply-adds, for one point of a channel or filter, and of a weight. */
+enum { TRANSFORM_COST = 12, WEIGHT_TRANSFORM_COST = 3 };
 
 /* The share of a direct convolution's cost that makes up for the rounding and the memory. */
 #define WORTHWHILE 0.8
@@ -17,8 +17,8 @@ enum { FEWEST_GROUPS = 4, MOST_GROUPS = 10, MOST_TERMS = 8192 };
 
 _Static_assert(MOST_GROUPS *GROUP_TILES <= 64, "a block's outliers are the bits of one word");
 
-static bool is_dense_three(const window_axis *a) {
-    return a->kernel == 3 && a->stride == 1 && a->dilation == 1;
+static bool is_three(const window_axis *a) {
+    return a->kernel == 3 && a->stride == 1 && a->dilation <= a->out;
 }
 
 static bool has_suitable_operands(const call *c) {
@@ -27,24 +27,23 @@ static bool has_suitable_operands(const call *c) {
 }
 
 static bool has_square_kernel(const window *w) {
-    return (w->rank == 2 || w->rank == 3) && is_dense_three(&w->axes[w->rank - 2]) &&
-           is_dense_three(&w->axes[w->rank - 1]);
+    return (w->rank == 2 || w->rank == 3) && is_three(&w->axes[w->rank - 2]) &&
+           is_three(&w->axes[w->rank - 1]);
 }
 
-/* Layers of a sequence with larger weights than this have few positions, and would only take
- * memory. */
-static bool is_sequence(const cpu_description *cpu, const call *c) {
-    const window *w = &((const conv_params *)c->params)->window;
+static bool is_sequence(const window *w) {
     return w->rank == 1 && w->axes->kernel >= 3 && w->axes->stride == 1 &&
-           w->axes->dilation <= w->axes->out &&
-           (int64_t)tensor_bytes(&c->in[1]) <= 2 * cpu_cache_share(cpu);
+           w->axes->dilation <= w->axes->out;
 }
 
-/* Each of the dilation's phases is tiled on its own. */
+static int64_t tiles_along(const window_axis *a, int side) {
+    int64_t span = side * a->dilation;
+    return a->out / span * a->dilation + min_i64(a->out % span, a->dilation);
+}
+
 static winograd tiled_sequence(const call *c) {
     const window_axis *axis = ((const conv_params *)c->params)->window.axes;
-    int64_t channels = c->in[0].shape.dims[1], span = MAX_SIDE * axis->dilation;
-    int64_t tiles = axis->out / span * axis->dilation + min_i64(axis->out % span, axis->dilation);
+    int64_t channels = c->in[0].shape.dims[1];
     return (winograd){window_identity(1),
                       window_identity(1),
                       *axis,
@@ -56,7 +55,8 @@ static winograd tiled_sequence(const call *c) {
                       .points = MAX_SPAN,
                       .taps = axis->kernel,
                       .terms = ceil_div(axis->kernel, 3) * round_up(channels, LANES),
-                      .grid = {4, {c->in[0].shape.dims[0], 1, 1, tiles}}};
+                      .term_taps = 3,
+                      .grid = {4, {c->in[0].shape.dims[0], 1, 1, tiles_along(axis, MAX_SIDE)}}};
 }
 
 static winograd tiled(const call *c, int side) {
@@ -69,11 +69,12 @@ static winograd tiled(const call *c, int side) {
                   .side = side,
                   .pixels = side * side,
                   .points = (side + 2) * (side + 2)};
+    w.term_taps = 9;
     w.taps = 9 * w.depth.kernel;
     w.terms = w.depth.kernel * round_up(w.channels, LANES);
     w.grid = (shape){4,
-                     {c->in[0].shape.dims[0], w.depth.out, ceil_div(w.height.out, side),
-                      ceil_div(w.width.out, side)}};
+                     {c->in[0].shape.dims[0], w.depth.out, tiles_along(&w.height, side),
+                      tiles_along(&w.width, side)}};
     return w;
 }
 
@@ -84,6 +85,7 @@ static void divide_into_blocks(const cpu_description *cpu, winograd *w) {
     int64_t most = heavy ? MOST_GROUPS : clamp_i64(fitting, FEWEST_GROUPS, MOST_GROUPS);
     int64_t groups = ceil_div(shape_count(&w->grid), GROUP_TILES);
     w->block_tiles = ceil_div(groups, ceil_div(groups, most)) * GROUP_TILES;
+    w->chunk = round_up(ceil_div(w->terms, ceil_div(w->terms, 64)), LANES);
     /* An odd number of cache lines keeps a tile's points in different cache sets. */
     enum { LINE = MEMORY_ALIGNMENT / sizeof(float) };
     w->input_pitch = round_up(w->block_tiles * w->terms, 2 * LINE) + LINE;
@@ -93,14 +95,15 @@ static void divide_into_blocks(const cpu_description *cpu, winograd *w) {
 static double cost(const winograd *w) {
     double tiles = (double)max_i64(shape_count(&w->grid), 4), terms = (double)w->terms;
     double filters = (double)round_up(w->filters, NARROW_VECTORS * LANES);
-    return (double)w->points *
-           ((tiles + WEIGHT_COST) * terms * filters + TRANSFORM_COST * tiles * (terms + filters));
+    double weights = (double)(w->term_taps * WEIGHT_COST + w->points * WEIGHT_TRANSFORM_COST);
+    return weights * terms * filters +
+           (double)w->points * tiles * (terms * filters + TRANSFORM_COST * (terms + filters));
 }
 
 static bool choose_tiles(const prepare_context *context, const call *c, winograd *w) {
     if (context->no_winograd || !has_suitable_operands(c))
         return false;
-    if (is_sequence(context->cpu, c)) {
+    if (is_sequence(&((const conv_params *)c->params)->window)) {
         *w = tiled_sequence(c);
     } else if (has_square_kernel(&((const conv_params *)c->params)->window)) {
         winograd small = tiled(c, 2), large = tiled(c, 4);

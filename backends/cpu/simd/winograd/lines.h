@@ -16,20 +16,17 @@ INLINE vfloat scaled_plus(float factor, vfloat x, vfloat y) {
     return vfma(vsplat(factor), x, y);
 }
 
-INLINE void weight_line(int side, const vfloat *g, vfloat *u) {
-    u[side + 1] = g[2];
-    if (side == 2) {
-        u[0] = g[0];
-        u[1] = (g[0] + g[2] + g[1]) * 0.5f;
-        u[2] = (g[0] + g[2] - g[1]) * 0.5f;
-        return;
-    }
-    vfloat even_p = scaled_plus(P2, g[2], g[0]), even_q = scaled_plus(Q2, g[2], g[0]);
-    u[0] = g[0] * (1 / (P2 * Q2));
-    u[1] = scaled_plus(P, g[1], even_p) * (1 / (2 * P2 * (P2 - Q2)));
-    u[2] = scaled_plus(-P, g[1], even_p) * (1 / (2 * P2 * (P2 - Q2)));
-    u[3] = scaled_plus(Q, g[1], even_q) * (1 / (2 * Q2 * (Q2 - P2)));
-    u[4] = scaled_plus(-Q, g[1], even_q) * (1 / (2 * Q2 * (Q2 - P2)));
+/* Three weights are a polynomial. Point `i` of them, if it is neither the first nor the last, is
+ * its value at this place, times a factor that is applied once to the sums. */
+static inline float weight_place(int side, int i) {
+    float size = side == 2 ? 1 : i <= 2 ? P : Q;
+    return i % 2 ? size : -size;
+}
+
+static inline double weight_factor(int side, int i) {
+    if (i == side + 1 || side == 2)
+        return i == 1 || i == 2 ? 0.5 : 1;
+    return 1.0 / (i == 0 ? P2 * Q2 : i <= 2 ? 2 * P2 * (P2 - Q2) : 2 * Q2 * (Q2 - P2));
 }
 
 INLINE void input_line(int side, const vfloat *d, vfloat *v) {

@@ -4,7 +4,6 @@
  */
 #include "backends/cpu/simd/vector_math.h"
 #include "backends/cpu/simd/winograd/winograd.h"
-#include "base/parallel.h"
 
 #include <float.h>
 
@@ -31,78 +30,62 @@ void SIMD(winograd_channel_scales)(const winograd *w, const float *weights, floa
     }
 }
 
-typedef struct energy_job {
-    const float *x, *scales;
-    int64_t channels;
-    float *energies;
-} energy_job;
-
-INLINE void measure_pixels(const energy_job *job, int64_t first, const int count) {
-    const float *x = job->x + first * job->channels;
+INLINE void measure_pixels(const winograd *w, const float *x, const int count, float *energies) {
+    int64_t channels = w->channels;
     vfloat sums[4] = {0};
-    FOR_VECTORS(job->channels, {
-        vfloat scale = vload_lanes(job->scales + i, n);
+    FOR_VECTORS(channels, {
+        vfloat scale = vload_lanes(w->scales + i, n);
         _Pragma("GCC unroll 4") for (int p = 0; p < count; p++) {
-            vfloat scaled = vload_lanes(x + p * job->channels + i, n) * scale;
+            vfloat scaled = vload_lanes(x + p * channels + i, n) * scale;
             sums[p] = vfma(scaled, scaled, sums[p]);
         }
     });
 #pragma GCC unroll 4
     for (int p = 0; p < count; p++)
-        job->energies[first + p] = vsum(sums[p]);
+        energies[p] = vsum(sums[p]);
 }
 
-static void measure_range(void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const energy_job job = *(const energy_job *)context;
-    for (; begin + 4 <= end; begin += 4)
-        measure_pixels(&job, begin, 4);
-    for (; begin < end; begin++)
-        measure_pixels(&job, begin, 1);
-}
-
-void SIMD(winograd_energies)(const winograd *w, const float *x, const float *scales,
+void SIMD(winograd_energies)(const winograd *w, const float *x, int64_t begin, int64_t end,
                              float *energies) {
-    parallel_for(w->grid.dims[BATCH] * w->depth.in * w->height.in * w->width.in, w->channels,
-                 measure_range, &(energy_job){x, scales, w->channels, energies});
+    for (; begin + 4 <= end; begin += 4)
+        measure_pixels(w, x + begin * w->channels, 4, energies + begin);
+    for (; begin < end; begin++)
+        measure_pixels(w, x + begin * w->channels, 1, energies + begin);
 }
 
 static bool is_outlier(const winograd *w, const float *energies, const int64_t *at) {
-    int64_t side = w->side, top = at[ROW] * side, left = at[COLUMN] * side;
-    int64_t rows = min_i64(side, w->height.out - top), columns = min_i64(side, w->width.out - left);
-    top -= w->height.pad_begin;
-    left -= w->width.pad_begin;
-    int64_t rows_end = min_i64(side + 2, w->height.in - top);
-    int64_t columns_end = min_i64(side + 2, w->width.in - left);
+    winograd_reach rows = winograd_reach_of(w, &w->height, at[ROW]);
+    winograd_reach columns = winograd_reach_of(w, &w->width, at[COLUMN]);
     float tile[MAX_SPAN][MAX_SPAN] = {0}, total = 0;
     for (int64_t tap = 0; tap < w->depth.kernel; tap++) {
         int64_t plane = winograd_plane(w, at, tap);
-        for (int64_t i = max_i64(0, -top); plane >= 0 && i < rows_end; i++) {
-            int64_t row = (plane * w->height.in + top + i) * w->width.in + left;
+        for (int64_t i = rows.begin; plane >= 0 && i < rows.end; i++) {
+            int64_t row = plane * w->height.in + rows.input + i * w->height.dilation;
             float sum = 0;
-            for (int64_t j = max_i64(0, -left); j < columns_end; j++) {
-                tile[i][j] += energies[row + j];
-                sum += energies[row + j];
+            for (int64_t j = columns.begin; j < columns.end; j++) {
+                float energy = energies[row * w->width.in + columns.input + j * w->width.dilation];
+                tile[i][j] += energy;
+                sum += energy;
             }
             total += sum;
         }
     }
     float least = total * (1 / MOST_ENERGY_RATIO);
     bool outlier = !(total <= FLT_MAX);
-    for (int64_t i = 0; i < rows; i++) {
+    for (int64_t i = 0; i < rows.outputs; i++) {
         float three[MAX_SPAN];
 #pragma GCC unroll 6
         for (int j = 0; j < MAX_SPAN; j++)
             three[j] = tile[i][j] + tile[i + 1][j] + tile[i + 2][j];
 #pragma GCC unroll 4
         for (int j = 0; j < MAX_SIDE; j++)
-            outlier |= (j < columns) & (three[j] + three[j + 1] + three[j + 2] < least);
+            outlier |= (j < columns.outputs) & (three[j] + three[j + 1] + three[j + 2] < least);
     }
     return outlier;
 }
 
 static bool is_sequence_outlier(const winograd *w, const float *energies, const int64_t *at) {
-    int64_t columns = winograd_columns(w, winograd_left(w, at));
+    int64_t columns = winograd_reach_of(w, &w->width, at[COLUMN]).outputs;
     float total = 0, windows[MAX_SIDE] = {0};
     for (int64_t step = 0; step < round_up(w->taps, 3) + MAX_SIDE - 1; step++) {
         int64_t position = winograd_position(w, at, step);
@@ -133,56 +116,45 @@ static int64_t tap_source(const winograd *w, const int64_t *at, int64_t pixel, i
     if (w->is_sequence)
         return winograd_position(w, at, pixel + tap);
     int64_t plane = winograd_plane(w, at, tap / 9);
-    int64_t row = at[ROW] * w->side + pixel / w->side - w->height.pad_begin + tap / 3 % 3;
-    int64_t column = at[COLUMN] * w->side + pixel % w->side - w->width.pad_begin + tap % 3;
+    int64_t row = winograd_reach_of(w, &w->height, at[ROW]).input +
+                  (pixel / w->side + tap / 3 % 3) * w->height.dilation;
+    int64_t column = winograd_reach_of(w, &w->width, at[COLUMN]).input +
+                     (pixel % w->side + tap % 3) * w->width.dilation;
     if (plane < 0 || row < 0 || row >= w->height.in || column < 0 || column >= w->width.in)
         return -1;
     return (plane * w->height.in + row) * w->width.in + column;
 }
 
-/* The filters, as they lie in Conv's input, are the rows of a product whose columns are the tile's
- * pixels. This packs those: [panel][channel][tap][PANEL_WIDTH]. */
-static void gather_windows(const winograd *w, const float *x, const int64_t *at, float *panels) {
-    int64_t size = winograd_filter_size(w), taps = w->taps;
-    memset(panels, 0, (size_t)winograd_direct_scratch(w) * sizeof(float));
-    for (int64_t pixel = 0; pixel < w->pixels; pixel++) {
-        float *to = panels + pixel / PANEL_WIDTH * size * PANEL_WIDTH + pixel % PANEL_WIDTH;
-        for (int64_t tap = 0; tap < taps; tap++) {
+/* A row for each of the tile's pixels, in the order of the packed filters. */
+static void gather_windows(const winograd *w, const float *x, const int64_t *at, float *rows) {
+    int64_t taps = w->term_taps, channels = w->channels;
+    memset(rows, 0, (size_t)winograd_direct_scratch(w) * sizeof(float));
+    for (int64_t pixel = 0; pixel < w->pixels; pixel++, rows += w->terms * taps) {
+        for (int64_t tap = 0; tap < w->taps; tap++) {
             int64_t source = tap_source(w, at, pixel, tap);
-            for (int64_t c = 0; source >= 0 && c < w->channels; c++)
-                to[(c * taps + tap) * PANEL_WIDTH] = x[source * w->channels + c];
+            float *to = rows + tap % taps * w->terms + tap / taps * round_up(channels, LANES);
+            if (source >= 0)
+                memcpy(to, x + source * channels, (size_t)channels * sizeof(float));
         }
     }
 }
 
 void SIMD(winograd_direct_tile)(const winograd *w, const call *c, int64_t tile, float *scratch) {
     enum { MOST_PIXELS = MAX_SIDE * MAX_SIDE };
-    int64_t at[GRID_RANK], size = winograd_filter_size(w), pixels = w->pixels;
+    int64_t at[GRID_RANK], depth = w->terms * w->term_taps;
     unravel_index(tile, w->grid.dims, GRID_RANK, at);
     gather_windows(w, c->in[0].data, at, scratch);
-    const float *rows[PANEL_FILTERS], *bias = call_bias(c)->data;
-    float sums[PANEL_FILTERS][MOST_PIXELS];
-    product p = {rows,
-                 .runs = 1,
-                 .run_length = size,
-                 .scale = 1,
-                 .activation = &(unary){UNARY_None},
-                 .out_stride = MOST_PIXELS};
-    for (int64_t first = 0; first < w->filters; first += PANEL_FILTERS) {
-        p.height = min_i64(PANEL_FILTERS, w->filters - first);
-        for (int64_t f = 0; f < p.height; f++)
-            rows[f] = (const float *)c->in[1].data + (first + f) * size;
-        for (int64_t pixel = 0; pixel < pixels; pixel += PANEL_WIDTH) {
-            p.panel = scratch + pixel * size;
-            p.width = min_i64(PANEL_WIDTH, pixels - pixel);
-            p.out = &sums[0][pixel];
-            SIMD(multiply_panel)(&p);
-        }
+    const float *rows[MOST_PIXELS], *bias = call_bias(c)->data;
+    SIMD(list_matrix_rows)(scratch, w->pixels, depth, depth, 1, rows, NULL);
+    for (int64_t panel = 0; panel < winograd_panels(w); panel++) {
         winograd_pixel result[MOST_PIXELS] = {0};
-        for (int64_t f = 0; f < p.height; f++) {
-            for (int64_t pixel = 0; pixel < pixels; pixel++)
-                result[pixel][f / LANES][f % LANES] = sums[f][pixel] + (bias ? bias[first + f] : 0);
-        }
-        SIMD(winograd_write_tile)(w, c, at, first / PANEL_FILTERS, result);
+        SIMD(multiply_panel)
+        (&(product){rows, w->pixels, .runs = 1, .run_length = depth,
+                    .panel = w->weights + panel * winograd_panel_size(w),
+                    .width = min_i64(PANEL_FILTERS, w->filters - panel * PANEL_FILTERS), .scale = 1,
+                    .bias = bias ? bias + panel * PANEL_FILTERS : NULL,
+                    .activation = &(unary){UNARY_None}, .out = (float *)result,
+                    .out_stride = PANEL_FILTERS});
+        SIMD(winograd_write_tile)(w, c, at, panel, result);
     }
 }

@@ -1,28 +1,30 @@
-/* Prepares a Winograd layer, and transforms its weights. */
+/* Prepares a Winograd layer. */
 #include "backends/cpu/simd/winograd/winograd.h"
+#include "backends/cpu/support/blocked.h"
 #include "base/parallel.h"
 
-typedef struct weight_job {
-    const winograd *geometry;
-    const float *source;
-    float *target;
-} weight_job;
-
-static void transform_panels(void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const weight_job *job = context;
-    for (int64_t panel = begin; panel < end; panel++) {
-        float *to = job->target + panel * winograd_panel_size(job->geometry);
-        (job->geometry->is_sequence ? SIMD(winograd_sequence_weights) : SIMD(winograd_weights))(
-            job->geometry, job->source, panel, to);
-    }
+static tarn_status *find_scales(const packing *p, void *target) {
+    SIMD(winograd_channel_scales)(p->context, p->source->data, target);
+    return NULL;
 }
 
-static tarn_status *pack(const packing *p, void *target) {
-    const winograd *w = p->context;
-    parallel_for(winograd_panels(w), winograd_panel_size(w), transform_panels,
-                 &(weight_job){w, p->source->data, target});
-    SIMD(winograd_channel_scales)(w, p->source->data, winograd_scales(w, target));
+static tarn_status *pack_filters(prepare_context *context, const tensor *filters, winograd *w) {
+    const int64_t key[] = {(intptr_t)find_scales, w->filters, w->channels, w->taps};
+    size_t scale_bytes = (size_t)winograd_filter_size(w) * sizeof(float);
+    void *scales, *packed;
+    TRY(weights_pack(context->weights, context->memory,
+                     &(packing){filters, key, sizeof key, scale_bytes, find_scales, w}, &scales));
+    int64_t piece = round_up(w->channels, LANES) * PANEL_FILTERS, panel = winograd_panel_size(w);
+    const blocked_form form = {
+        sizeof(float),
+        winograd_panels(w) * panel * (int64_t)sizeof(float),
+        3,
+        {{w->filters, winograd_filter_size(w), {{PANEL_FILTERS, panel}, {1, 1}}},
+         {w->channels, w->taps, {{LANES, LANES * PANEL_FILTERS}, {1, PANEL_FILTERS}}},
+         {w->taps, 1, {{w->term_taps, piece}, {1, winograd_tap_size(w)}}}}};
+    TRY(blocked_pack_constant(context, filters, &form, &packed));
+    w->scales = scales;
+    w->weights = packed;
     return NULL;
 }
 
@@ -33,21 +35,17 @@ static tarn_status *prepare_winograd(prepare_context *context, step *s) {
         return declined();
     NEW(context->memory, w, 1);
     *w = chosen;
-    const struct {
-        char packer[8];
-        int64_t points, filters, channels, taps;
-    } key = {"winogr.", w->points, w->filters, w->channels, w->taps};
-    size_t bytes = (size_t)(winograd_panels(w) * winograd_panel_size(w) + winograd_filter_size(w)) *
-                   sizeof(float);
-    /* Outliers are computed from the weights as they are. */
-    TRY(weights_align(context->weights, context->memory, &c->in[1]));
-    TRY(weights_pack(context->weights, context->memory,
-                     &(packing){&c->in[1], &key, sizeof key, bytes, pack, w}, &w->weights));
+    TRY(pack_filters(context, &c->in[1], w));
+    s->packed_inputs = INPUT(1);
     step_use_layout(s, LAYOUT_CHANNELS_LAST);
     c->in[1].layout = LAYOUT_PLAIN;
     s->state = w;
     s->run = SIMD(run_winograd);
-    s->scratch_bytes = SIMD(winograd_scratch_bytes)(w);
+    s->scratch_bytes = SIMD(winograd_scratch_bytes)(w, parallel_threads());
+    int64_t rows = max_i64(w->block_tiles / w->grid.dims[COLUMN], 1);
+    w->bands = (banding){SIMD(winograd_band), w->height, w->side, rows * w->side,
+                         SIMD(winograd_scratch_bytes)(w, 1)};
+    s->bands = c->in[0].shape.rank == 4 && w->height.dilation == 1 ? &w->bands : NULL;
     s->detail = w->is_sequence ? "winograd_4" : w->side == 2 ? "winograd_2x2" : "winograd_4x4";
     s->in_place_inputs = call_residual_input(&s->call);
     return NULL;

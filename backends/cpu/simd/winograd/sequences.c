@@ -3,27 +3,6 @@
 #include "backends/cpu/simd/winograd/lines.h"
 #include "backends/cpu/simd/winograd/winograd.h"
 
-void SIMD(winograd_sequence_weights)(const winograd *w, const float *weights, int64_t panel,
-                                     float *to) {
-    int64_t padded_channels = round_up(w->channels, LANES);
-    for (int64_t term = 0; term < w->terms; term++) {
-        int64_t first_tap = term / padded_channels * 3, channel = term % padded_channels;
-        for (int v = 0; v < PANEL_VECTORS; v++, to += LANES) {
-            int64_t filter = panel * PANEL_FILTERS + v * LANES;
-            int64_t lanes = channel < w->channels ? min_i64(LANES, w->filters - filter) : 0;
-            vfloat g[3] = {0}, u[MAX_SPAN];
-            for (int64_t lane = 0; lane < lanes; lane++) {
-                const float *from = weights + ((filter + lane) * w->channels + channel) * w->taps;
-                for (int64_t i = 0; i < min_i64(3, w->taps - first_tap); i++)
-                    g[i][lane] = from[first_tap + i];
-            }
-            weight_line(MAX_SIDE, g, u);
-            for (int point = 0; point < MAX_SPAN; point++)
-                vstore(to + point * w->terms * PANEL_FILTERS, u[point]);
-        }
-    }
-}
-
 /* `rows` are NULL for padding. */
 static void input_piece(const winograd *w, const float *const *rows, float *to) {
     int64_t pitch = w->input_pitch;

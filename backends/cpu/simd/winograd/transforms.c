@@ -4,39 +4,6 @@
 #include "backends/cpu/simd/winograd/lines.h"
 #include "base/shape.h"
 
-/* ---- Weights ---- */
-
-INLINE void weight_tile(int side, float g[9][LANES], float *to, int64_t pitch) {
-    vfloat columns[3][MAX_SPAN], u[MAX_SPAN];
-    UNROLLED for (int j = 0; j < 3; j++)
-        weight_line(side, (vfloat[]){vload(g[j]), vload(g[3 + j]), vload(g[6 + j])}, columns[j]);
-    for (int i = 0; i < side + 2; i++) {
-        weight_line(side, (vfloat[]){columns[0][i], columns[1][i], columns[2][i]}, u);
-        UNROLLED for (int j = 0; j < side + 2; j++, to += pitch) vstore(to, u[j]);
-    }
-}
-
-void SIMD(winograd_weights)(const winograd *w, const float *weights, int64_t panel, float *to) {
-    int64_t taps = w->depth.kernel, padded_channels = w->terms / taps;
-    for (int64_t term = 0; term < w->terms; term++) {
-        int64_t tap = term / padded_channels, channel = term % padded_channels;
-        for (int v = 0; v < PANEL_VECTORS; v++, to += LANES) {
-            int64_t filter = panel * PANEL_FILTERS + v * LANES;
-            int64_t lanes = channel < w->channels ? min_i64(LANES, w->filters - filter) : 0;
-            float g[9][LANES] = {0};
-            for (int64_t lane = 0; lane < lanes; lane++) {
-                const float *from =
-                    weights + (((filter + lane) * w->channels + channel) * taps + tap) * 9;
-                _Pragma("GCC unroll 9") for (int i = 0; i < 9; i++) g[i][lane] = from[i];
-            }
-            if (w->side == 2)
-                weight_tile(2, g, to, w->terms * PANEL_FILTERS);
-            else
-                weight_tile(4, g, to, w->terms * PANEL_FILTERS);
-        }
-    }
-}
-
 /* ---- Input ---- */
 
 INLINE void input_tile(int side, const float *x, int64_t row_pitch, int64_t column_pitch, float *to,
@@ -54,18 +21,17 @@ INLINE void input_tile(int side, const float *x, int64_t row_pitch, int64_t colu
     }
 }
 
-/* Transforms all channels of the tile at (top, left) of `image`, which is NULL for padding. */
-INLINE void input_channels(int side, const winograd *w, const float *image, int64_t top,
-                           int64_t left, float *to) {
+/* Transforms all channels of a tile of `image`, which is NULL for padding. */
+INLINE void input_channels(int side, const winograd *w, const float *image, winograd_reach rows,
+                           winograd_reach columns, float *to) {
     int span = side + 2;
-    int64_t channels = w->channels, row_pitch = w->width.in * channels, pitch = w->input_pitch;
-    int64_t first_row = max_i64(0, -top), rows_end = image ? min_i64(span, w->height.in - top) : 0;
-    int64_t first_column = max_i64(0, -left), columns_end = min_i64(span, w->width.in - left);
-    int64_t c = 0;
-    if (!first_row && !first_column && rows_end == span && columns_end == span) {
+    int64_t channels = w->channels, pitch = w->input_pitch, c = 0;
+    int64_t row_pitch = w->width.in * channels * w->height.dilation,
+            column_pitch = channels * w->width.dilation;
+    int64_t corner = (rows.input * w->width.in + columns.input) * channels;
+    if (image && !rows.begin && !columns.begin && rows.end == span && columns.end == span) {
         for (; c + LANES <= channels; c += LANES, to += GROUP_TILES * LANES)
-            input_tile(side, image + top * row_pitch + left * channels + c, row_pitch, channels, to,
-                       pitch);
+            input_tile(side, image + corner + c, row_pitch, column_pitch, to, pitch);
     }
     if (c == channels)
         return;
@@ -73,10 +39,10 @@ INLINE void input_channels(int side, const winograd *w, const float *image, int6
     for (int i = 0; i < span * span; i++)
         padded[i] = vsplat(0);
     for (; c < channels; c += LANES, to += GROUP_TILES * LANES) {
-        for (int64_t i = first_row; i < rows_end; i++) {
-            for (int64_t j = first_column; j < columns_end; j++)
+        for (int64_t i = rows.begin; image && i < rows.end; i++) {
+            for (int64_t j = columns.begin; j < columns.end; j++)
                 padded[i * span + j] =
-                    vload_lanes(image + (top + i) * row_pitch + (left + j) * channels + c,
+                    vload_lanes(image + (corner + i * row_pitch + j * column_pitch + c),
                                 min_i64(LANES, channels - c));
         }
         input_tile(side, (const float *)padded, span * LANES, LANES, to, pitch);
@@ -89,16 +55,17 @@ void SIMD(winograd_input)(const winograd *w, const float *x, int64_t first, int6
     int64_t tap_size = round_up(w->channels, LANES) * GROUP_TILES;
     unravel_index(first, w->grid.dims, GRID_RANK, at);
     for (int64_t t = 0; t < round_up(count, GROUP_TILES); t++) {
-        int64_t top = at[ROW] * w->side - w->height.pad_begin, member = t % GROUP_TILES;
-        int64_t left = at[COLUMN] * w->side - w->width.pad_begin;
+        winograd_reach rows = winograd_reach_of(w, &w->height, at[ROW]);
+        winograd_reach columns = winograd_reach_of(w, &w->width, at[COLUMN]);
+        int64_t member = t % GROUP_TILES;
         float *slot = to + (t - member) * w->terms + member * LANES;
         for (int64_t tap = 0; tap < w->depth.kernel; tap++, slot += tap_size) {
             int64_t plane = t < count ? winograd_plane(w, at, tap) : -1;
             const float *image = plane < 0 ? NULL : x + plane * image_size;
             if (w->side == 2)
-                input_channels(2, w, image, top, left, slot);
+                input_channels(2, w, image, rows, columns, slot);
             else
-                input_channels(4, w, image, top, left, slot);
+                input_channels(4, w, image, rows, columns, slot);
         }
         next_index(at, w->grid.dims, GRID_RANK);
     }
@@ -150,9 +117,10 @@ INLINE void copy_filters(void *to, const void *from, int64_t filters) {
 
 static patch patch_at(const winograd *w, const int64_t *at, int64_t panel) {
     int64_t image = at[BATCH] * w->depth.out + at[DEPTH], filter = panel * PANEL_FILTERS;
-    int64_t top = at[ROW] * w->side, left = winograd_left(w, at);
-    return (patch){((image * w->height.out + top) * w->width.out + left) * w->filters + filter,
-                   min_i64(w->side, w->height.out - top), winograd_columns(w, left),
+    winograd_reach rows = winograd_reach_of(w, &w->height, at[ROW]);
+    winograd_reach columns = winograd_reach_of(w, &w->width, at[COLUMN]);
+    int64_t pixel = (image * w->height.out + rows.output) * w->width.out + columns.output;
+    return (patch){pixel * w->filters + filter, rows.outputs, columns.outputs,
                    min_i64(PANEL_FILTERS, w->filters - filter)};
 }
 
@@ -163,7 +131,7 @@ void SIMD(winograd_write_tile)(const winograd *w, const call *c, const int64_t *
     const unary *activation = &c->fused.activation;
     float *y = c->out[0].data;
     int64_t side = w->side, column_pitch = w->filters * w->width.dilation,
-            row_pitch = w->width.out * w->filters;
+            row_pitch = w->width.out * w->filters * w->height.dilation;
     for (int64_t row = 0; residual && row < p.rows; row++) {
         for (int64_t column = 0; column < p.columns; column++) {
             const float *from = residual + p.offset + row * row_pitch + column * column_pitch;
