@@ -28,7 +28,8 @@ def _extents(generator: random.Random) -> tuple[int, ...]:
 def _pool(generator: random.Random) -> Pool:
     extents = _extents(generator)
     largest = min(50, *extents[-2:])
-    kernel = generator.choice((2, 3, _between(generator, 2, largest), _between(generator, 4, largest)))
+    kernels_to_draw = (2, 3, _between(generator, 2, largest), _between(generator, 4, largest))
+    kernel = generator.choice(kernels_to_draw)
     stride = generator.choice((1, 2, kernel, generator.randint(1, kernel)))
     pad = generator.choice((0, (kernel - 1) // 2))
     window = [(kernel, stride, pad)] * len(extents)

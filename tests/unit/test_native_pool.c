@@ -170,8 +170,8 @@ static bool check(const problem *q) {
 }
 
 static window_axis small_window(void) {
-    static const int64_t common[][2] = {{2, 1}, {3, 1}, {5, 1}, {2, 2},
-                                        {3, 2}, {3, 3}, {5, 3}, {4, 4}};
+#define ALONG_ROWS(rows_kernel, rows_stride, kernel, stride) {kernel, stride},
+    static const int64_t common[][2] = {POOL_STENCILS(ALONG_ROWS)};
     const int64_t *pick = common[between(0, COUNT_OF(common) - 1)];
     window_axis a = {
         .kernel = pick[0], .stride = pick[1], .dilation = one_in(5) ? between(2, 4) : 1};

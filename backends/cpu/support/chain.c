@@ -75,8 +75,8 @@ static bool repeats_little(const stages *s) {
 bool chain_pays(const cpu_description *cpu, const stages *s) {
     const step *last = s->steps[s->count - 1];
     int64_t passed = (int64_t)tensor_bytes(last->call.in) / parallel_threads();
-    return !last->bands->needs_whole_input && passed > cpu->l2 * 4 / 8 &&
-           working_bytes(s, least_band(s)) <= min_i64(cpu->l2 * 6 / 8, passed) && repeats_little(s);
+    return !last->bands->needs_whole_input && passed > cpu->l2 / 2 &&
+           working_bytes(s, least_band(s)) <= min_i64(cpu->l2 * 3 / 4, passed) && repeats_little(s);
 }
 
 static int64_t choose_band(const cpu_description *cpu, const stages *s) {

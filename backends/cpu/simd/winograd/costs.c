@@ -15,6 +15,9 @@ enum { TRANSFORM_COST = 12, WEIGHT_TRANSFORM_COST = 3 };
  */
 enum { FEWEST_GROUPS = 4, MOST_GROUPS = 10, MOST_TERMS = 8192 };
 
+/* The terms whose weights are transformed at a time, into the first-level cache. */
+enum { CHUNK_TERMS = 64 };
+
 _Static_assert(MOST_GROUPS *GROUP_TILES <= 64, "a block's outliers are the bits of one word");
 
 static bool is_three(const window_axis *a) {
@@ -85,7 +88,7 @@ static void divide_into_blocks(const cpu_description *cpu, winograd *w) {
     int64_t most = heavy ? MOST_GROUPS : clamp_i64(fitting, FEWEST_GROUPS, MOST_GROUPS);
     int64_t groups = ceil_div(shape_count(&w->grid), GROUP_TILES);
     w->block_tiles = ceil_div(groups, ceil_div(groups, most)) * GROUP_TILES;
-    w->chunk = round_up(ceil_div(w->terms, ceil_div(w->terms, 64)), LANES);
+    w->chunk = round_up(ceil_div(w->terms, ceil_div(w->terms, CHUNK_TERMS)), LANES);
     /* An odd number of cache lines keeps a tile's points in different cache sets. */
     enum { LINE = MEMORY_ALIGNMENT / sizeof(float) };
     w->input_pitch = round_up(w->block_tiles * w->terms, 2 * LINE) + LINE;
