@@ -244,6 +244,15 @@ static problem make_stencil(void) {
     return q;
 }
 
+static problem make_channels_last(void) {
+    problem q = random_problem((shape){
+        4, {between(1, 3), between(1, 14), between(1, 14), between(1, one_in(2) ? 150 : 20)}});
+    window_axis w = small_window();
+    apply(&q.pool, 2, w);
+    apply(&q.pool, 1, one_in(4) ? small_window() : w);
+    return q;
+}
+
 static problem make_any(void) {
     shape s = {.rank = (int)between(1, 5)};
     for (int a = 0; a < s.rank; a++)
@@ -281,10 +290,15 @@ Test(native_pool, small_windows) {
     check_many(make_stencil, 1200, 60000);
 }
 
+Test(native_pool, small_windows_outside_channels) {
+    check_many(make_channels_last, 400, 60000);
+    cr_assert(methods_seen & 1u << (POOL_PIXELS + POOL_METHOD_COUNT));
+}
+
 Test(native_pool, any_windows_on_any_axes) {
     check_many(make_any, 1500, 60000);
-    unsigned turned = 1u << POOL_ROWS | 1u << POOL_SCAN | 1u << POOL_STENCIL;
-    cr_assert_eq(methods_seen, turned << POOL_METHOD_COUNT | ((1u << POOL_METHOD_COUNT) - 1));
+    unsigned turned = 1u << POOL_ROWS | 1u << POOL_SCAN | 1u << POOL_STENCIL | 1u << POOL_PIXELS;
+    cr_assert_eq(methods_seen, turned << POOL_METHOD_COUNT | ((1u << POOL_PIXELS) - 1));
 }
 
 Test(native_pool, long_axes) {

@@ -111,7 +111,20 @@ static tarn_status *prepare_pool(prepare_context *context, step *s) {
     return NULL;
 }
 
+/* It visits every tap of every window, a third more slowly than our kernel. Setting a window up
+ * costs two taps, and the search for a NaN before a maximum two for each input. */
+static double pool_cost(const prepare_context *context, const call *c) {
+    (void)context;
+    const pool *p = &((const pool_params *)c->params)->pool;
+    double taps = 1;
+    for (int i = 0; i < p->rank; i++)
+        taps *= (double)p->axes[i].kernel;
+    bool searches = p->kind == POOL_MAX && c->in->type == TARN_FLOAT32;
+    return (double)tensor_count(c->out) * (taps * 4 / 3 + 2) +
+           2.0 * searches * (double)tensor_count(c->in);
+}
+
 const kernel onednn_pool_kernels[] = {
-    {"pool", prepare_pool, KERNEL_PICKS_LAYOUTS},
+    {"pool", prepare_pool, KERNEL_PICKS_LAYOUTS, .cost = pool_cost},
     {0},
 };

@@ -42,7 +42,12 @@ static tarn_status *prepare(prepare_context *context, step *s) {
     return window_is_identity(p.axes) ? offer_bands(context->memory, s, &p.axes[1]) : NULL;
 }
 
+static double cost(const prepare_context *context, const call *c) {
+    (void)context;
+    return native_pool_cost(&((const pool_params *)c->params)->pool);
+}
+
 const kernel native_pool_kernels[] = {
-    {"pool", prepare, KERNEL_PICKS_LAYOUTS, PRIORITY_SPECIAL},
+    {"pool", prepare, KERNEL_PICKS_LAYOUTS, .cost = cost},
     {0},
 };

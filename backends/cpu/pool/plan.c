@@ -121,20 +121,42 @@ static void choose_method(pool_pass *pass, bool innermost, int vector_bytes) {
     }
 }
 
-/* Gives the last two passes to one stencil, if there is one for them. */
+static bool has_empty_window(const window_axis *a) {
+    /* A dilation past the input's length can step over it, in any window. */
+    return window_taps(a, 0).count == 0 || window_taps(a, a->out - 1).count == 0 ||
+           (a->kernel > 1 && a->dilation > a->in);
+}
+
+/* With more taps or more overlap, a pass for each axis repays its buffer and its division. */
+static bool is_small(const window_axis *a) {
+    return (a->kernel <= 3 || (a->kernel <= 5 && a->kernel < 2 * a->stride)) &&
+           !has_empty_window(a);
+}
+
+static bool suits_pixels(const pool_plan *plan, const pool_pass *rows, const pool_pass *last) {
+    return plan->op != POOL_OP_ARGMAX && is_small(&rows->axis) && is_small(&last->axis) &&
+           last->inner_in * pool_op_bytes(plan->op) >= plan->routines->vector_bytes;
+}
+
+/* Its place in POOL_STENCILS, or -1. */
+static int find_joint_stencil(const pool_plan *plan, const pool_pass *rows, const pool_pass *last) {
+    /* A row narrower than a vector spills into the next, so rows must be written in order. */
+    bool spills = last->axis.out * pool_op_bytes(plan->op) < plan->routines->vector_bytes;
+    if (last->method != POOL_STENCIL || rows->axis.kernel == 1 ||
+        (rows->axis.dilation > 1 && spills))
+        return -1;
+    return find_stencil(&rows->axis, &last->axis, plan->op);
+}
+
+/* Makes one pass of the last two, if there is a method for that. */
 static void join_last_passes(pool_plan *plan) {
     if (plan->pass_count < 2)
         return;
     pool_pass *last = &plan->passes[plan->pass_count - 1], *rows = last - 1;
-    int stencil = find_stencil(&rows->axis, &last->axis, plan->op);
-    if (last->method != POOL_STENCIL || rows->inner_planes > 1 || rows->axis.kernel == 1 ||
-        stencil < 0)
+    int stencil = find_joint_stencil(plan, rows, last);
+    if (rows->inner_planes > 1 || (stencil < 0 && !suits_pixels(plan, rows, last)))
         return;
-    /* A row narrower than a vector spills into the next, so rows must be written in order. */
-    if (rows->axis.dilation > 1 &&
-        last->axis.out * pool_op_bytes(plan->op) < plan->routines->vector_bytes)
-        return;
-    rows->method = POOL_STENCIL;
+    rows->method = stencil < 0 ? POOL_PIXELS : POOL_STENCIL;
     rows->stencil = stencil;
     rows->two_axes = true;
     rows->columns = last->axis;
@@ -188,6 +210,8 @@ static void make_passes(pool_plan *plan, const pool_routines *widest) {
 /* A division costs as much as seven taps, so the last two axes share one where they can. */
 static tarn_status *share_division(region *memory, pool_plan *plan) {
     pool_pass *last = &plan->passes[plan->pass_count - 1], *rows = last;
+    if (last->method == POOL_PIXELS)
+        return NULL;
     if (!last->two_axes) {
         if (plan->pass_count < 2 || !last->transposed || last[-1].inner_planes > 1)
             return NULL;
@@ -214,12 +238,6 @@ static bool goes_inner_first(const pool_plan *plan) {
                    pass->inner_out < pass->inner_in;
     }
     return streams || plan->op == POOL_OP_ARGMAX;
-}
-
-static bool has_empty_window(const window_axis *a) {
-    /* A dilation past the input's length can step over it, in any window. */
-    return window_taps(a, 0).count == 0 || window_taps(a, a->out - 1).count == 0 ||
-           (a->kernel > 1 && a->dilation > a->in);
 }
 
 /* Whether something is pooled, byte distances fit in 64 bits, and offsets in 32. */
@@ -284,4 +302,21 @@ tarn_status *native_pool_plan(region *memory, const cpu_description *cpu, const 
 
 size_t native_pool_scratch_bytes(const pool_plan *plan) {
     return (size_t)(plan->thread_bytes * plan->threads);
+}
+
+double native_pool_cost(const pool *p) {
+    double values = 1, separately = 0, taps = 1;
+    for (int i = 0; i < p->rank; i++)
+        values *= (double)p->axes[i].in;
+    bool small = true;
+    for (int i = 0; i < p->rank; i++) {
+        const window_axis *a = &p->axes[i];
+        if (window_is_identity(a) || !a->in)
+            continue;
+        values *= (double)a->out / (double)a->in;
+        separately += values * (double)(min_i64(a->kernel, 2 * a->stride + SCAN_OVERHEAD) + 1);
+        taps *= (double)a->kernel;
+        small &= is_small(a);
+    }
+    return small ? values * taps : separately;
 }

@@ -1,6 +1,6 @@
 /* What the pooling engine's planner, its driver and its vector routines share.
  *
- * A pool is separable, so it runs as passes that each reduce one axis (a stencil may reduce two).
+ * A pool is separable, so it runs as passes that each reduce one axis (or two, for small windows).
  * A pass sees its data as [planes, axis, inner] and cuts it into tiles: whole planes, or a band of
  * one. Each tile goes through the passes over the inner axes while it is still in cache. */
 #ifndef TARN_BACKENDS_CPU_POOL_PLAN_H
@@ -30,6 +30,7 @@ typedef enum pool_method {
     POOL_SCAN,    /* the same by block prefixes and suffixes, for windows that overlap much */
     POOL_FOLD,    /* the last axis, with vectors along each long window */
     POOL_STENCIL, /* the last axis or two, with a small window held in registers */
+    POOL_PIXELS,  /* a small window over two axes, with vectors along `inner` */
     POOL_METHOD_COUNT,
 } pool_method;
 
@@ -39,7 +40,7 @@ typedef enum pool_method {
     X(1, 1, 2, 1) X(1, 1, 3, 1) X(1, 1, 4, 1) X(1, 1, 5, 1) X(1, 1, 2, 2) X(1, 1, 3, 2) \
     X(1, 1, 4, 2) X(1, 1, 5, 2) X(1, 1, 3, 3) X(1, 1, 5, 3) X(1, 1, 4, 4) \
     X(2, 1, 2, 1) X(3, 1, 3, 1) X(4, 1, 4, 1) X(5, 1, 5, 1) X(2, 2, 2, 1) X(2, 2, 2, 2) \
-    X(3, 2, 3, 2) X(4, 2, 4, 2) X(5, 2, 5, 2) X(3, 3, 3, 3) X(5, 3, 5, 3) X(4, 4, 4, 4)
+    X(3, 2, 3, 2) X(4, 2, 4, 2) X(3, 3, 3, 3) X(5, 3, 5, 3) X(4, 4, 4, 4)
 /* clang-format on */
 
 /* Whether those with this kernel and stride along the rows are compiled for `op`. */
@@ -75,7 +76,8 @@ typedef struct pool_pass {
     bool reduces_on_the_way;
     /* The next pass divides for this one too. */
     bool leaves_sums;
-    /* If it leaves sums or has two axes: for each output of `axis`, over a tile's planes. */
+    /* If it leaves sums or is a stencil of two axes: for each output of `axis`, over a tile's
+     * planes. */
     const float *divisors;
     int stencil; /* its place in POOL_STENCILS */
     bool two_axes;

@@ -14,6 +14,9 @@ TARN_MUST_USE tarn_status *native_pool_plan(region *memory, const cpu_descriptio
                                             const pool *p, tarn_dtype type, bool with_indices,
                                             const pool_plan **plan);
 
+/* In taps, with channels last. */
+double native_pool_cost(const pool *p);
+
 size_t native_pool_scratch_bytes(const pool_plan *plan);
 
 /* `indices` is used only if it was planned. `scratch` is aligned to MEMORY_ALIGNMENT. */

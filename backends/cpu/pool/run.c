@@ -58,11 +58,22 @@ static const float *divisors_of(const pool_pass *pass, const tile *t) {
     return pass->divisors ? pass->divisors + t->begin : NULL;
 }
 
+/* Fetching from a page that is not mapped walks the page tables every time, which in a virtual
+ * machine can take ten times as long as the pool. So nothing past the input is worth fetching. */
+static place with_upcoming(const request *r, place from, int64_t bytes) {
+    if (!from.in_scratch) {
+        from.upcoming = (uintptr_t)from.values + (uintptr_t)bytes;
+        from.upcoming_bytes = clamp_i64(r->x_end - from.values - bytes, 0, bytes);
+    }
+    return from;
+}
+
 static void run_pass(const request *r, const pool_pass *pass, const tile *t, int64_t inner,
                      place from, place to) {
     const int64_t *work = r->plan->work_at;
     int64_t size = pool_op_bytes(pass->op), bytes = t->planes * t->axis.in * inner * size;
     int64_t out_bytes = t->planes * t->axis.out * (pass->two_axes ? pass->inner_out : inner) * size;
+    from = with_upcoming(r, from, bytes);
     pool_job job = {
         pass,
         r->op,
@@ -75,13 +86,13 @@ static void run_pass(const request *r, const pool_pass *pass, const tile *t, int
         to.offsets,
         .leaves_sums = pass->leaves_sums,
         .row_divisors = pass->two_axes ? divisors_of(pass, t) : from.row_divisors,
-        .upcoming = from.in_scratch ? from.upcoming : (uintptr_t)from.values + (uintptr_t)bytes,
-        .upcoming_bytes = from.in_scratch ? from.upcoming_bytes : bytes,
+        .upcoming = from.upcoming,
+        .upcoming_bytes = from.upcoming_bytes,
         .has_margin = from.in_scratch || (from.values - r->x >= POOL_MARGIN &&
                                           r->x_end - from.values >= bytes + POOL_MARGIN),
         .may_spill = to.in_scratch || r->y_end - to.values >= out_bytes + POOL_MARGIN,
-        .streams_src = !from.in_scratch,
-        .streams_dst = !to.in_scratch,
+        .streams_src = !from.in_scratch && from.upcoming_bytes == bytes,
+        .streams_dst = !to.in_scratch && r->y_end - to.values >= 2 * out_bytes,
         .work = {r->scratch + work[0], r->scratch + work[1], r->scratch + work[2]},
         .suffixes = r->scratch + r->plan->suffixes_at,
     };
@@ -110,8 +121,9 @@ static void run_tile(const request *r, const pool_pass *pass, const tile *t, pla
         between.row_divisors = divisors_of(pass, t);
         if (!from.in_scratch) {
             int64_t bytes = t->planes * t->axis.in * pass->inner_in * pool_op_bytes(pass->op);
-            between.upcoming = (uintptr_t)from.values + (uintptr_t)bytes;
-            between.upcoming_bytes = bytes;
+            from = with_upcoming(r, from, bytes);
+            between.upcoming = from.upcoming;
+            between.upcoming_bytes = from.upcoming_bytes;
         }
         run_planes(r, pass + 1, t->planes * t->axis.out * pass->inner_planes, between, to);
     }
@@ -228,7 +240,7 @@ void native_pool_run(const pool_plan *plan, const void *x, void *y, int64_t *ind
 /* Methods for an axis that is not the last, with whole vectors, touch nothing beside their taps. */
 size_t native_pool_band_bytes(const pool_plan *plan, const window_axis *lines) {
     const pool_pass *last = &plan->passes[plan->pass_count - 1];
-    bool suits = !plan->widened && plan->op != POOL_OP_ARGMAX && !last->two_axes &&
+    bool suits = !plan->widened && plan->op != POOL_OP_ARGMAX && last->method != POOL_STENCIL &&
                  last->inner_in * pool_op_bytes(plan->op) >= plan->routines->vector_bytes &&
                  !memcmp(&plan->passes->axis, lines, sizeof *lines);
     return suits ? (size_t)plan->thread_bytes : 0;

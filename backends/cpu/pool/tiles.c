@@ -32,7 +32,7 @@ static int64_t least_band(const pool_plan *plan, int level) {
     if (pass->method == POOL_SCAN)
         return 2 * pool_scan_block(a) * a->dilation;
     bool repeats = (plan->inner_first && !last) || (plan->widened && level == 0);
-    if (pass->two_axes || (repeats && extent > a->stride))
+    if ((pass->two_axes && pass->method == POOL_STENCIL) || (repeats && extent > a->stride))
         return windows;
     return 1;
 }

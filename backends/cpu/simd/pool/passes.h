@@ -7,7 +7,8 @@
 
 typedef void pool_routine(const pool_job *job);
 
-pool_routine SIMD(pool_rows), SIMD(pool_scan), SIMD(pool_fold), SIMD(pool_stencil);
+pool_routine SIMD(pool_rows), SIMD(pool_scan), SIMD(pool_fold), SIMD(pool_stencil),
+    SIMD(pool_pixels);
 
 /* Runs `by_rows` on the job's rows, with one in each lane. */
 void SIMD(pool_transposed)(const pool_job *job, pool_routine *by_rows);

@@ -3,10 +3,9 @@
 
 static void run(const pool_job *job) {
     static pool_routine *const methods[POOL_METHOD_COUNT] = {
-        [POOL_ROWS] = SIMD(pool_rows),
-        [POOL_SCAN] = SIMD(pool_scan),
-        [POOL_FOLD] = SIMD(pool_fold),
-        [POOL_STENCIL] = SIMD(pool_stencil),
+        [POOL_ROWS] = SIMD(pool_rows),     [POOL_SCAN] = SIMD(pool_scan),
+        [POOL_FOLD] = SIMD(pool_fold),     [POOL_STENCIL] = SIMD(pool_stencil),
+        [POOL_PIXELS] = SIMD(pool_pixels),
     };
     pool_routine *method = methods[job->pass->method];
     if (job->pass->transposed)

@@ -14,7 +14,7 @@ typedef struct row_set {
 /* While it works in the cache, a pass fetches what comes next: so many bytes with each four floats.
  */
 typedef struct fetcher {
-    uintptr_t at, pace;
+    uintptr_t at, end, pace;
 } fetcher;
 
 /* Some outputs of each row. */
@@ -47,7 +47,7 @@ INLINE void enter_lanes(const float *x, row_set rows, int64_t length, float *lan
     for (int64_t next = 0; next < length; next += 4) {
         int64_t at = min_i64(next, length - 4);
         four_to_lanes(x + at, places, lanes + at * width, width);
-        for (uintptr_t end = f.at + f.pace; f.at < end; f.at += CACHE_LINE)
+        for (uintptr_t end = f.at < f.end ? f.at + f.pace : 0; f.at < end; f.at += CACHE_LINE)
             fetch_lines(f.at, 1);
     }
     ahead->at = f.at;
@@ -203,7 +203,8 @@ void SIMD(pool_transposed)(const pool_job *job, pool_routine *by_rows) {
     const window_axis *a = &job->axis;
     int64_t fours = ceil_div(job->planes, LANES) * ceil_div(max_i64(a->in, 1), 4);
     int64_t lines = min_i64(ceil_div(job->upcoming_bytes, fours * CACHE_LINE), MOST_FETCHED_LINES);
-    fetcher ahead = {job->upcoming, (uintptr_t)lines * CACHE_LINE};
+    fetcher ahead = {job->upcoming, job->upcoming + (uintptr_t)job->upcoming_bytes,
+                     (uintptr_t)lines * CACHE_LINE};
     chunk c = {job, by_rows, .ahead = &ahead};
     row_set all = {job->planes, 0, a->in, 0, a->out, job->row_divisors};
 
