@@ -55,6 +55,24 @@ def test_a_plain_pool_is_reordered_only_on_request(tarn):
     assert not case.plan(tarn)[0]["kernel"].startswith("onednn")
 
 
+@pytest.mark.parametrize(
+    ("op", "window", "family"),
+    [
+        ("AveragePool", [2, 12], "onednn"),
+        ("AveragePool", [2, 2], "native"),
+        ("MaxPool", [2, 12], "native"),
+    ],
+)
+def test_a_channels_last_pool_goes_to_the_cheaper_kernel(tarn, op, window, family):
+    case = Case(
+        [node("Conv", "x w", "c")], {"x": random(1, 16, 8, 24)}, {"w": random(32, 16, 1, 1)}
+    )
+    case.then(op, kernel_shape=window, strides=window)
+    (step,) = (step for step in case.plan(tarn) if step["op"] == op)
+    assert step["kernel"].startswith(family)
+    np.testing.assert_allclose(case.run("auto"), case.run("reference"), atol=1e-5)
+
+
 @pytest.mark.parametrize("value", [np.nan, -np.inf])
 def test_max_pool_keeps_what_a_convolution_made(tarn, value):
     x = random(1, 1, 4, 4)

@@ -58,8 +58,7 @@ static const float *divisors_of(const pool_pass *pass, const tile *t) {
     return pass->divisors ? pass->divisors + t->begin : NULL;
 }
 
-/* Fetching from a page that is not mapped walks the page tables every time, which in a virtual
- * machine can take ten times as long as the pool. So nothing past the input is worth fetching. */
+/* Nothing past the input is fetched, for the reason given at fetch_pace. */
 static place with_upcoming(const request *r, place from, int64_t bytes) {
     if (!from.in_scratch) {
         from.upcoming = (uintptr_t)from.values + (uintptr_t)bytes;

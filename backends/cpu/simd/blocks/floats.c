@@ -116,6 +116,7 @@ static void multiply_widened(void *context, int64_t begin, int64_t end, int thre
         if (m->packed.words) {
             widen_interleaved(m, panel, widened);
             p.narrow_next = panel_of(m, panel + 1).words;
+            p.panels_after = m->panels - panel - 1;
             p.narrow_bits = m->sizes.format.bits;
         } else {
             widen_stored(m, panel * PANEL_WIDTH, p.width, widened);

@@ -49,6 +49,7 @@ static void convolve_block(const convolution *conv, const call *operands, block 
             SIMD(widen_panel)
         (&p, conv->weight_type, (const uint16_t *)conv->weights + panel * panel_floats(conv),
          (float *)(scratch + conv->panel_at));
+        p.panels_after = b.end_panel - panel - 1;
         p.width = panel_width(conv, panel);
         p.shift = conv->method == CONV_DIRECT ? panel / conv->panels * conv->channels
                                               : first_filter(conv, panel);

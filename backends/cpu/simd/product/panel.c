@@ -12,11 +12,13 @@ typedef struct lookahead {
 static lookahead lookahead_of(const product *p) {
     enum { ROW_BYTES = PANEL_WIDTH * sizeof(float) };
     int64_t line = min_i64(ROW_BYTES, MEMORY_ALIGNMENT), tiles = ceil_div(p->height, TILE_ROWS);
+    if (!p->panels_after || (p->is_alone && !p->narrow_next))
+        return (lookahead){(uintptr_t)p->panel};
     if (p->narrow_next)
         return (lookahead){(uintptr_t)p->narrow_next,
-                           (uintptr_t)ceil_div(line * p->narrow_bits, 32 * tiles)};
+                           fetch_pace(line * p->narrow_bits, 32 * tiles, p->panels_after)};
     return (lookahead){(uintptr_t)(p->panel + p->runs * p->run_length * PANEL_WIDTH),
-                       (uintptr_t)(p->is_alone ? 0 : ceil_div(line, tiles))};
+                       fetch_pace(line, tiles, p->panels_after)};
 }
 
 INLINE void accumulate(const product *p, const float *const *rows, const int height,
@@ -145,6 +147,7 @@ void SIMD(multiply_panel)(const product *p) {
         if (p->narrow_next)
             piece.narrow_next = (const char *)p->narrow_next +
                                 done * (depth / units) * PANEL_WIDTH * p->narrow_bits / 8;
+        piece.panels_after += done + count < units;
         piece.bias = done ? NULL : p->bias;
         piece.residual = done ? p->out : p->residual;
         piece.activation = done + count < units ? &(unary){UNARY_None} : p->activation;

@@ -17,7 +17,8 @@ typedef struct product {
     int64_t shift;
     int64_t skipped_runs; /* listed after those, for each tile */
     const float *panel;
-    bool is_alone; /* no other panel follows it in memory */
+    int64_t panels_after; /* of which the first is fetched meanwhile */
+    bool is_alone;        /* it was packed or widened for this product */
     /* If it is alone as it was widened: where the next comes from, and the bits of those weights.
      */
     const void *narrow_next;
@@ -67,6 +68,7 @@ static inline product product_from(const product *p, int64_t column, int64_t col
     product part = *p;
     part.panel += p->is_alone ? 0 : column * p->run_length;
     part.width = min_i64(PANEL_WIDTH, columns - column);
+    part.panels_after = (columns - column - 1) / PANEL_WIDTH;
     part.bias = p->bias ? p->bias + column : NULL;
     part.residual = p->residual ? p->residual + column : NULL;
     part.out += column;

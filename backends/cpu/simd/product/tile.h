@@ -3,6 +3,7 @@
 #define TARN_BACKENDS_CPU_SIMD_PRODUCT_TILE_H
 
 #include "backends/cpu/simd/vector.h"
+#include "base/arithmetic.h"
 
 /* The sums, one row of a panel and one broadcast element together fill the vector registers. */
 enum {
@@ -28,6 +29,13 @@ INLINE void tile_step(const int height, const int vectors, const float *const *r
     vfloat right[PANEL_VECTORS];
     UNROLLED for (int v = 0; v < vectors; v++) right[v] = vload(panel + v * LANES);
     tile_add(height, vectors, rows, k, right, sums);
+}
+
+/* The bytes to move on by with each `line` that a tile reads, so that `tiles` of them fetch the
+ * next panel. This must stay within the weights: each fetch from a page that is not mapped walks
+ * the page tables, which in a virtual machine makes the product five times slower. */
+static inline uintptr_t fetch_pace(int64_t line, int64_t tiles, int64_t panels_after) {
+    return (uintptr_t)(panels_after > 1 ? ceil_div(line, tiles) : panels_after * line / tiles);
 }
 
 #endif

@@ -14,7 +14,6 @@ typedef struct row_block {
     int64_t matrix, at; /* and its first element in the output */
     byte_matrix weights;
     int64_t steps;
-    uintptr_t pace;
     byte_rows rows;
     row_ranges ranges;
     bool has_words, has_sums;
@@ -155,6 +154,10 @@ static void multiply_panel(row_block *b, int64_t panel) {
     if (columns.needs_row_sums && !b->has_sums)
         SIMD(sum_each_row)(product, &b->rows, row_sums);
     b->has_sums |= columns.needs_row_sums;
+    /* The next panel is fetched at an even pace, over all the tiles of this one. */
+    int64_t after = form_panels(&product->form) - panel - 1;
+    uintptr_t pace = fetch_pace(min_i64(sizeof(panel_row), MEMORY_ALIGNMENT),
+                                ceil_div(b->rows.height, TILE_ROWS), after);
     panel_product p = {product->dot,
                        product->has_octets,
                        b->rows.data,
@@ -164,8 +167,8 @@ static void multiply_panel(row_block *b, int64_t panel) {
                        .vectors = (int)ceil_div(columns.width, LANES),
                        .sums = part_of(b, PANEL_SUMS),
                        .start = &columns.start,
-                       .ahead = (uintptr_t)(weights->panels + (panel + 1) * steps),
-                       .pace = b->pace};
+                       .ahead = (uintptr_t)(weights->panels + (panel + (after > 0)) * steps),
+                       .pace = pace};
     bounded_panel bounded;
     bounded.risky_count = 0;
     choose_way(b, weights->facts->panels[panel], &p, &bounded);
@@ -196,9 +199,6 @@ static void multiply_range(void *context, int64_t begin, int64_t end, int thread
                                  part_of(&b, ROW_BYTES));
         b.weights = weights_of(p, b.matrix);
         b.steps = form_steps(&p->form);
-        /* The next panel is fetched at an even pace, over all the tiles of this one. */
-        b.pace = (uintptr_t)ceil_div(min_i64(sizeof(panel_row), MEMORY_ALIGNMENT),
-                                     ceil_div(b.rows.height, TILE_ROWS));
         count = min_i64(end - item, panels - panel);
         if (b.rows.height <= FEW_ROWS)
             multiply_few(&b, panel, count);

@@ -205,12 +205,13 @@ static void multiply_panel(const byte_winograd *w, const float *inputs, int64_t 
     SIMD(rule_for_panel)(product, panel, 0, &columns);
     /* The next panel is fetched meanwhile. It has an eighth of these steps. */
     int64_t line = min_i64(sizeof(panel_row), MEMORY_ALIGNMENT);
+    int64_t after = form_panels(&product->form) - panel - 1;
     panel_product p = {DOT_WORDS,
                        .pitch = 8 * w->steps,
                        count,
                        .vectors = (int)ceil_div(columns.width, LANES),
-                       .ahead = (uintptr_t)(weights + 9 * w->steps),
-                       (uintptr_t)ceil_div(line, 8 * ceil_div(count, TILE_ROWS))};
+                       .ahead = (uintptr_t)(weights + (after ? 9 * w->steps : 0)),
+                       fetch_pace(line, 8 * ceil_div(count, TILE_ROWS), after)};
     for (int64_t step = 0; step < w->steps; step += CHUNK_STEPS) {
         transform_weights(w, weights + step, chunk_steps(w, step), columns.b_zero, room);
         p.steps = 2 * chunk_steps(w, step);

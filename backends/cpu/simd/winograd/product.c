@@ -163,9 +163,12 @@ void SIMD(winograd_multiply)(const winograd *w, const float *input, int64_t tile
         c.terms = min_i64(w->chunk, w->terms - first);
         c.input = input + first * GROUP_TILES;
         c.is_first = !first;
+        /* After the last chunk of all comes the first, for the next block of tiles. */
+        const float *next_panel =
+            panel + 1 < winograd_panels(w) ? filters + winograd_panel_size(w) : w->weights;
         c.next_filters =
             (uintptr_t)(first + c.terms < w->terms ? filters + (first + c.terms) * PANEL_FILTERS
-                                                   : filters + winograd_panel_size(w));
+                                                   : next_panel);
         for (int line = 0; line < (w->is_sequence ? 1 : w->side + 2); line++)
             multiply_line(&c, filters + first * PANEL_FILTERS, line, room);
     }
