@@ -81,22 +81,24 @@ void *memory_alloc(size_t size) {
         refused = true;
         return NULL;
     }
-    /* A small block is many times faster to get if it need only be aligned as malloc's are. */
-    size_t slack = MEMORY_ALIGNMENT - _Alignof(max_align_t);
-    bool small = !SEPARATE_ALLOCATIONS && size + slack <= LARGEST_CACHED;
-    size_t alignment = small               ? _Alignof(max_align_t)
-                       : size >= HUGE_PAGE ? HUGE_PAGE
-                                           : MEMORY_ALIGNMENT;
+    /* We align blocks ourselves. Asked to, glibc is many times slower for a small one. A large one
+     * it maps afresh each time: it frees less than it asked for, and reuses only sizes that it has
+     * freed. */
+    size_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : MEMORY_ALIGNMENT;
+    size_t padded = size + alignment - _Alignof(max_align_t);
+    padded = padded <= LARGEST_CACHED ? block_size(padded) : padded;
     void *block;
-    if (posix_memalign(&block, alignment, small ? block_size(size + slack) : size)) {
+    if (posix_memalign(&block, _Alignof(max_align_t), padded)) {
         refund(current, size);
         return NULL;
     }
-    void *start = (char *)block + -(uintptr_t)block % MEMORY_ALIGNMENT;
+    size_t lead = -(uintptr_t)block % alignment;
+    char *start = (char *)block + lead;
+    ASAN_POISON_MEMORY_REGION(start + size, padded - lead - size);
     pages_prefer_huge(start, size);
     *(header *)start = (header){current, size, block};
     ASAN_POISON_MEMORY_REGION((header *)start + 1, MEMORY_ALIGNMENT - sizeof(header));
-    return (char *)start + MEMORY_ALIGNMENT;
+    return start + MEMORY_ALIGNMENT;
 }
 
 static header *header_of(void *memory) {

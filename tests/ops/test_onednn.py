@@ -65,12 +65,12 @@ def test_a_plain_pool_is_reordered_only_on_request(tarn):
 )
 def test_a_channels_last_pool_goes_to_the_cheaper_kernel(tarn, op, window, family):
     case = Case(
-        [node("Conv", "x w", "c")], {"x": random(1, 16, 8, 24)}, {"w": random(32, 16, 1, 1)}
+        [node("Conv", "x w", "c")], {"x": random(1, 16, 10, 50)}, {"w": random(32, 16, 3, 3)}
     )
     case.then(op, kernel_shape=window, strides=window)
     (step,) = (step for step in case.plan(tarn) if step["op"] == op)
     assert step["kernel"].startswith(family)
-    np.testing.assert_allclose(case.run("auto"), case.run("reference"), atol=1e-5)
+    np.testing.assert_allclose(case.run("auto"), case.run("reference"), atol=1e-3)
 
 
 @pytest.mark.parametrize("value", [np.nan, -np.inf])

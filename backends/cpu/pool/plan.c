@@ -14,7 +14,7 @@ enum {
     /* A fold reads each element once for every window that holds it. */
     FOLD_MAX_OVERLAP = 4,
     FOLD_MIN_KERNEL = 16,
-    FOLD_MIN_WHOLE = 8,
+    FOLD_MIN_APART = 8, /* for a window that is alone, or that overlaps little */
     /* Transposition moves every element, even those that no window reads. */
     TRANSPOSED_MAX_SPARSITY = 8,
     /* Whole axes above an inner one merge only this far: more rows at once defeat prefetching. */
@@ -96,9 +96,12 @@ static bool suits_scan(const window_axis *a, pool_op op, bool innermost) {
            window_extent(a) <= 4 * a->in && (op != POOL_OP_MEAN || a->kernel <= POOL_SCAN_MAX_SUM);
 }
 
-static bool suits_fold(const window_axis *a, pool_op op) {
+static bool suits_fold(const window_axis *a, pool_op op, int64_t lanes) {
+    pool_range interior = pool_interior(a);
+    bool lies_apart =
+        interior.end - interior.begin >= 4 && a->stride >= FOLD_MIN_APART && a->kernel >= lanes;
     return op != POOL_OP_ARGMAX && a->dilation == 1 &&
-           a->kernel >= (a->out == 1 ? FOLD_MIN_WHOLE : FOLD_MIN_KERNEL) &&
+           a->kernel >= (a->out == 1 || lies_apart ? FOLD_MIN_APART : FOLD_MIN_KERNEL) &&
            (a->out <= FOLD_MAX_OVERLAP || a->kernel <= FOLD_MAX_OVERLAP * a->stride);
 }
 
@@ -110,7 +113,7 @@ static void choose_method(pool_pass *pass, bool innermost, int vector_bytes) {
             pass->inner_in * pool_op_bytes(pass->op) >= vector_bytes ? by_rows : POOL_ROWS;
     } else if ((pass->stencil = find_stencil(&one_row, a, pass->op)) >= 0) {
         pass->method = POOL_STENCIL;
-    } else if (suits_fold(a, pass->op)) {
+    } else if (suits_fold(a, pass->op, vector_bytes / (int64_t)sizeof(float))) {
         pass->method = POOL_FOLD;
     } else {
         pass->method = by_rows;

@@ -1,5 +1,5 @@
 /* Pools long windows of adjacent floats, such as a global pool's, with vectors along each. Four
- * planes go together, and share the reduction across lanes. */
+ * windows go together, from one row or from four, and share the reduction across lanes. */
 #include "backends/cpu/simd/pool/shuffle.h"
 
 enum {
@@ -52,10 +52,32 @@ INLINE quad across_lanes(pool_op op, vfloat lanes[4]) {
     return (quad){v[0], v[1], v[2], v[3]};
 }
 
-INLINE void fold(pool_op op, const pool_job *job) {
+/* At least four outputs of each row, with no tap in the padding. */
+INLINE void fold_along(pool_op op, const pool_job *job, pool_range outputs) {
+    const window_axis *a = &job->axis;
+    int64_t step = a->stride, taps = a->kernel;
+    float divisor = divisor_at(job, outputs.begin);
+    for (int64_t plane = 0; plane < job->planes; plane++) {
+        const float *row = (const float *)job->src + plane * a->in;
+        float *y = (float *)job->dst + plane * a->out;
+        for (int64_t next = outputs.begin; next < outputs.end; next += 4) {
+            int64_t o = min_i64(next, outputs.end - 4);
+            const float *x = row + (o * step - a->pad_begin);
+            vfloat lanes[4];
+            fold_lanes(op, (const float *[]){x, x + step, x + 2 * step, x + 3 * step}, 4, taps,
+                       lanes);
+            quad results = across_lanes(op, lanes);
+            if (op == POOL_OP_MEAN)
+                results /= divisor;
+            memcpy(y + o, &results, sizeof results);
+        }
+    }
+}
+
+INLINE void fold_across(pool_op op, const pool_job *job, pool_range outputs) {
     const window_axis *a = &job->axis;
     int64_t in = a->in, out = a->out, planes = job->planes;
-    for (int64_t o = 0; o < out; o++) {
+    for (int64_t o = outputs.begin; o < outputs.end; o++) {
         taps t = window_taps(a, o);
         const float *first = (const float *)job->src + (t.count ? t.first : 0);
         float *y = (float *)job->dst + o, divisor = divisor_at(job, o);
@@ -85,5 +107,13 @@ INLINE void fold(pool_op op, const pool_job *job) {
 }
 
 void SIMD(pool_fold)(const pool_job *job) {
-    WITH_OP(job->op, takes_plain_floats(each), fold, job);
+    const window_axis *a = &job->axis;
+    pool_range along = pool_interior(a);
+    if (along.end - along.begin >= 4 && a->kernel >= LANES && a->kernel <= TOGETHER_TAPS)
+        WITH_OP(job->op, takes_plain_floats(each), fold_along, job, along)
+    else
+        along.begin = along.end = 0;
+    const pool_range rest[] = {{0, along.begin}, {along.end, a->out}};
+    for (size_t i = 0; i < COUNT_OF(rest); i++)
+        WITH_OP(job->op, takes_plain_floats(each), fold_across, job, rest[i])
 }
