@@ -110,6 +110,7 @@ static double largest_finite(tarn_dtype type, const void *x, int64_t count) {
 }
 
 static unsigned methods_seen;
+static int turned_plans;
 
 /* False if the engine declines. */
 static bool run_native(const problem *q, const void *x, void *y, int64_t *indices) {
@@ -127,6 +128,7 @@ static bool run_native(const problem *q, const void *x, void *y, int64_t *indice
         memset(scratch.data, 0xFF, bytes);
         native_pool_run(plan, x, y, indices, scratch.data);
         release(scratch);
+        turned_plans += plan->turned_planes > 0;
         for (const pool_pass *p = plan->passes; p < plan->passes + plan->pass_count; p++)
             methods_seen |= 1u << (p->method + POOL_METHOD_COUNT * (p->transposed || p->two_axes));
     }
@@ -253,6 +255,13 @@ static problem make_channels_last(void) {
     return q;
 }
 
+static problem make_small_planes(void) {
+    problem q = random_problem((shape){3, {between(60, 300), between(2, 14), between(2, 12)}});
+    apply(&q.pool, 2, one_in(4) ? small_window() : any_window());
+    apply(&q.pool, 1, one_in(4) ? small_window() : any_window());
+    return q;
+}
+
 static problem make_any(void) {
     shape s = {.rank = (int)between(1, 5)};
     for (int a = 0; a < s.rank; a++)
@@ -293,6 +302,11 @@ Test(native_pool, small_windows) {
 Test(native_pool, small_windows_outside_channels) {
     check_many(make_channels_last, 400, 60000);
     cr_assert(methods_seen & 1u << (POOL_PIXELS + POOL_METHOD_COUNT));
+}
+
+Test(native_pool, many_small_planes) {
+    check_many(make_small_planes, 200, 60000);
+    cr_assert_gt(turned_plans, 10);
 }
 
 Test(native_pool, any_windows_on_any_axes) {

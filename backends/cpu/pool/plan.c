@@ -19,6 +19,7 @@ enum {
     TRANSPOSED_MAX_SPARSITY = 8,
     /* Whole axes above an inner one merge only this far: more rows at once defeat prefetching. */
     MERGED_MAX_ROWS = 64,
+    TURNED_MAX_ROW = 12,
 };
 
 static bool is_whole(const window_axis *a) {
@@ -268,6 +269,25 @@ static bool passes_take_bytes(const pool_plan *plan) {
     return !last->transposed && last->method != POOL_FOLD;
 }
 
+/* Where short rows would be transposed after a pass down them, whole planes are instead. */
+static void turn_small_planes(pool_plan *plan) {
+    pool *p = &plan->pool;
+    const pool_pass *last = &plan->passes[plan->pass_count - 1];
+    if (p->rank != 3 || plan->pass_count != 2 || !window_is_identity(p->axes) ||
+        !last->transposed || last->axis.in > TURNED_MAX_ROW)
+        return;
+    int64_t bytes = plan->routines->vector_bytes, lanes = bytes / (int64_t)sizeof(float);
+    for (int i = 1; i < p->rank; i++)
+        bytes *= max_i64(p->axes[i].in, p->axes[i].out);
+    int64_t width = min_i64(2 * plan->l1_bytes / bytes, POOL_GROUP) * lanes;
+    if (!width || p->axes->in < width * plan->threads)
+        return;
+    plan->turned_planes = p->axes->in;
+    memmove(p->axes, p->axes + 1, (size_t)(p->rank - 1) * sizeof *p->axes);
+    p->axes[p->rank - 1] = window_identity(width);
+    list_passes(plan);
+}
+
 tarn_status *native_pool_plan(region *memory, const cpu_description *cpu, const pool *p,
                               tarn_dtype type, bool with_indices, const pool_plan **result) {
     bool bytes = type == TARN_UINT8 || type == TARN_INT8;
@@ -292,6 +312,8 @@ tarn_status *native_pool_plan(region *memory, const cpu_description *cpu, const 
         plan->widened = type != TARN_FLOAT32;
         make_passes(plan, cpu->simd->pool);
     }
+    if (type == TARN_FLOAT32 && !with_indices)
+        turn_small_planes(plan);
     plan->inner_first = goes_inner_first(plan);
     plan->tries_quick_max = plan->op == POOL_OP_MAX && nan_watch_works(plan->routines->compare_nan);
     pool_choose_tiles(plan);

@@ -125,6 +125,11 @@ typedef struct pool_routines {
     void (*compare_nan)(void);
     void (*widen)(tarn_dtype type, const void *from, float *to, int64_t count);
     void (*narrow)(tarn_dtype type, const float *from, void *to, int64_t count);
+    /* As in backends/cpu/simd/lanes.h. */
+    void (*to_lanes)(const float *x, int64_t count, int64_t pitch, int64_t length, float *lanes,
+                     int64_t width);
+    void (*to_rows)(const float *lanes, int64_t width, int64_t count, int64_t pitch, int64_t length,
+                    float *y);
     /* indices[i] = corner + i * step + offsets[i] */
     void (*resolve)(const int32_t *offsets, int64_t corner, int64_t step, int64_t *indices,
                     int64_t count);
@@ -140,6 +145,9 @@ struct pool_plan {
     bool tries_quick_max;
     /* Inner axes are reduced before outer ones. */
     bool inner_first;
+    /* Small planes are turned, a set at a time, so that each lane holds one. Then this is how many
+     * there are, and the rest of the plan is for one set, whose planes are its last axis. */
+    int64_t turned_planes;
     int64_t planes;
     int pass_count;
     pool_pass passes[MAX_RANK]; /* outermost first */
@@ -152,6 +160,15 @@ struct pool_plan {
 /* For a plan that has its passes, in this order. The second is false if it needs too much. */
 void pool_choose_tiles(pool_plan *plan);
 bool pool_lay_out_scratch(pool_plan *plan);
+
+/* The elements that the outermost pass reads and writes. */
+static inline int64_t pool_inputs(const pool_plan *plan) {
+    return plan->planes * plan->passes->axis.in * plan->passes->inner_in;
+}
+
+static inline int64_t pool_outputs(const pool_plan *plan) {
+    return plan->planes * plan->passes->axis.out * plan->passes->inner_out;
+}
 
 /* The windows that start within the first of them. A scan takes them together. */
 static inline int64_t pool_scan_block(const window_axis *a) {

@@ -224,22 +224,67 @@ static void run_outer_tiles(void *context, int64_t begin, int64_t end, int threa
     }
 }
 
+/* By the quick maximum, if that meets no NaN. */
+static void run_lone_tile(request *r, const tile *t) {
+    r->op = POOL_OP_QUICK_MAX;
+    bool done = false;
+    if (r->plan->tries_quick_max) {
+        unsigned before = nan_watch_begin();
+        run_outer_tile(r, t);
+        done = !nan_watch_tripped();
+        nan_watch_end(before);
+    }
+    r->op = r->plan->op;
+    if (!done)
+        run_outer_tile(r, t);
+}
+
+static int64_t set_width(const pool_plan *plan) {
+    return plan->pool.axes[plan->pool.rank - 1].in;
+}
+
+static void run_turned_sets(void *context, int64_t begin, int64_t end, int thread) {
+    const request *whole = context;
+    const pool_plan *plan = whole->plan;
+    int64_t width = set_width(plan), lanes = plan->routines->vector_bytes / (int64_t)sizeof(float);
+    int64_t in = pool_inputs(plan) / width, out = pool_outputs(plan) / width;
+    char *scratch = whole->scratch + thread * plan->thread_bytes;
+    char *from = scratch + plan->wide_in_at, *to = scratch + plan->wide_out_at;
+    request r = {plan, from, from, to, .scratch = scratch, .y_end = to};
+    tile t = outer_tile(plan, 0);
+    for (int64_t first = begin * width; first < end * width; first += width) {
+        int64_t count = min_i64(width, plan->turned_planes - first);
+        for (int64_t at = 0; at < width; at += lanes) {
+            int64_t own = min_i64(at, count - 1);
+            plan->routines->to_lanes((const float *)whole->x + (first + own) * in, count - own, in,
+                                     in, (float *)from + at, width);
+        }
+        run_lone_tile(&r, &t);
+        for (int64_t at = 0; at < count; at += lanes)
+            plan->routines->to_rows((float *)to + at, width, count - at, out, out,
+                                    (float *)whole->y + (first + at) * out);
+    }
+}
+
 void native_pool_run(const pool_plan *plan, const void *x, void *y, int64_t *indices,
                      void *scratch) {
     const pool_pass *pass = plan->passes;
-    int64_t inputs = plan->planes * pass->axis.in * pass->inner_in;
-    int64_t outputs = plan->planes * pass->axis.out * pass->inner_out;
+    int64_t inputs = pool_inputs(plan), elements = inputs + pool_outputs(plan);
     int64_t tiles =
         ceil_div(plan->planes, pass->tile_planes) * ceil_div(pass->axis.out, pass->tile_band);
     const char *x_end = (const char *)x + inputs * (int64_t)tarn_dtype_size(plan->type);
     request r = {plan, x, x_end, y, indices, plan->op, scratch};
-    parallel_for(tiles, (inputs + outputs) / tiles, run_outer_tiles, &r);
+    if (plan->turned_planes)
+        parallel_for(ceil_div(plan->turned_planes, set_width(plan)), elements, run_turned_sets, &r);
+    else
+        parallel_for(tiles, elements / tiles, run_outer_tiles, &r);
 }
 
 /* Methods for an axis that is not the last, with whole vectors, touch nothing beside their taps. */
 size_t native_pool_band_bytes(const pool_plan *plan, const window_axis *lines) {
     const pool_pass *last = &plan->passes[plan->pass_count - 1];
-    bool suits = !plan->widened && plan->op != POOL_OP_ARGMAX && last->method != POOL_STENCIL &&
+    bool suits = !plan->widened && !plan->turned_planes && plan->op != POOL_OP_ARGMAX &&
+                 last->method != POOL_STENCIL &&
                  last->inner_in * pool_op_bytes(plan->op) >= plan->routines->vector_bytes &&
                  !memcmp(&plan->passes->axis, lines, sizeof *lines);
     return suits ? (size_t)plan->thread_bytes : 0;
@@ -254,16 +299,6 @@ void native_pool_run_band(const pool_plan *plan, const void *x, void *y, int64_t
         int64_t unread = clamp_i64(-window_reach(&t.axis), 0, t.axis.in);
         t.axis.in -= unread;
         t.axis.pad_end += unread;
-        r.op = POOL_OP_QUICK_MAX;
-        bool done = false;
-        if (plan->tries_quick_max) {
-            unsigned before = nan_watch_begin();
-            run_outer_tile(&r, &t);
-            done = !nan_watch_tripped();
-            nan_watch_end(before);
-        }
-        r.op = plan->op;
-        if (!done)
-            run_outer_tile(&r, &t);
+        run_lone_tile(&r, &t);
     }
 }

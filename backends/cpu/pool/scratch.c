@@ -34,6 +34,10 @@ bool pool_lay_out_scratch(pool_plan *plan) {
     int64_t element_bytes = pool_op_bytes(plan->op), longest_scan = 0;
     bool with_offsets = plan->op == POOL_OP_ARGMAX;
     plan->thread_bytes = POOL_MARGIN;
+    if (plan->turned_planes) {
+        plan->wide_in_at = reserve(plan, pool_inputs(plan) * element_bytes);
+        plan->wide_out_at = reserve(plan, pool_outputs(plan) * element_bytes);
+    }
     for (int level = 0; level < plan->pass_count; level++) {
         pool_pass *pass = &plan->passes[level];
         if (pass->method == POOL_SCAN)

@@ -57,8 +57,8 @@ static int64_t band_length(const pool_plan *plan, int level, int64_t positions) 
 static void choose_tile(pool_plan *plan, int level, int64_t planes) {
     pool_pass *pass = &plan->passes[level];
     const window_axis *a = &pass->axis;
-    if (level && pass->transposed && !plan->inner_first) {
-        /* All that the outer pass left, which is in the cache already. */
+    if (plan->turned_planes || (level && pass->transposed && !plan->inner_first)) {
+        /* All that was turned, or that the outer pass left, which is in the cache already. */
         pass->tile_band = a->out;
         pass->tile_planes = planes;
         return;

@@ -1,4 +1,5 @@
 #include "backends/cpu/simd/routines.h"
+#include "backends/cpu/simd/lanes.h"
 #include "backends/cpu/simd/pool/combine.h"
 
 static void run(const pool_job *job) {
@@ -45,5 +46,12 @@ extern const pool_routines pool_routines_avx2;
 #define NARROWER NULL
 #endif
 
-const pool_routines SIMD(pool_routines) = {VECTOR_BYTES,     NARROWER,          run,    compare_nan,
-                                           SIMD(pool_widen), SIMD(pool_narrow), resolve};
+const pool_routines SIMD(pool_routines) = {VECTOR_BYTES,
+                                           NARROWER,
+                                           run,
+                                           compare_nan,
+                                           SIMD(pool_widen),
+                                           SIMD(pool_narrow),
+                                           SIMD(rows_to_lanes),
+                                           SIMD(lanes_to_rows),
+                                           resolve};
