@@ -99,6 +99,7 @@ typedef struct worker {
     char *scratch;
     int64_t sample;
     call calls[MOST_STAGES];
+    tensor outputs[MOST_STAGES];
     lines held[MOST_STAGES];
 } worker;
 
@@ -111,7 +112,8 @@ static void make(worker *w, int i, lines made) {
         int64_t start = made.first * a->stride - a->pad_begin;
         int64_t stop = (made.end - 1) * a->stride - a->pad_begin + window_extent(a);
         hold(w, i - 1, (lines){clamp_i64(start, 0, a->in), clamp_i64(stop, 0, a->in)});
-        w->calls[i].in->data = w->calls[i - 1].out->data;
+        tensor *inputs = (tensor *)(w->scratch + w->chain->stages[i].operands_at);
+        inputs->data = w->outputs[i - 1].data;
     }
     s->bands->run(s->state, &(band){&w->calls[i], w->sample, made.first, made.end,
                                     w->scratch + w->chain->kernel_scratch_at});
@@ -137,7 +139,7 @@ static void hold(worker *w, int i, lines wanted) {
     held->end = missing.end;
     /* Where the whole tensor would start. */
     uintptr_t before = (uintptr_t)((w->sample * b->axis.out + held->first) * size);
-    w->calls[i].out->data = (void *)((uintptr_t)room - before);
+    w->outputs[i].data = (void *)((uintptr_t)room - before);
     make(w, i, missing);
 }
 
@@ -148,7 +150,7 @@ static void copy_calls(worker *w, const call *joined) {
         *c = own->step->call;
         c->in = memcpy(w->scratch + own->operands_at, joined->in + own->first_input,
                        (size_t)c->inputs * sizeof(tensor));
-        c->out = c->in + c->inputs;
+        c->out = &w->outputs[i];
         c->outputs = 1;
         *c->out = i == w->chain->count - 1 ? *joined->out : *own->step->call.out;
     }
@@ -196,7 +198,7 @@ tarn_status *chain_prepare(region *memory, const cpu_description *cpu, const sta
         const step *own = s->steps[i];
         int64_t held = i < s->count - 1 ? lines_held(s, i, c->band) : 0;
         c->stages[i] = (stage){own, inputs};
-        c->stages[i].operands_at = reserve(c, (own->call.inputs + 1) * (int64_t)sizeof(tensor));
+        c->stages[i].operands_at = reserve(c, own->call.inputs * (int64_t)sizeof(tensor));
         c->stages[i].lines_at = reserve(c, held * line_bytes(own));
         kernel_scratch = max_i64(kernel_scratch, (int64_t)own->bands->scratch_bytes);
     }

@@ -115,11 +115,10 @@ uint64_t SIMD(winograd_find_outliers)(const winograd *w, const float *energies, 
 static int64_t tap_source(const winograd *w, const int64_t *at, int64_t pixel, int64_t tap) {
     if (w->is_sequence)
         return winograd_position(w, at, pixel + tap);
+    int64_t down = pixel / w->side + tap / 3 % 3, along = pixel % w->side + tap % 3;
     int64_t plane = winograd_plane(w, at, tap / 9);
-    int64_t row = winograd_reach_of(w, &w->height, at[ROW]).input +
-                  (pixel / w->side + tap / 3 % 3) * w->height.dilation;
-    int64_t column = winograd_reach_of(w, &w->width, at[COLUMN]).input +
-                     (pixel % w->side + tap % 3) * w->width.dilation;
+    int64_t row = winograd_reach_of(w, &w->height, at[ROW]).input + down * w->height.dilation;
+    int64_t column = winograd_reach_of(w, &w->width, at[COLUMN]).input + along * w->width.dilation;
     if (plane < 0 || row < 0 || row >= w->height.in || column < 0 || column >= w->width.in)
         return -1;
     return (plane * w->height.in + row) * w->width.in + column;
