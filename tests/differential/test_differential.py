@@ -17,6 +17,10 @@ def test_no_difference_is_unexplained():
     assert tally.agreeing >= 0.9 * tally.graphs
 
 
+def test_fused_steps_at_ties_and_on_rows_that_barely_vary():
+    assert not survey([2007087, 2009925, 2013465, 2019111]).unexplained
+
+
 def change(node, name, default, how):
     old = {a.name: helper.get_attribute_value(a) for a in node.attribute}
     del node.attribute[:]

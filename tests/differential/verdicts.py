@@ -13,6 +13,7 @@ from closeness import agree, describe
 from explanations import explain
 from growth import RandomGraph
 from onnx import TensorProto, helper
+from wide_results import in_float64
 
 import tarn
 
@@ -20,6 +21,7 @@ STEPS = steps_arithmetic.STEPS + steps_movement.STEPS + steps_layers.STEPS + ste
 KERNELS = ["auto", "auto", "native", "onednn", "reference"]
 MAGNIFIED = "each node agrees on equal inputs, but their rounding adds up or is magnified"
 UNROUNDED = "Tarn carries float16 from node to node in float32"
+WHOLE_NORM = "Tarn takes a spelt-out normalisation as one step, and has the float64 result"
 
 
 @dataclass
@@ -85,6 +87,24 @@ def explain_unrounded(graph, run, node, call, ours):
     return agree(ours, rounded(alone)) and explain(wide, alone, theirs)
 
 
+def explain_whole_norm(graph, node, values, ours):
+    """From the value that it centres, the nodes of the normalisation must give Tarn's result when
+    they all compute in float64."""
+    makers = {name: maker for maker in graph.nodes for name in maker.outputs}
+    centring = makers.get(node.inputs[0]) if node.call.op == "Div" else None
+    if not centring or centring.call.op != "Sub" or ours[0].dtype != np.float32:
+        return None
+
+    def wide(name):
+        maker = makers.get(name)
+        inside = maker and maker.call.op in ("ReduceMean", "Sub", "Pow", "Add", "Sqrt", "Div")
+        if name == centring.inputs[0] or not inside:
+            return values.get(name)
+        return in_float64(replace(maker.call, inputs=list(map(wide, maker.inputs))))[0]
+
+    return agree(ours, [wide(node.outputs[0]).astype(np.float32)]) and WHOLE_NORM
+
+
 def replay(graph, run, shown):
     """Gives each node in ONNX Runtime the inputs that it had in Tarn, and compares the outputs."""
     values, causes = graph.values | shown, set()
@@ -99,6 +119,7 @@ def replay(graph, run, shown):
         if agree(ours, theirs):
             continue
         cause = explain_unrounded(graph, run, node, call, ours) or explain(call, ours, theirs)
+        cause = cause or explain_whole_norm(graph, node, values, ours)
         if not cause:
             return Verdict(causes, f"node {number}, {call}: {describe(ours, theirs)}")
         causes.add(cause)

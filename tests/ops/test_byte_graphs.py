@@ -142,6 +142,13 @@ def test_a_float_that_is_also_an_output_stays():
     case.gives(*case.run(kernels="reference"), tolerance=1e-5, on=EVERY_DOT)
 
 
+@pytest.mark.parametrize("scales", [(0.03, 0.06), (0.045, 0.03), (0.05, 0.02), (0.07, 0.14)])
+def test_a_change_of_scale_breaks_ties_as_written(scales):
+    g, x, (old, new) = Graph(), np.arange(256, dtype="u1"), F32(scales)
+    case = g.giving(g("QuantizeLinear", g("DequantizeLinear", g.feed(x), old), new))
+    case.gives(np.rint(x * old / new).clip(0, 255).astype("u1"), on=EVERY_DOT)
+
+
 @pytest.mark.parametrize("scale", [-0.05, 1e-30])
 def test_odd_scales_keep_their_meaning(scale):
     g = Graph()

@@ -10,7 +10,9 @@
 typedef struct byte_pass {
     const call *call;
     walk walk;
-    /* A sum is x * factors[0] + y * factors[1], and a product x * y * factors[0]. */
+    /* A sum is x * factors[0] + y * factors[1], and a product x * y * factors[0]. A lone operand is
+     * x * factors[0] / factors[1], as written, since one scale is often a multiple of the other and
+     * every tie counts. */
     float factors[2];
     byte_range range;
 } byte_pass;
@@ -47,7 +49,7 @@ static void combine(void *context, int64_t begin, int64_t end, int thread) {
         }
         const byte_operand x = operands[0], y = operands[c->inputs - 1];
         if (c->inputs == 1)
-            QUANTIZE_SPAN(out, at.length, &rounder, read_operand(x, i, n) * first)
+            QUANTIZE_SPAN(out, at.length, &rounder, read_operand(x, i, n) * first / second)
         else if (params->binary == BINARY_Mul)
             QUANTIZE_SPAN(out, at.length, &rounder,
                           read_operand(x, i, n) * read_operand(y, i, n) * first)
@@ -78,8 +80,10 @@ static tarn_status *prepare_function(prepare_context *context, step *s) {
     byte_pass *p;
     NEW(context->memory, p, 1);
     double x = params->in[0].scale, y = params->in[1].scale, out = params->out.scale;
-    p->factors[0] = (float)(c->inputs == 2 && params->binary == BINARY_Mul ? x * y / out : x / out);
-    p->factors[1] = (float)((params->binary == BINARY_Sub ? -y : y) / out);
+    p->factors[0] = (float)(c->inputs == 1                 ? x
+                            : params->binary == BINARY_Mul ? x * y / out
+                                                           : x / out);
+    p->factors[1] = (float)(c->inputs == 1 ? out : (params->binary == BINARY_Sub ? -y : y) / out);
     clamp_bounds bounds = clamp_bounds_of(&params->activation);
     p->range = byte_range_within(byte_range_of(params->out.type, params->out.zero), bounds.low[0],
                                  bounds.high[0], params->out.scale);
