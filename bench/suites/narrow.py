@@ -6,7 +6,6 @@ from bench import problems
 from bench.case import Case
 from bench.problems import Problem
 from bench.race import Race
-from bench.scripts import Requests
 from bench.suites.networks import COLUMNS, PEERS
 from bench.table import Ratio, Table
 from models.narrow import ORIGINALS
@@ -19,8 +18,8 @@ ORIGINAL = "tarn on the original"
 def _problem(name: str, like: str) -> Problem:
     """The peers' 8-bit sums saturate on some CPUs, so values are left to scripts/check-models."""
     feeds = problems.network(like).case.feeds
-    case = Case(problems.network(name).case.path, feeds, script=Requests([feeds]))
-    return replace(problems.network(name), case=case, expected=[])
+    case = Case(problems.network(name).case.path, feeds)
+    return problems.called(replace(problems.network(name), case=case, expected=[]))
 
 
 def speed(race: Race, names: list[str]) -> list[Table]:

@@ -159,13 +159,13 @@ void SIMD(winograd_multiply)(const winograd *w, const float *input, int64_t tile
                .parts = (int)(w->points / w->term_taps)};
     c.part_bytes = (uintptr_t)(w->chunk * PANEL_FILTERS / c.parts) * sizeof(float);
     c.pace = (uintptr_t)ceil_div((int64_t)c.part_bytes, w->chunk * ceil_div(tiles, GROUP_TILES));
+    /* After the last chunk of all comes the first, for the next block of tiles. */
+    const float *next_panel =
+        panel + 1 < winograd_panels(w) ? filters + winograd_panel_size(w) : w->weights;
     for (int64_t first = 0; first < w->terms; first += c.terms) {
         c.terms = min_i64(w->chunk, w->terms - first);
         c.input = input + first * GROUP_TILES;
         c.is_first = !first;
-        /* After the last chunk of all comes the first, for the next block of tiles. */
-        const float *next_panel =
-            panel + 1 < winograd_panels(w) ? filters + winograd_panel_size(w) : w->weights;
         c.next_filters =
             (uintptr_t)(first + c.terms < w->terms ? filters + (first + c.terms) * PANEL_FILTERS
                                                    : next_panel);

@@ -4,8 +4,8 @@
  * convolution is then a matrix product of tiles by filters, summed over "terms": the channels of
  * every tap along the depth. A last transform turns the points into a tile of the output.
  *
- * Transformed filters are up to four times as large, and take longer to read from memory than to
- * make. So they are made during the product, a few terms at a time. */
+ * Transformed filters are up to four times as large. To spare that memory they are made during the
+ * product, a few terms at a time. */
 #ifndef TARN_BACKENDS_CPU_SIMD_WINOGRAD_WINOGRAD_H
 #define TARN_BACKENDS_CPU_SIMD_WINOGRAD_WINOGRAD_H
 
