@@ -13,6 +13,9 @@ suites:
   pooling       single pools, also beside PyTorch, oneDNN alone and one pass over the memory
   shapes        the same for plain float32 pools that are drawn at random
   scaling       pooling's cost by window size and input size, and across channels
+  operators     every operator alone, beside ONNX Runtime, the slowest first
+  values        the same uses with large, tiny, denormal, sorted and equal values
+  sizes         the same uses with ten times the input
 """
 
 import argparse
@@ -29,8 +32,9 @@ from pathlib import Path
 
 from bench import chart, runtimes, workloads
 from bench.draw import draw_pools
+from bench.operators import USES
 from bench.race import Race
-from bench.suites import classical, narrow, networks, pools, sequences
+from bench.suites import classical, narrow, networks, operators, pools, sequences
 from bench.table import Table
 from models import store
 from models.unseen import UNSEEN
@@ -47,6 +51,9 @@ SUITES: dict[str, tuple[Callable[[Race, list[str]], list[Table]], Iterable[str]]
     "classical": (classical.speed, classical.MODELS),
     "pooling": (pools.speed, workloads.POOLS),
     "scaling": (pools.scaling, pools.SCALING),
+    "operators": (operators.speed, USES),
+    "values": (operators.by_values, operators.WITH_FLOATS),
+    "sizes": (operators.by_size, operators.WITH_TENSORS),
 }
 
 

@@ -1,5 +1,6 @@
 """Measurements with the ratios between them, as Markdown or as data."""
 
+import math
 import statistics
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,6 +37,10 @@ class Table:
 
     def add(self, name: str, values: dict[str, float]) -> None:
         self.rows[name] = {column: value * UNITS[self.unit] for column, value in values.items()}
+
+    def sort(self, ratio: Ratio) -> None:
+        """The lowest first, and rows without the ratio last."""
+        self.rows = dict(sorted(self.rows.items(), key=lambda row: ratio.of(row[1]) or math.inf))
 
     def geometric_mean(self, ratio: Ratio) -> float | None:
         """Over the rows that have the ratio."""

@@ -47,7 +47,10 @@ def _memory(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) * 1024
 
 
-def _aligned_copy(array: Array) -> Array:
+def _aligned_copy(array: Any) -> Any:
+    """Strings, sequences and maps stay as they are."""
+    if not isinstance(array, np.ndarray) or array.dtype == object:
+        return array
     copy = runtimes.aligned_zeros(array.shape, array.dtype)
     copy[...] = array
     return copy

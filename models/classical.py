@@ -167,7 +167,7 @@ def _samples(name: str) -> Sequence[dict[str, Any]]:
 
 def as_array(output: Any) -> Array:
     """A list of maps becomes a matrix, with its columns in the keys' order."""
-    if isinstance(output, list):
+    if isinstance(output, list) and output and isinstance(output[0], dict):
         return np.array([[row[key] for key in sorted(row)] for row in output], np.float32)
     return np.asarray(output)
 
