@@ -7,6 +7,9 @@ include(cmake/Static.cmake)
 set(private_dir ${CMAKE_INSTALL_LIBDIR}/tarn)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tarn)
 set(system_libraries protobuf-c pcre2-8 ${OpenMP_C_LIB_NAMES} m ${CMAKE_DL_LIBS})
+if(TARN_SLEEF)
+    list(PREPEND system_libraries sleef)
+endif()
 
 # A oneDNN that is not the system's travels with us, in a folder where it shadows nobody else's.
 if(TARN_ONEDNN)

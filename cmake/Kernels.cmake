@@ -46,6 +46,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
                          --include=${shims}/vnni.h)
         list(APPEND avx2_flags -O1 -Wno-psabi --include=${shims}/vnni.h)
         set_property(SOURCE backends/cpu/support/hardware.c backends/cpu/onednn/bytes.c
+                            backends/cpu/simd/elementwise/library.c
                      APPEND PROPERTY COMPILE_DEFINITIONS TARN_EMULATE_AVX512)
     endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
@@ -58,6 +59,16 @@ if(TARN_SANITIZE AND "avx512" IN_LIST isas)
     include(CheckCSourceRuns)
     check_c_source_runs("int main(void) { return !__builtin_cpu_supports(\"avx512f\"); }"
                         HOST_HAS_AVX512)
+endif()
+
+# Nothing reads the floating-point flags, and loops with conditions vectorise only if that is known.
+set(simd_flags -fno-trapping-math)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    # One scalar loop for the last elements is enough.
+    list(APPEND simd_flags --param=vect-epilogues-nomask=0)
+    # Long chains of arithmetic need interleaving, which on x86 GCC does only if asked.
+    set_property(SOURCE backends/cpu/simd/elementwise/functions.c backends/cpu/simd/reduction/softmax.c
+                 APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
 endif()
 
 foreach(isa IN LISTS isas)
@@ -74,7 +85,7 @@ foreach(isa IN LISTS isas)
         add_library(tarn_${isa} OBJECT ${isa_sources})
         target_link_libraries(tarn_${isa} PRIVATE tarn_internal)
         target_compile_definitions(tarn_${isa} PRIVATE SIMD_ISA=${isa})
-        target_compile_options(tarn_${isa} PRIVATE ${${isa}_flags})
+        target_compile_options(tarn_${isa} PRIVATE ${simd_flags} ${${isa}_flags})
         if(TARN_SANITIZE AND isa STREQUAL "avx512" AND NOT HOST_HAS_AVX512)
             # Instrumenting takes minutes, and this copy cannot run here.
             target_compile_options(tarn_${isa} PRIVATE -fno-sanitize=all)

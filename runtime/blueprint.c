@@ -174,7 +174,9 @@ static tarn_status *build(tracer *tr, bool for_gpu, const plan_request *r) {
     if (fast)
         TRY(keep_tensors_in_bytes(tr->graph));
     bool prefers_onednn = kernels == TARN_KERNELS_ONEDNN || tr->env->rounds_to_bfloat16;
-    return fast && !prefers_onednn ? fuse_prologues(tr->graph) : NULL;
+    if (fast && !prefers_onednn)
+        TRY(fuse_prologues(tr->graph));
+    return fast ? fuse_formulas(tr->graph, &tr->scratch) : NULL;
 }
 
 tarn_status *blueprint_create(const environment *env, bool for_gpu, const plan_request *r,

@@ -23,6 +23,10 @@ TARN_MUST_USE tarn_status *keep_tensors_in_bytes(graph *g);
  * they feed. */
 TARN_MUST_USE tarn_status *fuse_prologues(graph *g);
 
+/* For a blueprint, after every pass that looks for element-wise nodes. Makes one node of each group
+ * of them whose inner results nothing else reads. */
+TARN_MUST_USE tarn_status *fuse_formulas(graph *g, region *scratch);
+
 /* Lists the sections, in order, and gives their nodes slices of the batch. This is the last pass:
  * only the sections connect the graph afterwards. */
 TARN_MUST_USE tarn_status *slice_batches(graph *g, const cpu_description *cpu, region *scratch,

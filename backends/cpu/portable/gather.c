@@ -21,7 +21,7 @@ static tarn_status *prepare_gather(prepare_context *context, step *s) {
     return NULL;
 }
 
-static void gather_elements(void *context, int64_t begin, int64_t end, int thread) {
+static void pick_elements(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const call *c = context;
     const tensor *data = &c->in[0], *indices = &c->in[1];
@@ -43,7 +43,7 @@ static void gather_elements(void *context, int64_t begin, int64_t end, int threa
 static tarn_status *run_gather_elements(step *s) {
     call *c = &s->call;
     TRY(check_indices(&c->in[1], &c->in[0].shape, call_axis(c), 1));
-    parallel_for(tensor_count(&c->out[0]), 2, gather_elements, c);
+    parallel_for(tensor_count(&c->out[0]), 2, pick_elements, c);
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 /* NonZero, Compress and Unique. */
 #include "backends/cpu/support/indices.h"
+#include "backends/cpu/support/sort.h"
 #include "backends/cpu/support/sort_keys.h"
 #include "backends/cpu/support/value_parts.h"
 #include "graph/ops/math/order.h"
@@ -19,22 +20,35 @@ static tensor position_list(int64_t *positions, int64_t count) {
     return (tensor){TARN_INT64, .shape = {1, {count}}, .data = positions};
 }
 
-/* The row-major positions of the elements that are not zero, false or empty. */
+/* Which of `count` elements are not zero, false or empty. */
+static const uint8_t *test_elements(const tensor *t, int64_t start, int64_t count, uint8_t *room) {
+    if (t->type == TARN_BOOL)
+        return (const uint8_t *)t->data + start;
+    double block[2 * NUMBER_BLOCK];
+    int64_t parts = part_count(t->type);
+    if (t->type != TARN_STRING)
+        load_reals((strip){part_type(t->type), t->data, start * parts, 1}, block, count * parts);
+    for (int64_t i = 0; i < count; i++)
+        room[i] = t->type == TARN_STRING
+                      ? ((const tarn_string *)t->data)[start + i].size > 0
+                      : (block[i * parts] != 0) | (block[(i + 1) * parts - 1] != 0);
+    return room;
+}
+
+/* Their row-major positions. */
 static tarn_status *find_nonzero(region *r, const tensor *t, tensor *found) {
-    int64_t total = tensor_count(t), parts = part_count(t->type), count = 0;
+    int64_t total = tensor_count(t), count = 0;
     void *memory;
     TRY(region_buffer(r, (size_t)total * sizeof(int64_t), &memory));
     int64_t *positions = memory;
     for (int64_t start = 0; start < total; start += NUMBER_BLOCK) {
-        double block[2 * NUMBER_BLOCK];
+        uint8_t room[NUMBER_BLOCK];
         int64_t n = min_i64(NUMBER_BLOCK, total - start);
-        if (t->type != TARN_STRING)
-            load_reals((strip){part_type(t->type), t->data, start * parts, 1}, block, n * parts);
+        const uint8_t *tests = test_elements(t, start, n, room);
+#pragma GCC unroll 4
         for (int64_t i = 0; i < n; i++) {
             positions[count] = start + i;
-            count += t->type == TARN_STRING
-                         ? ((const tarn_string *)t->data)[start + i].size > 0
-                         : block[i * parts] != 0 || block[(i + 1) * parts - 1] != 0;
+            count += tests[i] != 0;
         }
     }
     *found = position_list(positions, count);
@@ -48,10 +62,17 @@ static tarn_status *evaluate_nonzero(evaluation *e) {
     int64_t count = tensor_count(&found), index[MAX_RANK] = {0};
     TRY(value_new_tensor(TARN_INT64, &(shape){2, {in.shape.rank, count}}, &e->out[0]));
     int64_t *out = e->out[0]->tensor.data;
-    for (int64_t i = 0; i < count; i++) {
-        unravel_index(index_value(&found, i), in.shape.dims, in.shape.rank, index);
-        for (int a = 0; a < in.shape.rank; a++)
-            out[a * count + i] = index[a];
+    const int64_t *positions = found.data;
+    /* Those of one row differ only along the last axis. */
+    for (int64_t i = 0, last = in.shape.rank - 1; last >= 0 && i < count;) {
+        unravel_index(positions[i], in.shape.dims, in.shape.rank, index);
+        int64_t first = i, row = positions[i] - index[last], length = in.shape.dims[last];
+        for (; i < count && positions[i] - row < length; i++)
+            out[last * count + i] = positions[i] - row;
+        for (int a = 0; a < last; a++) {
+            for (int64_t k = first; k < i; k++)
+                out[a * count + k] = index[a];
+        }
     }
     return NULL;
 }
@@ -132,28 +153,53 @@ static tarn_status *read_slices(region *r, const tensor *data, int axis, slices 
     return NULL;
 }
 
+/* Equal slices keep their order. Those of a few numbers are sorted by each in turn, the last first.
+ */
+static tarn_status *sort_slices(region *r, slices *s, int64_t *order) {
+    enum { MOST_NUMBERS = 8 };
+    for (int64_t i = 0; i < s->count; i++)
+        order[i] = i;
+    if (!s->keys || s->outer * s->inner > MOST_NUMBERS) {
+        qsort_r(order, (size_t)s->count, sizeof *order, compare_positions, s);
+        return NULL;
+    }
+    void *memory;
+    TRY(region_buffer(r, 2 * (size_t)s->count * sizeof(keyed), &memory));
+    keyed *items = memory;
+    for (int64_t k = s->outer * s->inner - 1; k >= 0; k--) {
+        const uint64_t *keys = s->keys + k / s->inner * s->count * s->inner + k % s->inner;
+        for (int64_t i = 0; i < s->count; i++)
+            items[i] = (keyed){keys[order[i] * s->inner], order[i]};
+        const keyed *sorted = sort_keyed(items, items + s->count, s->count);
+        for (int64_t i = 0; i < s->count; i++)
+            order[i] = sorted[i].index;
+    }
+    return NULL;
+}
+
 static tarn_status *evaluate_unique(evaluation *e) {
     tensor data;
     int axis;
     slices s;
     TRY(read_data(e, &data, &axis));
     TRY(read_slices(e->memory, &data, axis, &s));
-    int64_t *order;
-    NEW(e->memory, order, 5 * (size_t)s.count);
-    int64_t *earliest = order + s.count, *firsts = earliest + s.count;
+    void *memory;
+    TRY(region_buffer(e->memory, 5 * (size_t)s.count * sizeof(int64_t), &memory));
+    int64_t *order = memory, *earliest = order + s.count, *firsts = earliest + s.count;
     int64_t *groups = firsts + s.count, *sizes = groups + s.count, found = 0;
-    for (int64_t i = 0; i < s.count; i++)
-        order[i] = i;
-    qsort_r(order, (size_t)s.count, sizeof *order, compare_positions, &s);
-    for (int64_t i = 0; i < s.count; i++) {
-        bool repeats = i && !compare_slices(&s, order[i - 1], order[i]);
-        earliest[order[i]] = repeats ? earliest[order[i - 1]] : order[i];
+    TRY(sort_slices(e->memory, &s, order));
+    bool are_numbers = s.keys && s.outer * s.inner == 1;
+    for (int64_t i = 0, first = 0; i < s.count; i++) {
+        bool repeats = i && (are_numbers ? s.keys[first] == s.keys[order[i]]
+                                         : !compare_slices(&s, first, order[i]));
+        first = earliest[order[i]] = repeats ? first : order[i];
     }
     /* In either order, a slice comes after the earliest of its equals. */
     for (int64_t i = 0; i < s.count; i++) {
         int64_t slice = ((const select_params *)e->node->params)->sorted ? order[i] : i;
         if (earliest[slice] == slice) {
             groups[slice] = found;
+            sizes[found] = 0;
             firsts[found++] = slice;
         }
         groups[slice] = groups[earliest[slice]];

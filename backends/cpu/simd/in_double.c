@@ -1,10 +1,25 @@
 #include "backends/cpu/simd/in_double.h"
 
+#include "backends/cpu/simd/doubles.h"
+
 double SIMD(sum_in_double)(fold f, const walk *w, const float *x, double centre) {
     double sum = 0;
     for (cursor c = cursor_start(w, 0, walk_count(w)); c.length; cursor_next(w, &c)) {
-        for (int64_t i = 0; i < c.length; i++) {
-            double d = x[c.offset[0] + i * walk_step(w, 0)] - centre;
+        const float *run = x + c.offset[0];
+        int64_t step = walk_step(w, 0), i = 0;
+        vdouble sums[4] = {0};
+        for (; step == 1 && i + 2 * LANES <= c.length; i += 2 * LANES) {
+            UNROLLED for (int k = 0; k < 4; k++) {
+                vdouble d = vload_as_doubles(run + i + k * LANES / 2) - centre;
+                sums[k] += f == FOLD_SQUARE ? d * d
+                           : f == FOLD_ABS  ? (vdouble)((vlong)d & INT64_MAX)
+                                            : d;
+            }
+        }
+        for (int lane = 0; i && lane < LANES / 2; lane++)
+            sum += sums[0][lane] + sums[1][lane] + sums[2][lane] + sums[3][lane];
+        for (; i < c.length; i++) {
+            double d = run[i * step] - centre;
             sum += f == FOLD_SQUARE ? d * d : f == FOLD_ABS ? fabs(d) : d;
         }
     }

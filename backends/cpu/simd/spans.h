@@ -56,14 +56,20 @@ static inline float vlargest(const float *x, int64_t count) {
     return ((vfloat)most)[0];
 }
 
+/* Beside that of a copy; 0 for a function that has no vector form. */
+int SIMD(unary_cost)(const unary *u);
 bool SIMD(has_unary_span)(const unary *u);
 void SIMD(unary_span)(const unary *u, const float *x, float *y, int64_t count);
 
 /* The largest and smallest keep NaN. */
 typedef enum fold { FOLD_SUM, FOLD_ABS, FOLD_SQUARE, FOLD_MAX, FOLD_MIN } fold;
 
-/* Folds x - centre. */
+/* Folds x - centre. The largest and the smallest take no centre. */
 double SIMD(fold_span)(fold f, const float *x, int64_t count, float centre);
+
+/* The same for each of `rows` spans that lie `pitch` apart. `centres` may be NULL. */
+void SIMD(fold_rows)(fold f, const float *x, int64_t rows, int64_t pitch, int64_t length,
+                     const float *centres, double *totals);
 
 /* Softmax, or its logarithm, of a span that is not empty. */
 void SIMD(softmax_span)(const float *x, float *y, int64_t count, bool logarithm);

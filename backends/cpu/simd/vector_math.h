@@ -16,6 +16,14 @@ INLINE vint vis_nan(vfloat x) {
     return x != x; /* NOLINT(misc-redundant-expression) */
 }
 
+INLINE vint veither_nan(vfloat a, vfloat b) {
+#if VECTOR_BYTES == 32
+    return (vint)_mm256_cmp_ps(a, b, _CMP_UNORD_Q);
+#else
+    return vis_nan(a) | vis_nan(b);
+#endif
+}
+
 INLINE vfloat vcopysign(vfloat magnitude, vfloat sign) {
     return (vfloat)(((vint)magnitude & INT32_MAX) | ((vint)sign & INT32_MIN));
 }
@@ -50,9 +58,10 @@ INLINE vfloat vpolynomial(vfloat x, const float *coefficients, int count) {
     return sum;
 }
 
-/* For n in [-126, 127]. */
-INLINE vfloat vpower_of_two(vint n) {
-    return (vfloat)(((vbits)n + 127) << 23);
+/* For a term that is added to about 1. A product that underflows is very slow on some CPUs. */
+INLINE vfloat vsquare_or_zero(vfloat x) {
+    x = (vfloat)((vint)x & ~(vabs(x) < 0x1p-16f));
+    return x * x;
 }
 
 /* x + sign * whole * ln 2, with ln 2 in two parts: the first is short, so its product is exact. */
@@ -61,84 +70,123 @@ INLINE vfloat vplus_ln2_times(vfloat x, vfloat whole, float sign) {
     return vfma(whole, vsplat(sign * low), vfma(whole, vsplat(sign * high), x));
 }
 
-/* Writes exp(x) as 2^n * (1 + result). */
-INLINE vfloat vexp_split(vfloat x, vint *n) {
-    static const float taylor[] = {1 / 5040.f, 1 / 720.f, 1 / 120.f, 1 / 24.f, 1 / 6.f, 1 / 2.f, 1};
-    /* Adding this rounds to a whole number, and leaves that number in the low bits. */
-    const float rounder = 0x1.8p23f;
-    vfloat shifted = vfma(x, vsplat((float)M_LOG2E), vsplat(rounder)), whole = shifted - rounder;
-    *n = ((vint)shifted & 0x7FFFFF) - 0x400000;
-    vfloat r = vplus_ln2_times(x, whole, -1);
-    return r * vpolynomial(r, taylor, 7);
+/* Writes exp(x) as exp(result) * 2^n, and gives 2^(n + lift) as `*power`. That is 0 for an exponent
+ * of -127 and infinity for 128, and x must not lead beyond those. */
+INLINE vfloat vexp_split(vfloat x, int lift, vfloat *power) {
+    /* Adding this rounds to a whole number, and leaves a float's exponent in the low bits. */
+    const float rounder = 0x1.8p23f + (float)(127 + lift);
+    vfloat shifted = vfma(x, vsplat((float)M_LOG2E), vsplat(rounder));
+    *power = (vfloat)((vbits)shifted << 23);
+    return vplus_ln2_times(x, shifted - rounder, -1);
+}
+
+/* scale * exp(r), for |r| up to ln(2) / 2 and a constant power of two. */
+INLINE vfloat vexp_fraction(vfloat r, float scale) {
+    /* A minimax fit, good to 1e-7. */
+    const float fit[] = {0.00829030621f * scale, 0.0418979761f * scale, 0.166676366f * scale,
+                         0.499991492f * scale,   0.999999707f * scale,  scale};
+    return vpolynomial(r, fit, 6);
+}
+
+/* For x within +-87. */
+INLINE vfloat vexp_moderate(vfloat x) {
+    vfloat power, r = vexp_split(x, 0, &power);
+    return vexp_fraction(r, 1) * power;
+}
+
+/* Here a power that is lifted by 32 is exactly 0, so the inputs of masks cause no underflow. */
+#define VANISHING (-110.2f)
+
+/* For x up to 65. */
+INLINE vfloat vexp_below(vfloat x) {
+    vfloat power, r = vexp_split(vmax(vsplat(VANISHING), x), 32, &power);
+    return vexp_fraction(r, 0x1p-32f) * power;
 }
 
 INLINE vfloat vexp(vfloat x) {
-    /* A product that underflows is very slow on some CPUs, and masks make such inputs common. */
-    vint vanishes = x < -104;
-    vint n;
-    vfloat fraction = vexp_split((vfloat)((vint)vmin(vsplat(89), x) & ~vanishes), &n) + 1;
-    vfloat y = fraction * vpower_of_two(n >> 1) * vpower_of_two(n - (n >> 1));
-    return (vfloat)((vint)y & ~vanishes);
+    if (__builtin_expect(!vany(x > 65), true))
+        return vexp_below(x);
+    vfloat power, r = vexp_split(vclamp(x, 0, 89), -32, &power);
+    return vselect(x > 65, vexp_fraction(r, 0x1p32f) * power, vexp_below(x));
 }
 
-/* exp(x) - 1, for x that is not positive. */
+/* exp(x) - 1, for x from -87 to 88. */
+INLINE vfloat vexpm1_moderate(vfloat x) {
+    /* A minimax fit of (exp(r) - 1 - r) / r^2. */
+    static const float fit[] = {0.00138825072f, 0.00836659577f, 0.0416672023f, 0.166665431f,
+                                0.499999981f};
+    vfloat power, r = vexp_split(x, 0, &power);
+    return vfma(vfma(r * r, vpolynomial(r, fit, 5), r), power, power - 1);
+}
+
+/* For x that is not positive. */
 INLINE vfloat vexpm1_negative(vfloat x) {
-    vint n;
-    vfloat fraction = vexp_split(vmax(vsplat(-20), x), &n), power = vpower_of_two(n);
-    return vfma(fraction, power, power - 1);
+    return vexpm1_moderate(vmax(vsplat(-20), x));
+}
+
+INLINE vfloat vexpm1(vfloat x) {
+    vfloat y = vcopysign(vexpm1_moderate(vclamp(x, -20, 88)), x);
+    return __builtin_expect(vany(x > 88), false) ? vselect(x > 88, vexp(x), y) : y;
 }
 
 /* log(1 + u) for u in [-0.5, 1], as 2 atanh(u / (2 + u)). */
 INLINE vfloat vlog1p_small(vfloat u) {
-    static const float taylor[] = {2 / 13.f, 2 / 11.f, 2 / 9.f, 2 / 7.f, 2 / 5.f, 2 / 3.f, 2};
-    vfloat s = u / (u + 2);
-    return s * vpolynomial(s * s, taylor, 7);
+    static const float taylor[] = {2 / 13.f, 2 / 11.f, 2 / 9.f, 2 / 7.f, 2 / 5.f, 2 / 3.f};
+    vfloat s = u / (u + 2), square = vsquare_or_zero(s);
+    /* 2s is u - su, which keeps a tiny u whole. */
+    return vfma(s, vfma(square, vpolynomial(square, taylor, 6), -u), u);
+}
+
+/* Writes the size of a finite x other than 0 as result * 2^exponent, with a result near 1. */
+INLINE vfloat vlog_split(vfloat x, vfloat *exponent) {
+    vint bits = (vint)vabs(x), subnormal = bits < 0x800000;
+    /* A subnormal's bits count its units. Converting them avoids arithmetic on it. */
+    bits = (vint)vselect(subnormal, vto_float(bits), (vfloat)bits);
+    /* Counting from the bits of 0.75 puts the fraction in [0.75, 1.5). */
+    vint from_base = bits - 0x3F400000;
+    *exponent = vto_float((from_base >> 23) - (subnormal & 149));
+    return (vfloat)((from_base & 0x7FFFFF) + 0x3F400000);
 }
 
 INLINE vfloat vlog(vfloat x) {
-    vint subnormal = x < 0x1p-126f;
-    vint bits = (vint)vabs(vselect(subnormal, x * 0x1p24f, x));
-    /* Counting from the bits of 0.75 puts the fraction in [0.75, 1.5). */
-    vint from_base = bits - 0x3F400000;
-    vfloat fraction = (vfloat)((from_base & 0x7FFFFF) + 0x3F400000);
-    vfloat exponent = __builtin_convertvector((from_base >> 23) - (subnormal & 24), vfloat);
+    vfloat exponent, fraction = vlog_split(x, &exponent);
     vfloat y = vfma(exponent, vsplat((float)M_LN2), vlog1p_small(fraction - 1));
     y = vselect(x == 0, vsplat(-INFINITY), vselect(x < INFINITY, y, x));
     return vselect(x < 0, vsplat(NAN), y);
 }
 
+/* The quotient makes up for what the sum loses. */
+INLINE vfloat vlog1p(vfloat x) {
+    vfloat sum = 1 + x, y = vlog(sum);
+    return vcopysign(vselect(vabs(y) < INFINITY, y + (x - (sum - 1)) / sum, y), x);
+}
+
+/* 2^-33 / sigmoid(x), which is finite while the sigmoid is above 0, and infinite soon after. */
+INLINE vfloat vsigmoid_divisor(vfloat x) {
+    vfloat power, r = vexp_split(vclamp(-x, -30, 111.6f), -33, &power);
+    return vfma(vexp_fraction(r, 1), power, vsplat(0x1p-33f));
+}
+
 INLINE vfloat vsigmoid(vfloat x) {
-    vfloat e = vexp(-vabs(x));
-    return vselect(x < 0, e, vsplat(1)) / (e + 1);
-}
-
-/* exp(x) as a fraction and a power of two, for x within +-87. It needs none of vexp's care. */
-INLINE vfloat vexp_parts(vfloat x, vfloat *power) {
-    /* A minimax fit of exp(r) for |r| up to ln(2) / 2, good to 1e-7. */
-    static const float fit[] = {0.00829030621f, 0.0418979761f, 0.166676366f,
-                                0.499991492f,   0.999999707f,  1};
-    /* As in vexp_split, but the low bits come out as a float's exponent. */
-    const float rounder = 0x1.8p23f + 127;
-    vfloat shifted = vfma(x, vsplat((float)M_LOG2E), vsplat(rounder));
-    *power = (vfloat)((vbits)shifted << 23);
-    return vpolynomial(vplus_ln2_times(x, shifted - rounder, -1), fit, 6);
-}
-
-INLINE vfloat vexp_moderate(vfloat x) {
-    vfloat power, fraction = vexp_parts(x, &power);
-    return fraction * power;
+    return 0x1p-33f / vsigmoid_divisor(x);
 }
 
 /* x * sigmoid(gate). */
 INLINE vfloat vgated(vfloat x, vfloat gate) {
-    if (__builtin_expect(vany(gate < -80), false))
-        return x * vsigmoid(gate);
-    vfloat power, fraction = vexp_parts(-vmin(vsplat(30), gate), &power);
-    return x / vfma(fraction, power, vsplat(1));
+    return x * vsigmoid(gate);
 }
 
+/* From e = exp(-2|x|) - 1. Where one step takes off ln 2 too roughly, e is nearly -1 anyway. */
 INLINE vfloat vtanh(vfloat x) {
-    vfloat e = vexpm1_negative(-2 * vabs(x));
+    /* That of vexpm1_moderate, for (exp(-2r) - 1) / r. */
+    static const float fit[] = {0.0888480461f, -0.267731065f, 0.666675237f,
+                                -1.33332345f,  1.99999992f,   -2};
+    const float rounder = 0x1.8p23f + 127;
+    vfloat size = vmin(vsplat(10), vabs(x));
+    vfloat shifted = vfma(size, vsplat((float)(-2 * M_LOG2E)), vsplat(rounder));
+    vfloat r = vfma(shifted - rounder, vsplat((float)(M_LN2 / 2)), size);
+    vfloat power = (vfloat)((vbits)shifted << 23);
+    vfloat e = vfma(r * vpolynomial(r, fit, 6), power, power - 1);
     return vcopysign(e / (e + 2), x);
 }
 
@@ -169,10 +217,7 @@ INLINE vfloat verfc_abs(vfloat x) {
                                 0.289938688f,   -0.0343411155f, 0.20574151f,
                                 0.242387757f,   0.282465756f,   0.282081723f};
     vfloat t = 2 / (vabs(x) + 2);
-    vfloat exponent = -x * x;
-    if (__builtin_expect(vany(exponent < -80), false))
-        return t * vpolynomial(t, fit, 9) * vexp(exponent);
-    return t * vpolynomial(t, fit, 9) * vexp_moderate(exponent);
+    return t * vpolynomial(t, fit, 9) * vexp_below(-x * x);
 }
 
 INLINE vfloat verf(vfloat x) {

@@ -65,6 +65,11 @@ static void copy_elements(block b, int64_t size) {
     }
 }
 
+void gather_elements(void *to, const void *from, size_t element_size, int64_t step, int64_t count) {
+    int64_t size = (int64_t)element_size;
+    copy_elements((block){to, from, {1}, {count, size, step * size}}, size);
+}
+
 typedef uint32_t quad __attribute__((vector_size(16), aligned(1), may_alias));
 
 static inline void transpose_4x4(char *to, int64_t to_step, const char *from, int64_t from_step) {

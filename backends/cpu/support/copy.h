@@ -21,6 +21,9 @@ void fill_tensor(const tensor *to, const void *value);
 /* The same for `count` neighbours, on this thread. */
 void fill_elements(void *to, const void *value, size_t element_size, int64_t count);
 
+/* Makes neighbours of `count` elements that lie `step` elements apart, on this thread. */
+void gather_elements(void *to, const void *from, size_t element_size, int64_t step, int64_t count);
+
 /* memcpy, without the call for the sizes that elements have. */
 static inline void copy_bytes(void *to, const void *from, size_t size) {
     switch (size) {

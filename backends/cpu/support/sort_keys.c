@@ -2,17 +2,9 @@
 
 #include "base/arithmetic.h"
 
-#include <math.h>
 #include <string.h>
 
 #define TOP_BIT ((uint64_t)1 << 63)
-
-static uint64_t real_key(double x) {
-    uint64_t bits;
-    x += 0.0; /* turns -0 into 0 */
-    memcpy(&bits, &x, sizeof bits);
-    return isnan(x) ? NAN_SORT_KEY : bits ^ (-(bits >> 63) | TOP_BIT);
-}
 
 void load_sort_keys(strip from, uint64_t *keys, int64_t count) {
     if (!dtype_is_float(from.type)) {
@@ -25,8 +17,9 @@ void load_sort_keys(strip from, uint64_t *keys, int64_t count) {
         double block[NUMBER_BLOCK];
         int64_t n = min_i64(NUMBER_BLOCK, count - done);
         load_reals(from, block, n);
-        for (int64_t i = 0; i < n; i++)
-            keys[done + i] = real_key(block[i]);
+        memcpy(keys + done, block, (size_t)n * sizeof *keys);
+        for (int64_t i = done; i < done + n; i++)
+            keys[i] = float64_sort_key(keys[i]);
         from.offset += n * from.stride;
     }
 }

@@ -107,7 +107,7 @@ static tarn_status *infer_clip(call *c) {
     return NULL;
 }
 
-static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+bool samples_that_broadcast(const node *n, int64_t batch, int64_t samples) {
     (void)batch, (void)samples;
     int rank = n->out[0]->tensor.shape.rank;
     for (int i = 0; i < n->inputs; i++) {
@@ -115,7 +115,12 @@ static bool take_samples(const node *n, int64_t batch, int64_t samples) {
         if (edge_varies(n->in[i]) ? s->rank != rank : !shape_repeats_on_first_axis(s, rank))
             return false;
     }
-    return !((const broadcast_params *)n->params)->trailing_ones;
+    return true;
+}
+
+static bool take_samples(const node *n, int64_t batch, int64_t samples) {
+    return !((const broadcast_params *)n->params)->trailing_ones &&
+           samples_that_broadcast(n, batch, samples);
 }
 
 #define USING(parse, name)                                                                         \

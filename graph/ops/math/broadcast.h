@@ -47,4 +47,7 @@ typedef struct broadcast_params {
     int trailing_ones; /* what that adds to input 1's shape */
 } broadcast_params;
 
+/* The rule of an element-wise operator whose inputs line up by NumPy's rule. */
+sample_rule samples_that_broadcast;
+
 #endif

@@ -1,10 +1,9 @@
 #include "graph/ops/nn/loss.h"
 
-#include "graph/parser.h"
+#include "graph/expand.h"
 
 static tarn_status *parse_loss(parser *p, void *params) {
     loss_params *loss = params;
-    loss->log_softmax = parser_op(p)->variant;
     loss->reduction = (loss_reduction)attr_choice(p, "reduction", "mean|sum|none");
     loss->ignores = attr_present(p, "ignore_index");
     loss->ignored_label = attr_int(p, "ignore_index", 0);
@@ -29,10 +28,20 @@ static tarn_status *infer_loss(call *c) {
     return NULL;
 }
 
-#define USING TYPES_FLOAT, infer_loss, PARAMS(parse_loss, loss_params), .engine = "loss"
+static tarn_status *expand_cross_entropy(parser *p, void *params) {
+    (void)params;
+    edge *logs = emit(p, "LogSoftmax", EDGES(node_input(p, 0)), ATTRS(ATTR_INT("axis", 1)));
+    emit_output(p, 0,
+                emit(p, "NegativeLogLikelihoodLoss",
+                     EDGES(logs, node_input(p, LOSS_LABELS), node_input(p, LOSS_WEIGHTS)),
+                     ATTRS(ATTR_FORWARD("reduction"), ATTR_FORWARD("ignore_index"))));
+    emit_output(p, 1, logs);
+    return NULL;
+}
 
 const op_def loss_ops[] = {
-    {"NegativeLogLikelihoodLoss", 12, 2, 3, USING},
-    {"SoftmaxCrossEntropyLoss", 12, 2, 3, USING, .variant = true, .max_outputs = 2},
+    {"NegativeLogLikelihoodLoss", 12, 2, 3, TYPES_FLOAT, infer_loss,
+     PARAMS(parse_loss, loss_params), .engine = "loss", .flags = OP_FOLLOWS_WIDENED},
+    {"SoftmaxCrossEntropyLoss", 12, 2, 3, .parse = expand_cross_entropy, .max_outputs = 2},
     {0},
 };

@@ -1,4 +1,4 @@
-/* Engine "loss": NegativeLogLikelihoodLoss, and SoftmaxCrossEntropyLoss. */
+/* Engine "loss": NegativeLogLikelihoodLoss. */
 #ifndef TARN_GRAPH_OPS_NN_LOSS_H
 #define TARN_GRAPH_OPS_NN_LOSS_H
 
@@ -9,7 +9,6 @@ enum { LOSS_LABELS = 1, LOSS_WEIGHTS };
 typedef enum loss_reduction { LOSS_MEAN, LOSS_SUM, LOSS_EACH } loss_reduction;
 
 typedef struct loss_params {
-    bool log_softmax; /* comes first, and may be output 1 */
     loss_reduction reduction;
     bool ignores;
     int64_t ignored_label;

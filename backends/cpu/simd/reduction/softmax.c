@@ -2,42 +2,71 @@
  * sum, as that would round away the others. */
 #include "graph/ops/nn/softmax.h"
 #include "backends/backend.h"
-#include "backends/cpu/simd/spans.h"
-#include "backends/cpu/simd/vector_math.h"
+#include "backends/cpu/simd/lanes.h"
+#include "backends/cpu/simd/reduction/folds.h"
 #include "base/parallel.h"
 
 /* A long sum is made in pieces, to keep its precision. */
-enum { PIECE = 256 * LANES, COLUMNS = 256 };
+enum { PIECE = 256 * LANES, COLUMNS = 256, LONGEST_TRANSPOSED = 24, ROWS_AT_ONCE = 8 };
 
-void SIMD(softmax_span)(const float *x, float *y, int64_t count, bool logarithm) {
-    float largest = (float)SIMD(fold_span)(FOLD_MAX, x, count, 0);
-    double total = 0, ones = 0;
+/* With `y`, it stores the terms. With `ones`, it counts there those that are 1 and leaves them out.
+ */
+INLINE double sum_terms(const float *x, int64_t count, float largest, float *y, double *ones) {
+    double total = 0;
     for (int64_t at = 0; at < count; at += PIECE) {
-        vfloat sum = {0}, ties = {0};
-        FOR_VECTORS(min_i64(PIECE, count - at), {
-            vfloat v = vload_lanes(x + at + i, n) - largest;
-            if (n != LANES)
-                v = vselect(vlane_numbers() < (int32_t)n, v, vsplat(-INFINITY));
-            vfloat e = vexp(v);
-            if (logarithm) {
-                ties += vselect(v == 0, e, vsplat(0));
-                e = vselect(v == 0, vsplat(0), e);
+        int64_t i = at, end = min_i64(at + PIECE, count);
+        vfloat sum = {0};
+        vint ties = {0};
+        /* Two vectors at a time, so that the steps of one fill the waits of the other. */
+        for (; i + 2 * LANES <= end; i += 2 * LANES) {
+            vfloat a = vload(x + i) - largest, b = vload(x + i + LANES) - largest;
+            vfloat first = vexp_below(a), second = vexp_below(b);
+            if (y) {
+                vstore(y + i, first);
+                vstore(y + i + LANES, second);
             }
-            sum += e;
-            vstore_lanes(y + at + i, logarithm ? v : e, n);
-        });
+            if (ones) {
+                ties -= (a == 0) + (b == 0);
+                first = (vfloat)((vint)first & ~(a == 0));
+                second = (vfloat)((vint)second & ~(b == 0));
+            }
+            sum += first + second;
+        }
+        for (; i < end; i += LANES) {
+            int64_t n = min_i64(LANES, end - i);
+            vfloat v = vselect(vlane_numbers() < (int32_t)n, vload_lanes(x + i, n) - largest,
+                               vsplat(-INFINITY));
+            vfloat term = vexp_below(v);
+            if (y)
+                vstore_lanes(y + i, term, n);
+            ties -= v == 0;
+            sum += ones ? (vfloat)((vint)term & ~(v == 0)) : term;
+        }
         total += vsum(sum);
-        ones += logarithm ? vsum(ties) : 0;
+        if (ones)
+            *ones += vsum(vto_float(ties));
     }
-    vfloat scale = vsplat(logarithm ? 1 : 1 / (float)total);
-    vfloat shift = vsplat(logarithm ? -log1pf((float)(ones - 1 + total)) : 0);
-    FOR_VECTORS(count, vstore_lanes(y + i, vfma(vload_lanes(y + i, n), scale, shift), n));
+    return total;
 }
 
-/* For x of 0 or more. The quotient makes up for what the sum loses. */
-INLINE vfloat vlog1p(vfloat x) {
-    vfloat sum = 1 + x;
-    return vlog(sum) + (x - (sum - 1)) / sum;
+double SIMD(sum_exponentials)(const float *x, int64_t count, float largest) {
+    return sum_terms(x, count, largest, NULL, NULL);
+}
+
+__attribute__((nonnull)) static void softmax_row(const float *x, float *y, int64_t count,
+                                                 float largest, bool logarithm) {
+    if (logarithm) {
+        double ones = 0, others = sum_terms(x, count, largest, NULL, &ones);
+        float shift = log1pf((float)(ones - 1 + others));
+        FOR_VECTORS(count, vstore_lanes(y + i, vload_lanes(x + i, n) - largest - shift, n));
+    } else {
+        float scale = 1 / (float)sum_terms(x, count, largest, y, NULL);
+        FOR_VECTORS(count, vstore_lanes(y + i, vload_lanes(y + i, n) * scale, n));
+    }
+}
+
+void SIMD(softmax_span)(const float *x, float *y, int64_t count, bool logarithm) {
+    softmax_row(x, y, count, (float)SIMD(fold_span)(FOLD_MAX, x, count, 0), logarithm);
 }
 
 /* Up to COLUMNS softmaxes that lie side by side. */
@@ -55,7 +84,7 @@ static void softmax_columns(const softmax_params *p, const float *x, float *y, i
     for (int64_t at = 0; at < end; at += inner) {
         FOR_VECTORS(count, {
             int64_t k = i / LANES;
-            vfloat v = vload_lanes(x + at + i, n) - largest[k], e = vexp(v);
+            vfloat v = vload_lanes(x + at + i, n) - largest[k], e = vexp_below(v);
             if (logarithm) {
                 e = vselect((v == 0) & ~met_largest[k], vsplat(0), e);
                 met_largest[k] |= v == 0;
@@ -77,6 +106,35 @@ static void softmax_columns(const softmax_params *p, const float *x, float *y, i
     }
 }
 
+/* Short rows become columns for the while. */
+static void softmax_short_rows(const softmax_params *p, const float *x, float *y, int64_t rows) {
+    enum { WIDTH = COLUMNS / 2 };
+    float columns[LONGEST_TRANSPOSED * WIDTH];
+    softmax_params across = {p->kind, 1, p->length, WIDTH};
+    int64_t length = p->length;
+    for (int64_t row = 0; row < rows; row += WIDTH, x += WIDTH * length, y += WIDTH * length) {
+        int64_t count = min_i64(WIDTH, rows - row);
+        for (int64_t i = 0; i < count; i += LANES)
+            SIMD(rows_to_lanes)
+            (x + i * length, min_i64(LANES, count - i), length, length, columns + i, WIDTH);
+        softmax_columns(&across, columns, columns, round_up(count, LANES));
+        for (int64_t i = 0; i < count; i += LANES)
+            SIMD(lanes_to_rows)
+            (columns + i, WIDTH, min_i64(LANES, count - i), length, length, y + i * length);
+    }
+}
+
+static void softmax_rows(const softmax_params *p, const float *x, float *y, int64_t rows) {
+    int64_t length = p->length, together = length <= COLUMNS ? ROWS_AT_ONCE : 1;
+    for (int64_t row = 0; row < rows; row += together) {
+        double largest[ROWS_AT_ONCE];
+        int64_t count = min_i64(together, rows - row);
+        SIMD(fold_rows)(FOLD_MAX, x, count, length, length, NULL, largest);
+        for (int64_t i = 0; i < count; i++, x += length, y += length)
+            softmax_row(x, y, length, (float)largest[i], p->kind == SOFTMAX_LOG);
+    }
+}
+
 typedef struct softmax_job {
     softmax_params params; /* with the axes as they lie in memory */
     const float *x;
@@ -87,9 +145,10 @@ static void softmax_range(void *context, int64_t begin, int64_t end, int thread)
     (void)thread;
     const softmax_job *job = context;
     const softmax_params *p = &job->params;
-    for (int64_t row = begin; row < end && p->inner == 1; row++) {
-        int64_t at = row * p->length;
-        SIMD(softmax_span)(job->x + at, job->y + at, p->length, p->kind == SOFTMAX_LOG);
+    if (p->inner == 1) {
+        bool are_short = p->length <= LONGEST_TRANSPOSED && end - begin >= LANES;
+        (are_short ? softmax_short_rows : softmax_rows)(p, job->x + begin * p->length,
+                                                        job->y + begin * p->length, end - begin);
     }
     while (begin < end && p->inner > 1) {
         int64_t column = begin % p->inner, at = (begin - column) * p->length + column;
@@ -123,6 +182,6 @@ static tarn_status *prepare_softmax(prepare_context *context, step *s) {
 }
 
 const kernel SIMD(softmax_kernels)[] = {
-    {"softmax", prepare_softmax, KERNEL_PICKS_LAYOUTS},
+    {"softmax", prepare_softmax, KERNEL_PICKS_LAYOUTS, PRIORITY_NARROWEST},
     {0},
 };

@@ -131,7 +131,7 @@ static tarn_status *run_arg_extreme(step *s) {
     return NULL;
 }
 
-const kernel portable_rank_kernels[] = {
+const kernel reference_rank_kernels[] = {
     {"TopK", prepare_top_k},
     {"arg_extreme", .run = run_arg_extreme},
     {0},

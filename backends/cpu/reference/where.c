@@ -46,7 +46,7 @@ static tarn_status *prepare_where(prepare_context *context, step *s) {
     return NULL;
 }
 
-const kernel portable_where_kernels[] = {
+const kernel reference_where_kernels[] = {
     {"Where", prepare_where},
     {0},
 };

@@ -91,7 +91,7 @@ static tarn_status *run_log_cumulative(step *s) {
     return run_along(s, call_axis(&s->call), accumulate_logarithms);
 }
 
-const kernel portable_cumulative_kernels[] = {
+const kernel reference_cumulative_kernels[] = {
     {"cumulative", .run = run_cumulative},
     {"LogCumSumExp", .run = run_log_cumulative},
     {0},

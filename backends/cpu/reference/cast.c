@@ -1,7 +1,6 @@
 #include "graph/ops/math/cast.h"
 
 #include "backends/backend.h"
-#include "backends/cpu/support/copy.h"
 #include "base/parallel.h"
 
 static void cast_range(void *context, int64_t begin, int64_t end, int thread) {
@@ -29,14 +28,4 @@ static tarn_status *prepare_cast(prepare_context *context, step *s) {
     return NULL;
 }
 
-/* Not a view, as the new type may need a stricter alignment. */
-static tarn_status *run_bit_cast(step *s) {
-    copy_tensor(&s->call.out[0], &s->call.in[0]);
-    return NULL;
-}
-
-const kernel portable_cast_kernels[] = {
-    {"cast", prepare_cast, KERNEL_PICKS_LAYOUTS, PRIORITY_SPECIAL},
-    {"BitCast", .run = run_bit_cast},
-    {0},
-};
+const kernel reference_cast_kernels[] = {{"cast", prepare_cast, KERNEL_PICKS_LAYOUTS}, {0}};
