@@ -70,7 +70,7 @@ set(tarn_objects $<TARGET_OBJECTS:tarn_core> ${simd_objects})
 add_library(tarn SHARED ${tarn_objects})
 target_include_directories(tarn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tarn PRIVATE tarn_internal)
-target_link_options(tarn PRIVATE -Wl,--exclude-libs,ALL)
+target_link_options(tarn PRIVATE -Wl,--exclude-libs,ALL -Wl,-Bsymbolic-functions)
 set_target_properties(tarn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 include(cmake/Cuda.cmake)

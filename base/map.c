@@ -8,18 +8,18 @@ struct map_entry {
 
 /* Seeded by the table's address, so a file cannot be made to collide in advance. */
 static uint64_t hash(const map *m, const unsigned char *key, size_t size) {
-    uint64_t h = (uintptr_t)m->entries;
-    for (size_t i = 0; i < size;) {
-        uint64_t word = key[i];
-        bool whole = size - i >= sizeof word;
-        if (whole)
+    uint64_t h = (uintptr_t)m->entries + size;
+    for (size_t i = 0; i < size; i += sizeof h) {
+        uint64_t word = 0;
+        if (size - i >= sizeof word)
             memcpy(&word, key + i, sizeof word);
-        i += whole ? sizeof word : 1;
+        for (size_t k = i; size - i < sizeof word && k < size; k++)
+            word = word << 8 | key[k];
         h ^= word;
         h = (h ^ h >> 32) * 0x9E3779B97F4A7C15u;
         h ^= h >> 29;
     }
-    return h;
+    return h * 0xBF58476D1CE4E5B9u >> 24;
 }
 
 static struct map_entry *slot(const map *m, const void *key, size_t size) {

@@ -79,7 +79,17 @@ static void store_stored_integers(strip to, const int64_t *from, int64_t count) 
     }
 }
 
+/* So that loops over neighbouring elements can be vectorised, at any alignment. */
+typedef float loose_float __attribute__((aligned(1), may_alias));
+
 void load_reals(strip from, double *to, int64_t count) {
+    if (from.type == TARN_FLOAT32 && from.stride == 1 && count) {
+        const loose_float *x = (const loose_float *)ELEMENT(from, float, 0);
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            to[i] = x[i];
+        return;
+    }
     switch (from.type) {
 #define CASE(name, T)                                                                              \
     case TARN_##name:                                                                              \
@@ -111,6 +121,13 @@ void load_reals(strip from, double *to, int64_t count) {
 }
 
 static void store_with_rules(strip to, const double *from, int64_t count, cast_rules rules) {
+    if (to.type == TARN_FLOAT32 && to.stride == 1 && count) {
+        loose_float *y = (loose_float *)ELEMENT(to, float, 0);
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            y[i] = (float)from[i];
+        return;
+    }
     switch (to.type) {
 #define CASE(name, T)                                                                              \
     case TARN_##name:                                                                              \
@@ -162,13 +179,21 @@ void store_integers(strip to, const int64_t *from, int64_t count) {
 
 double load_real(tarn_dtype type, const void *data, int64_t offset) {
     double x;
+    if (type == TARN_FLOAT32) {
+        float narrow;
+        memcpy(&narrow, (const char *)data + offset * (int64_t)sizeof narrow, sizeof narrow);
+        return narrow;
+    }
     load_reals((strip){type, (void *)data, offset, 1}, &x, 1);
     return x;
 }
 
 int64_t load_integer(tarn_dtype type, const void *data, int64_t offset) {
     int64_t x;
-    load_integers((strip){type, (void *)data, offset, 1}, &x, 1);
+    if (type == TARN_INT64)
+        memcpy(&x, (const char *)data + offset * (int64_t)sizeof x, sizeof x);
+    else
+        load_integers((strip){type, (void *)data, offset, 1}, &x, 1);
     return x;
 }
 
@@ -181,6 +206,13 @@ void store_integer(tarn_dtype type, void *data, int64_t offset, int64_t x) {
 }
 
 void convert_numbers(strip from, strip to, int64_t count, cast_rules rules) {
+    if (from.type == to.type && dtype_in(to.type, TYPES_NUMBER & ~TYPES_HALF) && from.stride == 1 &&
+        to.stride == 1 && count) {
+        int64_t size = (int64_t)tarn_dtype_size(to.type);
+        memmove((char *)to.data + to.offset * size, (char *)from.data + from.offset * size,
+                (size_t)(count * size));
+        return;
+    }
     bool integers = !dtype_is_float(from.type) && !dtype_is_float(to.type);
     for (int64_t done = 0; done < count; done += NUMBER_BLOCK) {
         int64_t n = min_i64(NUMBER_BLOCK, count - done);

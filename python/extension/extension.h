@@ -82,6 +82,7 @@ tarn_value *wrap_plain_array(PyObject *source);
 int read_dims(PyObject *shape, int64_t *dims);
 PyObject *dims_to_tuple(const int64_t *dims, size_t rank);
 
+PyObject *make_plain_tensor(PyObject *module, PyObject *source);
 PyObject *make_tensor(PyObject *module, PyObject *arguments);
 PyObject *make_cache(PyObject *module, PyObject *arguments);
 PyObject *shape_of(PyObject *module, PyObject *object);

@@ -65,6 +65,7 @@ static PyObject *set_hooks(PyObject *module, PyObject *arguments) {
 static PyMethodDef functions[] = {
     {"load", load, METH_VARARGS},
     {"set_hooks", set_hooks, METH_VARARGS},
+    {"plain_tensor", make_plain_tensor, METH_O},
     {"tensor", make_tensor, METH_VARARGS},
     {"cache", make_cache, METH_VARARGS},
     {"shape", shape_of, METH_O},

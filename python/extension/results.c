@@ -28,20 +28,21 @@ static PyObject *new_array(const int64_t *dims, size_t rank, tarn_dtype type, Py
 
 static PyObject *string_array(const tarn_value *value) {
     const tarn_string *strings = tarn.tensor_data(value);
-    int64_t count = (int64_t)tarn.tensor_count(value);
-    PyObject *flat = new_array(&count, 1, TARN_STRING, NULL);
-    for (Py_ssize_t i = 0; flat && i < count; i++) {
-        PyObject *text = text_from(strings[i].data, strings[i].size);
-        if (!text || PySequence_SetItem(flat, i, text) < 0)
-            Py_CLEAR(flat);
-        Py_XDECREF(text);
+    PyObject *array =
+        new_array(tarn.tensor_dims(value), tarn.tensor_rank(value), TARN_STRING, NULL);
+    Py_buffer view;
+    if (!array || PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE) < 0) {
+        Py_XDECREF(array);
+        return NULL;
     }
-    PyObject *shape = flat ? dims_to_tuple(tarn.tensor_dims(value), tarn.tensor_rank(value)) : NULL;
-    PyObject *method = shape ? PyUnicode_InternFromString("reshape") : NULL;
-    PyObject *array = method ? PyObject_CallMethodObjArgs(flat, method, shape, NULL) : NULL;
-    Py_XDECREF(method);
-    Py_XDECREF(shape);
-    Py_XDECREF(flat);
+    PyObject **items = view.buf;
+    for (size_t i = 0, count = tarn.tensor_count(value); array && i < count; i++) {
+        PyObject *none = items[i];
+        if (!(items[i] = text_from(strings[i].data, strings[i].size)))
+            Py_CLEAR(array);
+        Py_XDECREF(none);
+    }
+    PyBuffer_Release(&view);
     return array;
 }
 

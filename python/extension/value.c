@@ -92,6 +92,12 @@ tarn_value *wrap_plain_array(PyObject *source) {
     return value;
 }
 
+PyObject *make_plain_tensor(PyObject *module, PyObject *source) {
+    (void)module;
+    tarn_value *value = wrap_plain_array(source);
+    return value ? value_adopt(value, source) : Py_NewRef(Py_None);
+}
+
 PyObject *make_tensor(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *array;
@@ -154,27 +160,42 @@ PyObject *dims_to_tuple(const int64_t *dims, size_t rank) {
     return tuple;
 }
 
-/* The strings point into the tuple's bytes objects. */
+/* A str keeps its own UTF-8, unless it has surrogates. Then the list gets bytes in its place. */
+static bool read_text(PyObject *texts, Py_ssize_t index, tarn_string *text) {
+    PyObject *item = PyList_GetItem(texts, index);
+    Py_ssize_t size = 0;
+    if (item && PyUnicode_Check(item)) {
+        text->data = PyUnicode_AsUTF8AndSize(item, &size);
+        text->size = (size_t)size;
+        if (text->data)
+            return true;
+        PyErr_Clear();
+        if (!(item = bytes_from(item)) || PyList_SetItem(texts, index, item) < 0)
+            return false;
+    }
+    char *bytes;
+    if (!item || PyBytes_AsStringAndSize(item, &bytes, &size) < 0)
+        return false;
+    *text = (tarn_string){bytes, (size_t)size};
+    return true;
+}
+
+/* The strings point into the items of the list, which nothing else may change. */
 PyObject *make_strings(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *texts, *shape;
     int64_t dims[MOST_DIMS];
     tarn_value *value;
-    if (!PyArg_ParseTuple(arguments, "O!O", &PyTuple_Type, &texts, &shape))
+    if (!PyArg_ParseTuple(arguments, "O!O", &PyList_Type, &texts, &shape))
         return NULL;
     int rank = read_dims(shape, dims);
     if (rank < 0 || !succeeded(tarn.tensor_create(TARN_STRING, dims, (size_t)rank, NULL, &value)))
         return NULL;
     PyObject *self = value_adopt(value, texts);
     tarn_string *strings = self ? tarn.tensor_data(value) : NULL;
-    for (size_t i = 0; self && i < tarn.tensor_count(value); i++) {
-        PyObject *text = PyTuple_GetItem(texts, (Py_ssize_t)i);
-        char *bytes;
-        Py_ssize_t size;
-        if (!text || PyBytes_AsStringAndSize(text, &bytes, &size) < 0)
+    for (size_t i = 0, count = self ? tarn.tensor_count(value) : 0; self && i < count; i++) {
+        if (!read_text(texts, (Py_ssize_t)i, &strings[i]))
             Py_CLEAR(self);
-        else
-            strings[i] = (tarn_string){bytes, (size_t)size};
     }
     return self;
 }

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 TENSOR, SEQUENCE, OPTIONAL, MAP, MAP_ROWS = range(5)
 
 
-def _encode(item: Any) -> bytes:
-    if isinstance(item, str):
-        return item.encode(errors="surrogateescape")
-    if isinstance(item, bytes):
-        return item
-    raise Error(f"an array of objects must hold str or bytes, not {type(item).__name__}")
+def _to_strings(array: NDArray[Any]) -> Value:
+    try:
+        return core.strings(array.ravel().tolist(), array.shape)
+    except TypeError:
+        other = next(type(x) for x in array.flat if not isinstance(x, str | bytes))
+        raise Error(f"an array of objects must hold str or bytes, not {other.__name__}") from None
 
 
 def _as_array(source: Any, declared: int) -> NDArray[Any]:
@@ -63,7 +63,7 @@ def to_tensor(source: Any, declared: int = _dtypes.UNDEFINED) -> Value:
     array = _as_array(source, declared)
     number = _dtypes.from_numpy(array.dtype)
     if number == _dtypes.STRING:
-        return core.strings(tuple(map(_encode, array.ravel().tolist())), array.shape)
+        return _to_strings(array)
     if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
         array = array.astype(_dtypes.to_numpy(number), order="C")
     return core.tensor(array, number)
@@ -91,12 +91,13 @@ def to_target(array: NDArray[Any] | Cache) -> Value:
 def _to_map(rows: list[Any], kind: int, declared: int, key_type: int) -> Value:
     if not all(isinstance(row, Mapping) for row in rows):
         raise Error("expected a dict" if kind == MAP else "expected a list of dicts")
-    if any(row.keys() != rows[0].keys() for row in rows):
+    if any(row.keys() != rows[0].keys() for row in rows[1:]):
         raise Error("the dicts of a list must all have the same keys")
     keys = list(rows[0]) if rows else []
-    table = _as_array([[row[key] for key in keys] for row in rows], declared)
+    table = _as_array([list(map(row.__getitem__, keys)) for row in rows], declared)
     table = table.reshape((len(keys),) if kind == MAP else (len(rows), len(keys)))
-    if key_type != _dtypes.STRING and not all(isinstance(key, int | np.integer) for key in keys):
+    whole = (issubclass(cls, int | np.integer) for cls in set(map(type, keys)))
+    if key_type != _dtypes.STRING and not all(whole):
         raise Error("the keys must be integers")
     return core.mapping(to_tensor(keys, key_type), to_tensor(table))
 
@@ -115,7 +116,8 @@ def _to_kind(source: Any, kind: int, item_kind: int, declared: int, key_type: in
         raise Error(f"expected a list, not {type(source).__name__}")
     if kind == MAP_ROWS:
         return _to_map(list(source), kind, declared, key_type)
-    return core.sequence(tuple(to_tensor(item, declared) for item in source), declared)
+    items = [core.plain_tensor(item) or to_tensor(item, declared) for item in source]
+    return core.sequence(tuple(items), declared)
 
 
 class Holder:

@@ -3,9 +3,37 @@
 #include "backends/backend.h"
 #include "backends/cpu/support/copy.h"
 #include "backends/cpu/support/random.h"
+#include "base/parallel.h"
 
 static bool is_training(const tensor *mode) {
     return tensor_present(mode) && tensor_integer(mode, 0);
+}
+
+typedef struct dropping {
+    const call *call;
+    generator start;
+    double ratio;
+} dropping;
+
+static void drop_range(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const dropping *d = context;
+    const tensor *mask = &d->call->out[1];
+    generator g = generator_after(d->start, begin);
+    double x[NUMBER_BLOCK], kept[NUMBER_BLOCK], ratio = d->ratio;
+    for (int64_t at = begin; at < end; at += NUMBER_BLOCK) {
+        int64_t count = min_i64(NUMBER_BLOCK, end - at);
+        load_reals(tensor_strip(d->call->in, at, 1), x, count);
+        random_uniforms(&g, kept, count);
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++) {
+            kept[i] = kept[i] >= ratio ? 1 : 0;
+            x[i] = x[i] * kept[i] / (1 - ratio);
+        }
+        store_reals(tensor_strip(d->call->out, at, 1), x, count);
+        if (tensor_present(mask))
+            store_reals(tensor_strip(mask, at, 1), kept, count);
+    }
 }
 
 static tarn_status *run_dropout(step *s) {
@@ -23,13 +51,8 @@ static tarn_status *run_dropout(step *s) {
     if (!(ratio >= 0 && ratio < 1))
         return fail(TARN_INVALID_ARGUMENT, "ratio is %g; expected a value in [0, 1)", ratio);
     const dropout_params *p = s->call.params;
-    generator g = generator_take(p->stream, tensor_count(in));
-    for (int64_t i = 0, count = tensor_count(in); i < count; i++) {
-        bool kept = random_uniform(&g) >= ratio;
-        store_real(out->type, out->data, i, tensor_real(in, i) * kept / (1 - ratio));
-        if (tensor_present(mask))
-            store_integer(mask->type, mask->data, i, kept);
-    }
+    dropping d = {&s->call, generator_take(p->stream, tensor_count(in)), ratio};
+    parallel_for(tensor_count(in), 8, drop_range, &d);
     return NULL;
 }
 

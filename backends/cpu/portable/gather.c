@@ -24,19 +24,20 @@ static tarn_status *prepare_gather(prepare_context *context, step *s) {
 static void pick_elements(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const call *c = context;
-    const tensor *data = &c->in[0], *indices = &c->in[1];
+    const tensor *data = &c->in[0], indices = c->in[1];
     int axis = call_axis(c);
-    walk w = walk_element_indices(indices, data, axis);
-    int64_t length = data->shape.dims[axis], size = (int64_t)tarn_dtype_size(data->type);
+    walk w = walk_element_indices(&indices, data, axis);
+    int64_t length = data->shape.dims[axis], bytes = (int64_t)tarn_dtype_size(data->type);
     int64_t stride = shape_span(&data->shape, axis + 1, data->shape.rank), step = walk_step(&w, 1);
     char *to = c->out[0].data;
     const char *from = data->data;
     for (cursor run = cursor_start(&w, begin, end); run.length; cursor_next(&w, &run)) {
-        for (int64_t i = 0, at = run.offset[0]; i < run.length; i++, at++) {
-            int64_t source =
-                run.offset[1] + i * step + index_position(indices, at, length) * stride;
-            copy_bytes(to + at * size, from + source * size, (size_t)size);
-        }
+        int64_t at = run.offset[0], stop = at + run.length, line = run.offset[1];
+        WITH_SIZE(bytes,
+                  for (; at < stop; at++, line += step) copy_bytes(
+                      to + (size_t)at * size,
+                      from + (size_t)(line + index_position(&indices, at, length) * stride) * size,
+                      size));
     }
 }
 

@@ -22,17 +22,28 @@ static tarn_status *run_fill(step *s) {
 
 static tarn_status *run_range(step *s) {
     const tensor *out = &s->call.out[0], *start = &s->call.in[0], *delta = &s->call.in[2];
+    int64_t count = out->shape.dims[0];
     if (dtype_is_float(out->type)) {
-        double first = tensor_real(start, 0), gap = tensor_real(delta, 0);
+        double first = tensor_real(start, 0), gap = tensor_real(delta, 0), block[NUMBER_BLOCK];
+        for (int64_t at = 0; at < count; at += NUMBER_BLOCK) {
+            int length = (int)min_i64(NUMBER_BLOCK, count - at);
+#pragma omp simd
+            for (int i = 0; i < length; i++)
+                block[i] = first + ((double)at + i) * gap;
+            store_reals(tensor_strip(out, at, 1), block, length);
+        }
         store_real(out->type, out->data, 0, first);
-        for (int64_t i = 1; i < out->shape.dims[0]; i++)
-            store_real(out->type, out->data, i, first + (double)i * gap);
         return NULL;
     }
-    /* Unsigned, as the step past the last element may wrap. */
+    /* Unsigned, as the step past the last element may wrap. The low bytes come first. */
     uint64_t value = (uint64_t)tensor_integer(start, 0), gap = (uint64_t)tensor_integer(delta, 0);
-    for (int64_t i = 0; i < out->shape.dims[0]; i++, value += gap)
-        store_integer(out->type, out->data, i, (int64_t)value);
+    char *to = out->data;
+    size_t bytes = tarn_dtype_size(out->type);
+    for (int64_t i = 0; i < count && bytes == sizeof value; i++, value += gap)
+        ((uint64_t *)to)[i] = value;
+    if (bytes < sizeof value)
+        WITH_SIZE(bytes, for (int64_t i = 0; i < count; i++, value += gap, to += size)
+                             copy_bytes(to, &value, size));
     return NULL;
 }
 

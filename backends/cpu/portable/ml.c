@@ -1,40 +1,60 @@
 #include "graph/ops/ml/ml.h"
 
 #include "backends/backend.h"
+#include "backends/cpu/support/copy.h"
+#include "backends/cpu/support/indices.h"
+#include "base/parallel.h"
 
+/* A negative index counts from the end, as skl2onnx writes for radius neighbours. */
 static tarn_status *run_extractor(step *s) {
-    const tensor *x = &s->call.in[0], *y = &s->call.out[0];
-    const int64_t *indices = s->call.in[1].data;
-    int64_t features = x->shape.dims[x->shape.rank - 1], count = tensor_count(&s->call.in[1]);
-    for (int64_t i = 0; i < tensor_count(y); i++) {
-        int64_t index = indices[i % count];
+    const tensor *x = &s->call.in[0], *indices = &s->call.in[1];
+    int last = x->shape.rank - 1;
+    int64_t features = x->shape.dims[last];
+    for (int64_t i = 0, count = tensor_count(indices); i < count; i++) {
+        int64_t index = index_value(indices, i);
         if (index < -features || index >= features)
             return fail(TARN_INVALID_ARGUMENT,
                         "index %" PRId64 " is out of range for %" PRId64 " features", index,
                         features);
-        index += index < 0 ? features : 0; /* as skl2onnx writes for radius neighbours */
-        memcpy(tensor_at(y, i), tensor_at(x, i / count * features + index),
-               tarn_dtype_size(x->type));
     }
+    gather_along(x, last, indices, s->call.out[0].data);
     return NULL;
+}
+
+static void binarize(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const call *c = context;
+    double threshold = *(const float *)c->params, x[NUMBER_BLOCK];
+    for (int64_t at = begin; at < end; at += NUMBER_BLOCK) {
+        int64_t count = min_i64(NUMBER_BLOCK, end - at);
+        load_reals(tensor_strip(c->in, at, 1), x, count);
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            x[i] = x[i] > threshold ? 1 : 0;
+        store_reals(tensor_strip(c->out, at, 1), x, count);
+    }
 }
 
 static tarn_status *run_binarizer(step *s) {
-    const tensor *x = &s->call.in[0], *y = &s->call.out[0];
-    for (int64_t i = 0; i < tensor_count(x); i++)
-        store_integer(y->type, y->data, i, tensor_real(x, i) > *(float *)s->call.params);
+    parallel_for(tensor_count(s->call.in), 2, binarize, &s->call);
     return NULL;
 }
 
-static tarn_status *run_encoder(step *s) {
-    const label_params *p = s->call.params;
-    const tensor *y = &s->call.out[0];
-    for (int64_t i = 0; i < tensor_count(y); i++) {
-        int64_t storage;
-        tarn_string key = label_key(&s->call.in[0], i, &storage);
+static void encode(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const call *c = context;
+    const label_params *p = c->params;
+    size_t size = tarn_dtype_size(c->out[0].type);
+    for (int64_t i = begin, storage; i < end; i++) {
+        tarn_string key = label_key(c->in, i, &storage);
         const void *label = map_get(&p->labels, key.data, key.size);
-        memcpy(tensor_at(y, i), label ? label : p->fallback.data, tarn_dtype_size(y->type));
+        copy_bytes((char *)c->out[0].data + (size_t)i * size, label ? label : p->fallback.data,
+                   size);
     }
+}
+
+static tarn_status *run_encoder(step *s) {
+    parallel_for(tensor_count(s->call.out), 32, encode, &s->call);
     return NULL;
 }
 

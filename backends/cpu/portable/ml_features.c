@@ -12,8 +12,12 @@ static tarn_status *run_scaler(step *s) {
     float *y = s->call.out[0].data;
     int64_t count = tensor_count(x), period = p->scale.count;
     if (x->type == TARN_FLOAT64) {
-        for (int64_t i = 0; i < count; i++)
-            y[i] = (float)((tensor_real(x, i) - offset[i % period]) * scale[i % period]);
+        for (int64_t first = 0; first < count; first += period) {
+#pragma omp simd
+            for (int64_t i = 0; i < period; i++)
+                y[first + i] =
+                    (float)((((const double *)x->data)[first + i] - offset[i]) * scale[i]);
+        }
         return NULL;
     }
     if (x->type != TARN_FLOAT32) {
@@ -29,11 +33,34 @@ static tarn_status *run_scaler(step *s) {
     return NULL;
 }
 
+static void impute_floats(const imputer_params *p, const float *x, float *y, int64_t count) {
+    const float *replacements = p->replacements.data, missing = p->missing_real;
+    int by_nan = isnan(missing) != 0;
+    if (tensor_count(&p->replacements) == 1) {
+        float only = *replacements;
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            y[i] = (x[i] == missing) | (by_nan & (isnan(x[i]) != 0)) ? only : x[i];
+        return;
+    }
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+        float own = x[i], other = replacements[i];
+        y[i] = (own == missing) | (by_nan & (isnan(own) != 0)) ? other : own;
+    }
+}
+
 static tarn_status *run_imputer(step *s) {
     const imputer_params *p = s->call.params;
     const tensor *x = &s->call.in[0], *y = &s->call.out[0];
     int64_t count = tensor_count(x), period = tensor_count(&p->replacements);
     bool real = dtype_is_float(x->type);
+    if (x->type == TARN_FLOAT32 && tensor_aligned(&p->replacements)) {
+        for (int64_t first = 0, length = period == 1 ? count : period; first < count;
+             first += length)
+            impute_floats(p, (const float *)x->data + first, (float *)y->data + first, length);
+        return NULL;
+    }
     memcpy(y->data, x->data, tensor_bytes(x));
     for (int64_t first = 0; first < count; first += NUMBER_BLOCK) {
         double values[NUMBER_BLOCK];

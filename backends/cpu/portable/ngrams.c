@@ -1,59 +1,46 @@
-/* TfIdfVectorizer: the pool's n-grams are sorted once, and those of the input are looked up. */
+/* TfIdfVectorizer. The pool's n-grams form a tree, with a token on each edge. */
 #include "backends/backend.h"
-#include "backends/cpu/support/sort_keys.h"
+#include "base/parallel.h"
+#include "graph/ops/ml/ml.h"
 #include "graph/ops/text/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-typedef struct ngram {
-    const tensor *tokens;
-    int64_t start;
-    int64_t stride;
-    int64_t length;
-    int64_t column;
-} ngram;
-
-static int compare_tokens(const tensor *a, int64_t i, const tensor *b, int64_t j) {
-    if (a->type == TARN_STRING)
-        return compare_strings((const tarn_string *)a->data + i, (const tarn_string *)b->data + j);
-    int64_t x = tensor_integer(a, i), y = tensor_integer(b, j);
-    return (x > y) - (x < y);
-}
-
-static int compare_ngrams(const void *first, const void *second) {
-    const ngram *a = first, *b = second;
-    int order = (a->length > b->length) - (a->length < b->length);
-    for (int64_t i = 0; i < a->length && !order; i++)
-        order = compare_tokens(a->tokens, a->start + i * a->stride, b->tokens,
-                               b->start + i * b->stride);
-    return order;
-}
+/* The tokens on the way to it start some n-gram. */
+typedef struct prefix {
+    map longer;     /* by the next token */
+    int64_t column; /* or -1, if they are not one themselves */
+    int64_t token;  /* holds an integer key */
+} prefix;
 
 /* Counts the n-grams among input tokens [begin, end). */
 static void count_ngrams(const step *s, int64_t begin, int64_t end, float *counts) {
     const ngram_params *p = s->call.params;
-    size_t known = (size_t)tensor_count(&p->columns);
-    int64_t longest = min_i64(p->longest, tensor_count(&p->starts));
-    for (ngram n = {s->call.in, .length = p->shortest}; n.length <= longest; n.length++) {
-        int64_t most_skipped = n.length == 1 ? 0 : min_i64(p->most_skipped, end - begin);
-        for (n.stride = 1; n.stride <= most_skipped + 1; n.stride++) {
-            for (n.start = begin; n.start + (n.length - 1) * n.stride < end; n.start++) {
-                const ngram *found = bsearch(&n, s->state, known, sizeof n, compare_ngrams);
-                if (found)
+    int64_t most_skipped = p->longest == 1 ? 0 : min_i64(p->most_skipped, end - begin), storage;
+    for (int64_t stride = 1; stride <= most_skipped + 1; stride++) {
+        for (int64_t start = begin; start < end; start++) {
+            const prefix *found = s->state;
+            for (int64_t length = 1, at = start;
+                 length <= p->longest && at < end && found->longer.count; length++, at += stride) {
+                tarn_string key = label_key(s->call.in, at, &storage);
+                if (!(found = map_get(&found->longer, key.data, key.size)))
+                    break;
+                if (found->column >= 0 && length >= p->shortest && (length > 1 || stride == 1))
                     counts[found->column]++;
             }
         }
     }
 }
 
-static tarn_status *run_ngrams(step *s) {
+static void vectorize_rows(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const step *s = context;
     const ngram_params *p = s->call.params;
     const tensor *in = &s->call.in[0], *out = &s->call.out[0];
     int64_t length = in->shape.dims[in->shape.rank - 1];
-    memset(out->data, 0, tensor_bytes(out));
-    for (int64_t row = 0; row < tensor_count(out) / p->width; row++) {
-        float *counts = (float *)out->data + row * p->width;
+    for (int64_t row = begin; row < end; row++) {
+        float *counts =
+            memset((float *)out->data + row * p->width, 0, (size_t)p->width * sizeof(float));
         count_ngrams(s, row * length, (row + 1) * length, counts);
         /* ONNX's prose numbers the weights by n-gram. Its reference code, and the converters that
          * write this operator, number them by column. */
@@ -64,23 +51,44 @@ static tarn_status *run_ngrams(step *s) {
                 counts[i] *= (float)tensor_real(&p->weights, i);
         }
     }
+}
+
+static tarn_status *run_ngrams(step *s) {
+    int64_t width = ((const ngram_params *)s->call.params)->width,
+            rows = tensor_count(s->call.out) / width;
+    parallel_for(rows, width + 64 * tensor_count(s->call.in) / rows, vectorize_rows, s);
+    return NULL;
+}
+
+static tarn_status *add_ngram(region *r, prefix *known, const tensor *pool, int64_t at,
+                              int64_t length, int64_t column) {
+    for (int64_t i = at, storage; i < at + length; i++) {
+        tarn_string key = label_key(pool, i, &storage);
+        prefix *next = map_get(&known->longer, key.data, key.size);
+        if (!next) {
+            NEW(r, next, 1);
+            next->column = -1;
+            key = label_key(pool, i, &next->token);
+            TRY(map_put(r, &known->longer, key.data, key.size, next));
+        }
+        known = next;
+    }
+    REQUIRE(known->column < 0, "the pool holds an n-gram twice");
+    known->column = column;
     return NULL;
 }
 
 static tarn_status *prepare_ngrams(prepare_context *context, step *s) {
     const ngram_params *p = s->call.params;
-    ngram *table;
-    NEW(context->memory, table, (size_t)tensor_count(&p->columns));
-    int64_t count = 0;
-    for (int64_t length = 1; length <= tensor_count(&p->starts); length++) {
+    prefix *root;
+    NEW(context->memory, root, 1);
+    for (int64_t length = 1, count = 0; length <= tensor_count(&p->starts); length++) {
         int64_t end = ngrams_end(p, length);
         for (int64_t at = tensor_integer(&p->starts, length - 1); at < end; at += length, count++)
-            table[count] = (ngram){&p->pool, at, 1, length, tensor_integer(&p->columns, count)};
+            TRY(add_ngram(context->memory, root, &p->pool, at, length,
+                          tensor_integer(&p->columns, count)));
     }
-    qsort(table, (size_t)count, sizeof *table, compare_ngrams);
-    for (int64_t i = 1; i < count; i++)
-        REQUIRE(compare_ngrams(&table[i - 1], &table[i]), "the pool holds an n-gram twice");
-    s->state = table;
+    s->state = root;
     s->run = run_ngrams;
     return NULL;
 }

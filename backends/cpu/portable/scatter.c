@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-static double combine_reals(scatter_reduction reduction, double a, double b) {
+static inline double combine_reals(scatter_reduction reduction, double a, double b) {
     if (reduction == SCATTER_ADD)
         return a + b;
     if (reduction == SCATTER_MUL)
@@ -77,13 +77,25 @@ static void finish_means(const step *s) {
 }
 
 /* Applies `count` neighbouring updates, from offset `source`, to the output at offset `target`. */
-static inline void apply_updates(const step *s, size_t size, int64_t target, int64_t source,
-                                 int64_t count) {
+static inline __attribute__((always_inline)) void
+apply_updates(const step *s, size_t size, int64_t target, int64_t source, int64_t count) {
     const call *c = &s->call;
     scatter_reduction reduction = ((const scatter_params *)c->params)->reduction;
     if (reduction == SCATTER_REPLACE) {
         copy_bytes((char *)c->out[0].data + target * size,
                    (const char *)c->in[2].data + source * size, (size_t)count * size);
+        return;
+    }
+    if (reduction != SCATTER_MEAN && c->out[0].type == TARN_FLOAT32) {
+        float *y = (float *)c->out[0].data + target;
+        const float *x = (const float *)c->in[2].data + source;
+        if (reduction == SCATTER_ADD) {
+#pragma omp simd
+            for (int64_t i = 0; i < count; i++)
+                y[i] += x[i];
+        }
+        for (int64_t i = 0; i < count && reduction != SCATTER_ADD; i++)
+            y[i] = (float)combine_reals(reduction, y[i], x[i]);
         return;
     }
     if (reduction == SCATTER_MEAN) {

@@ -43,9 +43,11 @@ static tarn_status *run_mel(step *s) {
     REQUIRE(mel_corner(&s->call, bands + 1) <= rows && mel_corner(&s->call, bands) < rows,
             "upper_edge_hertz puts a band above half the sample rate");
     memset(y->data, 0, tensor_bytes(y));
+    int64_t peak = mel_corner(&s->call, 0), high = mel_corner(&s->call, 1);
     for (int64_t band = 0; band < bands; band++) {
-        int64_t low = mel_corner(&s->call, band), peak = mel_corner(&s->call, band + 1);
-        int64_t high = mel_corner(&s->call, band + 2);
+        int64_t low = peak;
+        peak = high;
+        high = mel_corner(&s->call, band + 2);
         for (int64_t k = low; k < high; k++) {
             int64_t foot = k < peak ? low : high;
             element_put(y, k * bands + band, fabs((double)(k - foot) / (double)(peak - foot)));

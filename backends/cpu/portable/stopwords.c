@@ -1,8 +1,9 @@
 /* StringNormalizer. Case follows the C library's Unicode tables, a character at a time. */
-#include "backends/cpu/support/sort_keys.h"
 #include "backends/cpu/support/value_parts.h"
+#include "base/map.h"
 #include "graph/ops/text/text.h"
 
+#include <limits.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -21,10 +22,15 @@ static tarn_status *change_case(region *r, case_change change, tarn_string *text
         return NULL;
     char *changed;
     /* A character may grow, but at most from two bytes to three. */
-    NEW(r, changed, 2 * text->size + MB_CUR_MAX);
+    NEW(r, changed, 2 * text->size + MB_LEN_MAX);
     size_t size = 0;
+    for (char first = change == CASE_LOWER ? 'A' : 'a';
+         size < text->size && (uint8_t)text->data[size] < 0x80; size++) {
+        char c = text->data[size];
+        changed[size] = (char)(c >= first && c < first + 26 ? c ^ ('a' - 'A') : c);
+    }
     mbstate_t reading = {0}, writing = {0};
-    for (size_t at = 0, used; at < text->size; at += used ? used : 1) {
+    for (size_t at = size, used; at < text->size; at += used ? used : 1) {
         wchar_t c;
         used = mbrtowc(&c, text->data + at, text->size - at, &reading);
         if (used > text->size - at)
@@ -36,26 +42,21 @@ static tarn_status *change_case(region *r, case_change change, tarn_string *text
     return NULL;
 }
 
-static int compare_words(const void *a, const void *b) {
-    return compare_strings(a, b);
-}
-
 /* Fills `kept`, which has room for all of `in`. */
 static tarn_status *normalize_words(region *r, const stopword_params *p, const tensor *in,
                                     tarn_string *kept, int64_t *count) {
     size_t stop_count = tensor_present(&p->stopwords) ? (size_t)tensor_count(&p->stopwords) : 0;
     case_change folding = p->case_sensitive || !stop_count ? CASE_KEPT : CASE_LOWER;
-    tarn_string *stops;
-    NEW(r, stops, stop_count);
+    map stops = {0};
     for (size_t i = 0; i < stop_count; i++) {
-        stops[i] = ((const tarn_string *)p->stopwords.data)[i];
-        TRY(status_prefix(change_case(r, folding, &stops[i]), "stopwords"));
+        tarn_string stop = ((const tarn_string *)p->stopwords.data)[i];
+        TRY(status_prefix(change_case(r, folding, &stop), "stopwords"));
+        TRY(map_put(r, &stops, stop.size ? stop.data : "", stop.size, &stops));
     }
-    qsort(stops, stop_count, sizeof *stops, compare_words);
     for (int64_t i = 0, total = tensor_count(in); i < total; i++) {
         tarn_string word = ((const tarn_string *)in->data)[i], folded = word;
         TRY(change_case(r, folding, &folded));
-        if (bsearch(&folded, stops, stop_count, sizeof *stops, compare_words))
+        if (map_get(&stops, folded.size ? folded.data : "", folded.size))
             continue;
         TRY(change_case(r, p->change, &word));
         kept[(*count)++] = word;

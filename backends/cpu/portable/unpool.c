@@ -1,4 +1,5 @@
 #include "backends/backend.h"
+#include "backends/cpu/support/copy.h"
 
 #include <string.h>
 
@@ -10,7 +11,7 @@ static tarn_status *run_unpool(step *s) {
     size_t size = tarn_dtype_size(x->type);
     char *to = y->data;
     const char *from = x->data;
-    memset(to, 0, tensor_bytes(y));
+    fill_tensor(y, &(uint64_t){0});
     for (int64_t i = 0; i < count; i++) {
         if (indices[i] == -1)
             continue;
@@ -18,7 +19,7 @@ static tarn_status *run_unpool(step *s) {
             return fail(TARN_INVALID_ARGUMENT,
                         "index %" PRId64 " is out of range for an output of shape %s", indices[i],
                         shape_format(&y->shape).text);
-        memcpy(to + (size_t)indices[i] * size, from + (size_t)i * size, size);
+        copy_bytes(to + (size_t)indices[i] * size, from + (size_t)i * size, size);
     }
     return NULL;
 }

@@ -9,6 +9,10 @@ static const float levels[][16] = {
      0.722956836f, 1},
 };
 
+const float *block_levels(block_coding coding) {
+    return levels[coding - CODING_FP4];
+}
+
 block_weights block_weights_of(const call *c) {
     return (block_weights){((const block_matmul_params *)c->params)->format, &c->in[BLOCK_CODES],
                            &c->in[BLOCK_SCALES], call_input(c, BLOCK_ZEROS),
@@ -44,7 +48,7 @@ float block_zero(const block_weights *w, int64_t row, int64_t block) {
 
 static void widen_levels(const block_weights *w, int64_t row, float *to, int64_t stride) {
     const block_format *f = &w->format;
-    const float *level = levels[f->coding - CODING_FP4];
+    const float *level = block_levels(f->coding);
     for (int64_t at = row * f->depth, end = at + f->depth; at < end;) {
         float scale = (float)tensor_real(w->scales, at / f->block_size);
         for (int64_t stop = min_i64(round_up(at + 1, f->block_size), end); at < stop;

@@ -24,6 +24,9 @@ block_weights block_weights_of(const call *c);
 /* Whether `groups` names only blocks that there are. The functions below rely on it. */
 TARN_MUST_USE tarn_status *check_block_groups(const block_weights *w);
 
+/* What the 16 codes of the other codings stand for. */
+const float *block_levels(block_coding coding);
+
 /* For CODING_LINEAR. */
 float block_zero(const block_weights *w, int64_t row, int64_t block);
 

@@ -1,6 +1,7 @@
 /* A copy is cut into two-dimensional blocks that fit the first-level cache. */
 #include "backends/cpu/support/copy.h"
 
+#include "backends/cpu/support/transpose.h"
 #include "base/parallel.h"
 
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 enum {
     BLOCK_ELEMENTS = 4096,
     TRANSPOSE_SIDE = 32,
+    FEW_ELEMENTS = 32,
     /* Shorter runs are cheaper to copy element by element than through a call. */
     LONG_RUN_BYTES = 32,
 };
@@ -70,47 +72,14 @@ void gather_elements(void *to, const void *from, size_t element_size, int64_t st
     copy_elements((block){to, from, {1}, {count, size, step * size}}, size);
 }
 
-typedef uint32_t quad __attribute__((vector_size(16), aligned(1), may_alias));
-
-static inline void transpose_4x4(char *to, int64_t to_step, const char *from, int64_t from_step) {
-    quad a = *(const quad *)from, b = *(const quad *)(from + from_step);
-    quad c = *(const quad *)(from + 2 * from_step), d = *(const quad *)(from + 3 * from_step);
-    quad ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5);
-    quad ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-    quad cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5);
-    quad cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
-    *(quad *)to = __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5);
-    *(quad *)(to + to_step) = __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7);
-    *(quad *)(to + 2 * to_step) = __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5);
-    *(quad *)(to + 3 * to_step) = __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7);
-}
-
-static void transpose_words(block b) {
-    int64_t rows = b.rows.length & ~3, columns = b.columns.length & ~3;
-    for (int64_t r = 0; r < rows; r += 4) {
-        for (int64_t c = 0; c < columns; c += 4)
-            transpose_4x4(b.to + r * b.rows.to_step + c * 4, b.rows.to_step,
-                          b.from + c * b.columns.from_step + r * 4, b.columns.from_step);
-    }
-    if (columns < b.columns.length)
-        copy_elements(block_part(b, 0, rows, columns, b.columns.length - columns), 4);
-    if (rows < b.rows.length)
-        copy_elements(block_part(b, rows, b.rows.length - rows, 0, b.columns.length), 4);
-}
-
-/* Two runs into one, element by element. */
-static void interleave_words(block b) {
-    int64_t row = 0;
-    for (; row + 4 <= b.rows.length; row += 4) {
-        quad first = *(const quad *)(b.from + row * 4);
-        quad second = *(const quad *)(b.from + b.columns.from_step + row * 4);
-        *(quad *)(b.to + row * 8) = __builtin_shufflevector(first, second, 0, 4, 1, 5);
-        *(quad *)(b.to + row * 8 + 16) = __builtin_shufflevector(first, second, 2, 6, 3, 7);
-    }
-    for (; row < b.rows.length; row++) {
-        memcpy(b.to + row * 8, b.from + row * 4, 4);
-        memcpy(b.to + row * 8 + 4, b.from + b.columns.from_step + row * 4, 4);
-    }
+static void transpose_block(block b, int64_t size) {
+    transposition t = {
+        b.to, b.from, b.rows.length, b.columns.length, b.rows.to_step, b.columns.from_step, size};
+    transpose_most(&t);
+    if (t.columns < b.columns.length && t.rows)
+        copy_elements(block_part(b, 0, t.rows, t.columns, b.columns.length - t.columns), size);
+    if (t.rows < b.rows.length)
+        copy_elements(block_part(b, t.rows, b.rows.length - t.rows, 0, b.columns.length), size);
 }
 
 static void copy_block(block b, int64_t size) {
@@ -124,11 +93,8 @@ static void copy_block(block b, int64_t size) {
         for (int64_t r = 0; r < b.rows.length; r++)
             fill_elements(b.to + r * b.rows.to_step, b.from + r * b.rows.from_step, (size_t)size,
                           b.columns.length);
-    } else if (dense_target && size == 4 && b.rows.from_step == 4) {
-        if (b.columns.length == 2 && b.rows.to_step == 8)
-            interleave_words(b);
-        else
-            transpose_words(b);
+    } else if (dense_target && size <= 4 && b.rows.from_step == size) {
+        transpose_block(b, size);
     } else {
         copy_elements(b, size);
     }
@@ -188,6 +154,34 @@ static int transposed_axis(const walk *w) {
     return found;
 }
 
+/* A short run that is contiguous on both sides becomes one element, if it has an element's size. */
+static void merge_run(block_job *job) {
+    walk *w = &job->blocks;
+    int last = w->rank - 1;
+    int64_t run = w->dims[last];
+    if (!last || walk_step(w, TARGET) != 1 || walk_step(w, SOURCE) != 1 ||
+        run * job->size > LARGEST_ELEMENT || run & (run - 1))
+        return;
+    for (int a = 0; a < last; a++) {
+        if (w->strides[TARGET][a] % run || w->strides[SOURCE][a] % run)
+            return;
+    }
+    for (int a = 0; a < last; a++) {
+        w->strides[TARGET][a] /= run;
+        w->strides[SOURCE][a] /= run;
+    }
+    w->rank--;
+    job->size *= run;
+}
+
+/* The last axis but one, unless that leaves a block only a few elements. */
+static int row_axis(const walk *w) {
+    int last = w->rank - 1, axis = last - 1;
+    for (int a = axis - 1; a >= 0 && w->dims[axis] * w->dims[last] < FEW_ELEMENTS; a--)
+        axis = w->dims[a] > w->dims[axis] ? a : axis;
+    return axis;
+}
+
 void copy_strided(const walk *w, size_t element_size, void *to, const void *from) {
     if (!walk_count(w))
         return;
@@ -196,15 +190,20 @@ void copy_strided(const walk *w, size_t element_size, void *to, const void *from
     memset(blocks->strides[FIRST_ROW], 0, sizeof blocks->strides[0]);
     memset(blocks->strides[FIRST_COLUMN], 0, sizeof blocks->strides[0]);
     walk_simplify(blocks);
+    merge_run(&job);
 
     int last = blocks->rank - 1, across = transposed_axis(blocks);
-    int64_t area = across < 0 ? BLOCK_ELEMENTS : TRANSPOSE_SIDE * TRANSPOSE_SIDE;
-    int64_t least_rows = across < 0 ? 1 : min_i64(blocks->dims[across], TRANSPOSE_SIDE);
-    job.block_columns = min_i64(blocks->dims[last], round_up(area / least_rows, 4));
+    if (across >= 0 && blocks->dims[across] * blocks->dims[last] < FEW_ELEMENTS)
+        across = -1;
+    int64_t side = job.size < 4 ? 2 * TRANSPOSE_SIDE : TRANSPOSE_SIDE;
+    int64_t area = across < 0 ? BLOCK_ELEMENTS : side * side;
+    int64_t least_rows = across < 0 ? 1 : min_i64(blocks->dims[across], side);
+    int axis = across < 0 && last ? row_axis(blocks) : across;
+    job.block_columns = min_i64(blocks->dims[last], round_up(area / least_rows, TRANSPOSE_SIDE));
     job.plane.columns = cut_axis(&job, last, job.block_columns, FIRST_COLUMN);
     if (last > 0) {
-        int axis = across < 0 ? last - 1 : across;
-        job.block_rows = min_i64(blocks->dims[axis], round_up(area / job.block_columns, 4));
+        job.block_rows = min_i64(blocks->dims[axis], round_up(area / job.block_columns,
+                                                              across < 0 ? 4 : TRANSPOSE_SIDE));
         job.plane.rows = cut_axis(&job, axis, job.block_rows, FIRST_ROW);
     }
     parallel_for(walk_count(blocks), job.block_rows * job.block_columns, copy_blocks, &job);
@@ -221,12 +220,20 @@ void fill_tensor(const tensor *to, const void *value) {
 }
 
 void fill_elements(void *to, const void *value, size_t element_size, int64_t count) {
-    char pattern[LARGEST_ELEMENT], *at = to;
-    for (size_t i = 0; i < sizeof pattern; i += element_size)
-        copy_bytes(pattern + i, value, element_size);
+    char *at = to;
     size_t left = (size_t)count * element_size;
-    for (; left >= sizeof pattern; left -= sizeof pattern, at += sizeof pattern)
-        memcpy(at, pattern, sizeof pattern);
+    if (left >= 4 * LARGEST_ELEMENT) {
+        uint64_t word = 0;
+        copy_bytes(&word, value, element_size < 8 ? element_size : 8);
+        for (size_t filled = element_size; filled < 8; filled *= 2)
+            word |= word << 8 * filled;
+        uint64_t __attribute__((vector_size(LARGEST_ELEMENT))) pattern = {word, word};
+        if (element_size == sizeof pattern)
+            memcpy(&pattern, value, sizeof pattern);
+#pragma GCC unroll 4
+        for (; left >= sizeof pattern; left -= sizeof pattern, at += sizeof pattern)
+            memcpy(at, &pattern, sizeof pattern);
+    }
     for (; left; left -= element_size, at += element_size)
-        copy_bytes(at, pattern, element_size);
+        copy_bytes(at, value, element_size);
 }

@@ -44,4 +44,19 @@ static inline void copy_bytes(void *to, const void *from, size_t size) {
     }
 }
 
+/* Runs the statement with `size` as a constant, for the usual sizes of an element. */
+#define WITH_SIZE(bytes, ...)                                                                      \
+    do {                                                                                           \
+        if ((bytes) == 1) {                                                                        \
+            const size_t size = 1;                                                                 \
+            __VA_ARGS__;                                                                           \
+        } else if ((bytes) == 4) {                                                                 \
+            const size_t size = 4;                                                                 \
+            __VA_ARGS__;                                                                           \
+        } else {                                                                                   \
+            const size_t size = (size_t)(bytes);                                                   \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+    } while (0)
+
 #endif

@@ -14,6 +14,14 @@ static bool holds_floats(const gemm_matrix *m) {
     return m->type == TARN_FLOAT32 && (uintptr_t)m->data % sizeof(float) == 0;
 }
 
+/* Other than float32. */
+static bool has_one_wide_type(const gemm *g) {
+    tarn_dtype type = g->c.type;
+    uintptr_t addresses = (uintptr_t)g->a.data | (uintptr_t)g->b.data | (uintptr_t)g->c.data;
+    return g->a.type == type && g->b.type == type && type != TARN_FLOAT32 &&
+           dtype_bits(type) >= 32 && addresses % tarn_dtype_size(type) == 0;
+}
+
 #ifdef TARN_ONEDNN
 #include <oneapi/dnnl/dnnl.h>
 
@@ -93,6 +101,10 @@ void gemm_run(const gemm *g) {
         return;
 #endif
     if (floats && g->kernels.native && (g->c.column_stride == 1 || g->columns == 1)) {
+        g->kernels.native(g);
+        return;
+    }
+    if (g->depth && g->kernels.native && has_one_wide_type(g)) {
         g->kernels.native(g);
         return;
     }

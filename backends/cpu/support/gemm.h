@@ -1,5 +1,6 @@
 /* One matrix product, for kernels that are built from them. float32 goes to oneDNN or to our own
- * tiles when the strides suit them. Anything else is summed as double, or as wrapping int64. */
+ * tiles when the strides suit them, and other types of 32 or 64 bits to our tiles. Anything else is
+ * summed as double, or as wrapping int64. */
 #ifndef TARN_BACKENDS_CPU_SUPPORT_GEMM_H
 #define TARN_BACKENDS_CPU_SUPPORT_GEMM_H
 

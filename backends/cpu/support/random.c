@@ -1,6 +1,5 @@
 #include "backends/cpu/support/random.h"
 
-#include <math.h>
 #include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
@@ -30,12 +29,13 @@ generator generator_take(random_stream *stream, int64_t draws) {
     return (generator){scramble(stream->seed) + drawn * STATE_STEP};
 }
 
-double random_uniform(generator *g) {
-    g->state += STATE_STEP;
-    return (double)(scramble(g->state) >> 11) * 0x1p-53;
+generator generator_after(generator g, int64_t draws) {
+    return (generator){g.state + (uint64_t)draws * STATE_STEP};
 }
 
-double random_normal(generator *g) {
-    double radius = sqrt(-2 * log(1 - random_uniform(g)));
-    return radius * cos(2 * M_PI * random_uniform(g));
+void random_uniforms(generator *g, double *to, int64_t count) {
+    uint64_t state = g->state;
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (double)(int64_t)(scramble(state += STATE_STEP) >> 11) * 0x1p-53;
+    g->state = state;
 }

@@ -12,12 +12,10 @@ typedef struct generator {
  * stream, its numbers are new each time, in a forked child too. */
 generator generator_take(random_stream *stream, int64_t draws);
 
-/* In [0, 1). It is one draw. */
-double random_uniform(generator *g);
+/* The generator as it will be after that many draws. */
+generator generator_after(generator g, int64_t draws);
 
-enum { DRAWS_PER_NORMAL = 2 };
-
-/* With mean 0 and variance 1. */
-double random_normal(generator *g);
+/* In [0, 1). Each is one draw. */
+void random_uniforms(generator *g, double *to, int64_t count);
 
 #endif

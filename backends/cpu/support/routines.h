@@ -15,7 +15,8 @@ struct weight_matrices;
 typedef struct simd_routines {
     int vector_bytes;
     int vector_registers;
-    /* Threaded. Needs aligned float32, a depth, and contiguous rows of c. */
+    /* Threaded. Needs aligned elements of one type, a depth, and for float32 contiguous rows of c.
+     */
     void (*gemm)(const struct gemm *g);
     /* Threaded. Takes any activation that is fused. `y` may be `x`. */
     void (*unary)(const unary *u, const float *x, float *y, int64_t count);

@@ -25,7 +25,7 @@ static tarn_status *parse_binarizer(parser *p, void *threshold) {
 
 tarn_string label_key(const tensor *t, int64_t offset, int64_t *storage) {
     if (t->type == TARN_STRING) {
-        tarn_string text = *(tarn_string *)tensor_at(t, offset);
+        tarn_string text = ((const tarn_string *)t->data)[offset];
         return text.size ? text : (tarn_string){"", 0};
     }
     if (dtype_is_float(t->type)) {

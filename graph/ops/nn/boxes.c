@@ -51,7 +51,7 @@ static tarn_status *parse_suppression(parser *p, void *params) {
 
 const op_def box_ops[] = {
     {"RoiAlign", 10, 3, 3, TYPES_FLOAT, infer_roi, PARAMS(parse_roi_align, roi_params),
-     .variant = 4},
+     .variant = 4, .flags = OP_WIDENS},
     {"MaxRoiPool", 1, 2, 2, TYPES_FLOAT, infer_roi, PARAMS(parse_roi_pool, roi_params),
      .variant = 5},
     {"NonMaxSuppression", 10, 2, 5, TYPE(FLOAT32), PARAMS(parse_suppression, suppression_params),

@@ -164,8 +164,10 @@ const op_def conv_variant_ops[] = {
      .take_samples = samples_of_one_operand, .flags = OP_WIDENS},
     {"Col2Im", 18, 3, 3, TYPES_NUMBER | TYPE(BOOL), infer_col2im, PARAMS(parse_col2im, fold_params),
      .value_inputs = INPUT(1) | INPUT(2)},
-    {"DeformConv", 19, 3, 5, TYPES_FLOAT, infer_deform, PARAMS(parse_deform, deform_params)},
+    {"DeformConv", 19, 3, 5, TYPES_FLOAT, infer_deform, PARAMS(parse_deform, deform_params),
+     .flags = OP_WIDENS},
     {"CausalConvWithState", 27, 2, 4, TYPES_FLOAT, infer_causal,
-     PARAMS(parse_causal, causal_conv_params), .max_outputs = 2, .bias_input = 2},
+     PARAMS(parse_causal, causal_conv_params), .max_outputs = 2, .bias_input = 2,
+     .flags = OP_WIDENS},
     {0},
 };

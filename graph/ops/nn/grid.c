@@ -45,7 +45,7 @@ static tarn_status *infer_affine_grid(call *c) {
 
 const op_def grid_ops[] = {
     {"GridSample", 16, 2, 2, TYPES_NUMBER | TYPE(BOOL), infer_grid_sample,
-     PARAMS(parse_grid_sample, grid_params)},
+     PARAMS(parse_grid_sample, grid_params), .flags = OP_WIDENS},
     {"AffineGrid", 20, 2, 2, TYPES_FLOAT, infer_affine_grid, PARAMS(parse_affine_grid, grid_params),
      .value_inputs = INPUT(1)},
     {0},

@@ -82,7 +82,8 @@ static tarn_status *infer_linear_attention(call *c) {
 }
 
 #define USING                                                                                      \
-    TYPES_FLOAT, infer_linear_attention, PARAMS(parse_linear_attention, linear_attention_params)
+    TYPES_FLOAT, infer_linear_attention, PARAMS(parse_linear_attention, linear_attention_params),  \
+        .flags = OP_WIDENS
 
 const op_def linear_attention_ops[] = {
     {"LinearAttention", 27, 3, 6, USING, .max_outputs = 2, .until = 28},

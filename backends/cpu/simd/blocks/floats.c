@@ -1,5 +1,6 @@
 /* Multiplies blocks of codes by float32 rows. */
 #include "backends/cpu/simd/blocks/blocks.h"
+#include "backends/cpu/simd/blocks/stored.h"
 #include "base/parallel.h"
 
 enum { FEW_ROWS = 2 };
@@ -85,24 +86,50 @@ static void widen_interleaved(const block_product *m, int64_t panel, float *to) 
         widen_words(m, panel_of(m, panel), 2, to);
 }
 
-static void widen_stored(const block_product *m, int64_t column, int64_t width, float *to) {
+/* `room` is as large as the panel. */
+static void widen_stored(const block_product *m, int64_t column, int64_t width, float *room,
+                         float *to) {
     block_weights w = block_weights_of(&m->step->call);
-    if (width < PANEL_WIDTH)
-        memset(to, 0, (size_t)w.format.depth * PANEL_WIDTH * sizeof(float));
     for (int64_t c = 0; c < width; c++)
-        widen_block_row(&w, column + c, to + c, PANEL_WIDTH);
+        SIMD(stored_row)(&w, column + c, room + c * w.format.depth);
+    SIMD(pack_panel)(room, w.format.depth, 1, width, w.format.depth, to);
 }
 
 static int64_t panel_depth(const block_product *m) {
     return round_up(m->sizes.format.depth, WORD_BITS / 2);
 }
 
+static int64_t thread_floats(const block_product *m) {
+    return panel_depth(m) * PANEL_WIDTH * (m->packed.words ? 1 : 2);
+}
+
+/* A few rows, by weights as they are stored. */
+static void multiply_stored(void *context, int64_t begin, int64_t end, int thread) {
+    const block_product *m = context;
+    block_weights w = block_weights_of(&m->step->call);
+    const float *a = m->step->call.in[0].data;
+    float *room = (float *)scratch_at(m->step, m->panels_at) + thread * thread_floats(m);
+    for (int64_t item = begin; item < end; item++) {
+        product p = aim_at_panel(m, 0, item);
+        output_stage stage = output_stage_of(&p);
+        vfloat totals[FEW_ROWS][PANEL_VECTORS] = {0};
+        for (int64_t c = 0; c < p.width; c++) {
+            const float *weights = SIMD(stored_row)(&w, item * PANEL_WIDTH + c, room);
+            for (int64_t row = 0; row < p.height; row++)
+                totals[row][c / LANES][c % LANES] =
+                    SIMD(dot_product)(a + row * w.format.depth, weights, w.format.depth);
+        }
+        for (int64_t row = 0; row < p.height; row++)
+            store_totals(&p, &stage, row, totals[row]);
+        activate_if_last(m, &p, item, begin, end);
+    }
+}
+
 static void multiply_widened(void *context, int64_t begin, int64_t end, int thread) {
     const block_product *m = context;
     const float *a = m->step->call.in[0].data, *rows[MANY_ROWS];
     int64_t depth = m->sizes.format.depth;
-    float *widened =
-        (float *)scratch_at(m->step, m->panels_at) + thread * panel_depth(m) * PANEL_WIDTH;
+    float *widened = (float *)scratch_at(m->step, m->panels_at) + thread * thread_floats(m);
     for (int64_t item = begin; item < end; item++) {
         int64_t panel = item % m->panels, first = item / m->panels * MANY_ROWS;
         product p = aim_at_panel(m, first, panel);
@@ -119,7 +146,7 @@ static void multiply_widened(void *context, int64_t begin, int64_t end, int thre
             p.panels_after = m->panels - panel - 1;
             p.narrow_bits = m->sizes.format.bits;
         } else {
-            widen_stored(m, panel * PANEL_WIDTH, p.width, widened);
+            widen_stored(m, panel * PANEL_WIDTH, p.width, widened + thread_floats(m) / 2, widened);
         }
         SIMD(multiply_panel)(&p);
         activate_if_last(m, &p, item, begin, end);
@@ -138,7 +165,10 @@ static tarn_status *run(step *s) {
     m->step = s;
     parallel_for(ceil_div(m->sizes.rows, MANY_ROWS) * m->panels,
                  min_i64(m->sizes.rows + 3, MANY_ROWS) * w.format.depth * PANEL_WIDTH / 4,
-                 stays_in_registers(m) ? multiply_in_registers : multiply_widened, m);
+                 stays_in_registers(m)                           ? multiply_in_registers
+                 : !m->packed.words && m->sizes.rows <= FEW_ROWS ? multiply_stored
+                                                                 : multiply_widened,
+                 m);
     return NULL;
 }
 
@@ -147,6 +177,6 @@ tarn_status *SIMD(prepare_blocks_by_floats)(step *s) {
     s->detail = stays_in_registers(m) ? "blocks_in_registers" : "blocks_in_panels";
     s->run = run;
     return stays_in_registers(m) ? NULL
-                                 : scratch_reserve(s, parallel_threads() * PANEL_WIDTH,
-                                                   panel_depth(m), sizeof(float), &m->panels_at);
+                                 : scratch_reserve(s, parallel_threads(), thread_floats(m),
+                                                   sizeof(float), &m->panels_at);
 }

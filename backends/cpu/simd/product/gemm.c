@@ -1,6 +1,7 @@
 /* backends/cpu/support/gemm.h for float32, which packs b on the stack unless it has panels. */
 #include "backends/cpu/support/gemm.h"
 
+#include "backends/cpu/simd/matrices/pairs.h"
 #include "backends/cpu/simd/product/panel.h"
 #include "backends/cpu/simd/routines.h"
 #include "base/parallel.h"
@@ -71,6 +72,10 @@ static void multiply_packed(void *context, int64_t begin, int64_t end, int threa
 }
 
 void SIMD(native_gemm)(const gemm *g) {
+    if (g->c.type != TARN_FLOAT32) {
+        SIMD(typed_gemm)(g);
+        return;
+    }
     int64_t panels = ceil_div(g->columns, PANEL_WIDTH);
     if (g->panels) {
         parallel_for_groups(panels, panels, g->rows * g->depth * PANEL_WIDTH / 4, multiply_packed,

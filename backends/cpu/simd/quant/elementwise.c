@@ -24,8 +24,10 @@ typedef struct byte_operand {
     int32_t flip, zero;
 } byte_operand;
 
+/* In the low bits of 2^23, a byte is a float already. */
 INLINE vfloat read_operand(byte_operand o, int64_t i, int64_t n) {
-    return vto_float((load_bytes(o.data + i * o.step, n) ^ o.flip) - o.zero);
+    return (vfloat)(load_bytes(o.data + i * o.step, n) ^ (o.flip | 0x4B000000)) -
+           (0x1p23f + (float)o.zero);
 }
 
 static void combine(void *context, int64_t begin, int64_t end, int thread) {

@@ -51,7 +51,8 @@ static tarn_status *run_rescale(step *s) {
 
 static tarn_status *prepare_rescale(step *s, const tensor *real, const tensor *bytes) {
     const quantize_params *p = s->call.params;
-    if (real->type != TARN_FLOAT32 || !dtype_in(bytes->type, TYPES_BYTE) || p->block_size)
+    if (real->type != TARN_FLOAT32 || !dtype_in(bytes->type, TYPES_BYTE) || p->block_size ||
+        (p->inner < 2 * VECTOR_BYTES && p->length > 1))
         return declined();
     step_use_layout(s, tensor_count(&s->call.in[1]) == 1 ? s->call.in[0].layout : LAYOUT_PLAIN);
     s->unaligned_inputs = INPUT(1) | INPUT(2);
@@ -128,8 +129,8 @@ static tarn_status *prepare_dynamic(prepare_context *context, step *s) {
 }
 
 const kernel SIMD(quantize_kernels)[] = {
-    {"QuantizeLinear", prepare_quantize, KERNEL_PICKS_LAYOUTS},
-    {"DequantizeLinear", prepare_dequantize, KERNEL_PICKS_LAYOUTS},
+    {"QuantizeLinear", prepare_quantize, KERNEL_PICKS_LAYOUTS, PRIORITY_SPECIAL},
+    {"DequantizeLinear", prepare_dequantize, KERNEL_PICKS_LAYOUTS, PRIORITY_SPECIAL},
     {"DynamicQuantizeLinear", prepare_dynamic, KERNEL_PICKS_LAYOUTS},
     {0},
 };

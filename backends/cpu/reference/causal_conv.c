@@ -42,5 +42,5 @@ static tarn_status *run_causal_conv(step *s) {
     return NULL;
 }
 
-const kernel portable_causal_conv_kernels[] = {{"CausalConvWithState", .run = run_causal_conv},
-                                               {0}};
+const kernel reference_causal_conv_kernels[] = {{"CausalConvWithState", .run = run_causal_conv},
+                                                {0}};

@@ -122,7 +122,7 @@ static tarn_status *prepare_linear_attention(prepare_context *context, step *s) 
     return NULL;
 }
 
-const kernel portable_linear_attention_kernels[] = {
+const kernel reference_linear_attention_kernels[] = {
     {"LinearAttention", prepare_linear_attention},
     {0},
 };

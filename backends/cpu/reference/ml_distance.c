@@ -45,7 +45,7 @@ static tarn_status *run_distance(step *s) {
     return NULL;
 }
 
-const kernel portable_ml_distance_kernels[] = {
+const kernel reference_ml_distance_kernels[] = {
     {"CDist", .run = run_distance},
     {0},
 };

@@ -1,7 +1,7 @@
 /* DeformConv: samples the input under every tap, then multiplies by the weights. */
-#include "backends/cpu/portable/stencil.h"
 #include "backends/cpu/support/gemm.h"
 #include "backends/cpu/support/scratch.h"
+#include "backends/cpu/support/stencil.h"
 #include "base/parallel.h"
 #include "graph/ops/nn/conv_variants.h"
 
@@ -94,4 +94,4 @@ static tarn_status *prepare_deform(prepare_context *context, step *s) {
                            tarn_dtype_size(d->columns.type), &d->columns_at);
 }
 
-const kernel portable_deform_conv_kernels[] = {{"DeformConv", prepare_deform}, {0}};
+const kernel reference_deform_conv_kernels[] = {{"DeformConv", prepare_deform}, {0}};

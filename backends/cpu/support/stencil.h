@@ -1,6 +1,6 @@
 /* The elements that one interpolated point reads. It is worked out once, for many channels. */
-#ifndef TARN_BACKENDS_CPU_PORTABLE_STENCIL_H
-#define TARN_BACKENDS_CPU_PORTABLE_STENCIL_H
+#ifndef TARN_BACKENDS_CPU_SUPPORT_STENCIL_H
+#define TARN_BACKENDS_CPU_SUPPORT_STENCIL_H
 
 #include "backends/cpu/support/element.h"
 

@@ -1,15 +1,12 @@
 /* RoiAlign and MaxRoiPool, in their input's layout. */
 #include "backends/backend.h"
-#include "backends/cpu/portable/stencil.h"
+#include "backends/cpu/support/regions.h"
 #include "base/parallel.h"
 #include "graph/ops/nn/boxes.h"
 
 #include <math.h>
 
 enum { CHANNEL_BLOCK = 64 };
-
-/* Far outside any image, yet whole numbers up to it are exact. */
-#define LARGEST_COORDINATE 0x1p40
 
 /* One bin of one region, for a block of channels. Axis 0 is the height. */
 typedef struct bin {
@@ -20,63 +17,6 @@ typedef struct bin {
     int64_t channels;
     int64_t strides[MAX_RANK];
 } bin;
-
-static bool is_aligning(const call *c) {
-    return c->inputs > 2;
-}
-
-static double image_of(const call *c, int64_t region) {
-    return is_aligning(c) ? tensor_real(&c->in[2], region) : element_get(&c->in[1], region * 5);
-}
-
-/* A row of rois ends in x1, y1, x2, y2. Rounding as float32 does settles how many samples and which
- * pixels a region gets, so it is kept. */
-static double corner(const call *c, int64_t region, int axis, int far) {
-    double x = element_get(&c->in[1], (region + 1) * c->op->variant - 3 - axis + 2 * far) *
-               ((const roi_params *)c->params)->scale;
-    return c->in[1].type == TARN_FLOAT64 ? x : (float)x;
-}
-
-/* Equally spaced samples, of which only [begin, end) can be near the image. */
-typedef struct samples {
-    double start;
-    double spacing;
-    int64_t count;
-    int64_t begin;
-    int64_t end;
-    int64_t length;
-} samples;
-
-static samples place_samples(const bin *b, int axis) {
-    const roi_params *p = b->call->params;
-    double start = corner(b->call, b->region, axis, 0);
-    double extent = corner(b->call, b->region, axis, 1) - start;
-    double size = (p->half_pixel ? extent : fmax(extent, 1)) / (double)p->bins[axis];
-    samples s = {.count = p->sampling_ratio ? p->sampling_ratio : (int64_t)ceilf(fmaxf(size, 0)),
-                 .length = b->call->in[0].shape.dims[axis + 2]};
-    s.spacing = size / (double)max_i64(s.count, 1);
-    s.start = start - (p->half_pixel ? 0.5 : 0) + (double)b->index[axis] * size + s.spacing / 2;
-    s.end = s.count;
-    if (s.spacing >= 0.5) {
-        s.begin = clamp_i64((int64_t)((-1 - s.start) / s.spacing) - 1, 0, s.count);
-        s.end =
-            clamp_i64((int64_t)(((double)s.length - s.start) / s.spacing) + 2, s.begin, s.count);
-    }
-    return s;
-}
-
-/* A sample within a pixel of the image moves to its edge. Others read as zero. */
-static axis_taps sample_taps(const samples *s, int64_t i) {
-    double x = s->start + (double)i * s->spacing, last = (double)s->length - 1;
-    axis_taps t = {0};
-    if (x >= -1 && x <= last + 1) {
-        x = x < 0 ? 0 : x > last ? last : x;
-        double below = (double)(int64_t)x;
-        axis_taps_add(&t, below, s->length, 1 - (x - below));
-        axis_taps_add(&t, below < last ? below + 1 : last, s->length, x - below);
-    }
-    return t;
-}
 
 static double larger(double a, double b) {
     return isnan(a) || a > b ? a : b;
@@ -93,7 +33,8 @@ static double largest_term(const stencil *s, const tensor *x, int64_t origin) {
 static void align_bin(const bin *b, double *results) {
     const tensor *x = &b->call->in[0];
     bool takes_max = ((const roi_params *)b->call->params)->takes_max;
-    samples rows = place_samples(b, 0), columns = place_samples(b, 1);
+    samples rows = place_samples(b->call, b->region, 0, b->index[0]),
+            columns = place_samples(b->call, b->region, 1, b->index[1]);
     double count = (double)rows.count * (double)columns.count;
     bool has_zero =
         !count || rows.end - rows.begin < rows.count || columns.end - columns.begin < columns.count;
@@ -120,8 +61,8 @@ static void pool_bin(const bin *b, double *results) {
     const tensor *x = &b->call->in[0];
     int64_t begin[2], end[2];
     for (int a = 0; a < 2; a++) {
-        int64_t start = llround(corner(b->call, b->region, a, 0));
-        int64_t extent = max_i64(llround(corner(b->call, b->region, a, 1)) - start + 1, 1);
+        int64_t start = llround(region_corner(b->call, b->region, a, 0));
+        int64_t extent = max_i64(llround(region_corner(b->call, b->region, a, 1)) - start + 1, 1);
         /* In float32, like the frameworks that such models were trained in. */
         float size = (float)extent / (float)((const roi_params *)b->call->params)->bins[a];
         int64_t length = x->shape.dims[a + 2];
@@ -155,7 +96,7 @@ static void fill_bins(void *context, int64_t begin, int64_t end, int thread) {
         b.region = index[0];
         b.index[0] = index[2];
         b.index[1] = index[3];
-        b.origin = (int64_t)image_of(b.call, b.region) * b.strides[0] + first * b.strides[1];
+        b.origin = (int64_t)region_image(b.call, b.region) * b.strides[0] + first * b.strides[1];
         b.channels = min_i64(CHANNEL_BLOCK, y->shape.dims[1] - first);
         double results[CHANNEL_BLOCK];
         (is_aligning(b.call) ? align_bin : pool_bin)(&b, results);
@@ -166,20 +107,8 @@ static void fill_bins(void *context, int64_t begin, int64_t end, int thread) {
 
 static tarn_status *run_roi(step *s) {
     const call *c = &s->call;
-    const int64_t *dims = c->out[0].shape.dims, images = c->in[0].shape.dims[0];
-    for (int64_t region = 0; region < dims[0]; region++) {
-        double image = image_of(c, region);
-        if (!(image >= 0 && image < (double)images))
-            return fail(TARN_INVALID_ARGUMENT,
-                        "region %" PRId64 ": batch index %g is out of range for %" PRId64 " images",
-                        region, image, images);
-        for (int k = 0; k < 4; k++) {
-            double x = corner(c, region, k % 2, k / 2);
-            if (!(fabs(x) <= LARGEST_COORDINATE))
-                return fail(TARN_INVALID_ARGUMENT,
-                            "region %" PRId64 ": coordinate %g is out of range", region, x);
-        }
-    }
+    const int64_t *dims = c->out[0].shape.dims;
+    TRY(check_regions(c));
     parallel_for(dims[0] * ceil_div(dims[1], CHANNEL_BLOCK) * dims[2] * dims[3],
                  16 * min_i64(dims[1], CHANNEL_BLOCK), fill_bins, &s->call);
     return NULL;
@@ -192,7 +121,7 @@ static tarn_status *prepare_roi(prepare_context *context, step *s) {
     return NULL;
 }
 
-const kernel portable_roi_kernels[] = {
+const kernel reference_roi_kernels[] = {
     {"RoiAlign", prepare_roi, KERNEL_PICKS_LAYOUTS},
     {"MaxRoiPool", prepare_roi, KERNEL_PICKS_LAYOUTS},
     {0},

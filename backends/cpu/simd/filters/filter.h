@@ -1,0 +1,16 @@
+/* Convolution along a line, with neighbouring outputs in the lanes. It suits the layers that have
+ * too few channels in a group for a matrix product, and windows of any length. */
+#ifndef TARN_BACKENDS_CPU_SIMD_FILTERS_FILTER_H
+#define TARN_BACKENDS_CPU_SIMD_FILTERS_FILTER_H
+
+#include "backends/cpu/simd/vector.h"
+
+typedef struct filter {
+    const float *weights;
+    int64_t taps, weight_step, input_step;
+} filter;
+
+/* Adds weights[t * weight_step] * x[i + t * input_step] to sums[i], for whole vectors. */
+void SIMD(apply_filter)(const filter *f, const float *x, float *sums, int64_t count);
+
+#endif
