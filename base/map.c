@@ -3,29 +3,34 @@
 struct map_entry {
     const void *key;
     size_t key_size;
+    uint64_t start; /* which is all of a short key */
     void *item;
 };
 
-/* Seeded by the table's address, so a file cannot be made to collide in advance. */
-static uint64_t hash(const map *m, const unsigned char *key, size_t size) {
-    uint64_t h = (uintptr_t)m->entries + size;
-    for (size_t i = 0; i < size; i += sizeof h) {
-        uint64_t word = 0;
-        if (size - i >= sizeof word)
-            memcpy(&word, key + i, sizeof word);
-        for (size_t k = i; size - i < sizeof word && k < size; k++)
-            word = word << 8 | key[k];
-        h ^= word;
-        h = (h ^ h >> 32) * 0x9E3779B97F4A7C15u;
-        h ^= h >> 29;
-    }
-    return h * 0xBF58476D1CE4E5B9u >> 24;
+/* Up to eight bytes. */
+static inline uint64_t first_word(const unsigned char *key, size_t size) {
+    uint64_t word = 0;
+    if (size >= sizeof word)
+        memcpy(&word, key, sizeof word);
+    for (size_t i = 0; size < sizeof word && i < size; i++)
+        word = word << 8 | key[i];
+    return word;
 }
 
-static struct map_entry *slot(const map *m, const void *key, size_t size) {
-    for (uint64_t i = hash(m, key, size);; i++) {
+static inline uint64_t mix(uint64_t h) {
+    h = (h ^ h >> 32) * 0x9E3779B97F4A7C15u;
+    return (h ^ h >> 29) * 0xBF58476D1CE4E5B9u;
+}
+
+/* The hash is seeded by the table's address, so a file cannot be made to collide in advance. */
+static inline struct map_entry *slot(const map *m, const unsigned char *key, size_t size) {
+    uint64_t start = first_word(key, size), hash = mix(((uintptr_t)m->entries + size) ^ start);
+    for (size_t i = sizeof start; i < size; i += sizeof start)
+        hash = mix(hash ^ first_word(key + i, size - i));
+    for (uint64_t i = hash >> 24;; i++) {
         struct map_entry *entry = &m->entries[i & (m->capacity - 1)];
-        if (!entry->key || (entry->key_size == size && !memcmp(entry->key, key, size)))
+        if (!entry->key || (entry->start == start && entry->key_size == size &&
+                            (size <= sizeof start || !memcmp(entry->key, key, size))))
             return entry;
     }
 }
@@ -50,6 +55,6 @@ tarn_status *map_put(region *r, map *m, const void *key, size_t key_size, void *
         TRY(grow(r, m));
     struct map_entry *entry = slot(m, key, key_size);
     m->count += !entry->key;
-    *entry = (struct map_entry){key, key_size, item};
+    *entry = (struct map_entry){key, key_size, first_word(key, key_size), item};
     return NULL;
 }

@@ -53,7 +53,7 @@ SUITES: dict[str, tuple[Callable[[Race, list[str]], list[Table]], Iterable[str]]
     "scaling": (pools.scaling, pools.SCALING),
     "operators": (operators.speed, USES),
     "values": (operators.by_values, operators.WITH_FLOATS),
-    "sizes": (operators.by_size, operators.WITH_TENSORS),
+    "sizes": (operators.by_size, operators.STRETCHING),
 }
 
 

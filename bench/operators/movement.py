@@ -83,9 +83,8 @@ def _indexing() -> Iterator[Use]:
     )
     yield Use("ScatterND", fed((4096, 256)), _distinct((512, 1), 4096), fed((512, 256)))
     yield Use("ScatterND", fed((200000,)), _distinct((50000, 1), 200000), fed((50000,)))
-    yield Use(
-        "ScatterND", fed((2000, 16)), indices((20000, 1), 2000), fed(updates), reduction="add"
-    )
+    rows = _distinct((20000, 1), 30000)
+    yield Use("ScatterND", fed((30000, 16)), rows, fed(updates), reduction="add")
     for length in (1, 128):
         cache, update = fed((1, 8, 1024, 64)), fed((1, 8, length, 64))
         yield Use("TensorScatter", cache, update, indices((1,), 512))

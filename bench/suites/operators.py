@@ -20,6 +20,9 @@ from models.store import Array
 
 COLUMNS = ("tarn", "onnxruntime")
 
+# Their work is the product of two lengths.
+PAIRWISE = ("MatMul", "Einsum", "Attention", "MultiHeadAttention", "FlexAttention", "Det", "Inverse")
+
 # What becomes of each float32 input that is fed.
 VALUES: dict[str, Callable[[Any], Any]] = {
     "ordinary": np.asarray,
@@ -40,6 +43,11 @@ def _problem(use: Use) -> Problem:
     path.parent.mkdir(parents=True, exist_ok=True)
     onnx.save(model, path)
     return Problem(Case(path, feeds, script=Requests([feeds])), [], 0)
+
+
+def _turn(race: Race) -> float:
+    """Threads that have just been woken may share a CPU for some milliseconds."""
+    return 0.012 if race.threads == 1 else 0.05
 
 
 def _agree(ours: Array, theirs: Array, tolerance: float) -> bool:
@@ -65,7 +73,7 @@ def speed(race: Race, names: list[str]) -> list[Table]:
                 print(f"{name}: tarn is left out: the outputs differ", file=sys.stderr)
                 race.tarn_failed = True
                 del ready["tarn"]
-        table.add(name, race.time(columns, ready, rounds=5, turn=0.012))
+        table.add(name, race.time(columns, ready, rounds=5, turn=_turn(race)))
     table.sort(ratio)
     return [table]
 
@@ -73,7 +81,7 @@ def speed(race: Race, names: list[str]) -> list[Table]:
 def _time_alone(race: Race, use: Use) -> float | None:
     """None where the operator refuses such an input."""
     failed = race.tarn_failed
-    seconds = race.run(use.name, {"tarn": ("tarn", _problem(use))}, rounds=3, turn=0.006)
+    seconds = race.run(use.name, {"tarn": ("tarn", _problem(use))}, rounds=3, turn=_turn(race) / 2)
     race.tarn_failed = failed
     return seconds.get("tarn")
 
@@ -96,8 +104,20 @@ def by_values(race: Race, names: list[str]) -> list[Table]:
     return [table]
 
 
+def _tensors(use: Use, dtype: str | None = None) -> list[Drawn]:
+    """Those that are fed."""
+    drawn = (x for x in use.inputs if isinstance(x, Drawn) and not x.constant and x.shape)
+    return [x for x in drawn if dtype in (None, x.dtype)]
+
+
 def _longest(use: Use) -> int:
-    return max(n for x in use.inputs if isinstance(x, Drawn) for n in (1, *x.shape))
+    return max(max(x.shape) for x in _tensors(use))
+
+
+def _stretches(use: Use) -> bool:
+    """Whether that makes each input at most ten times as large, and the work too."""
+    tensors = _tensors(use)
+    return use.op not in PAIRWISE and bool(tensors) and all(x.shape.count(_longest(use)) <= 1 and len(x.shape) >= len(tensors[0].shape) for x in tensors)
 
 
 def _stretched(use: Use) -> Use:
@@ -121,12 +141,5 @@ def by_size(race: Race, names: list[str]) -> list[Table]:
     return [table]
 
 
-def _is_fed(use: Use, dtype: str | None = None) -> bool:
-    return any(
-        isinstance(x, Drawn) and not x.constant and x.shape and dtype in (None, x.dtype)
-        for x in use.inputs
-    )
-
-
-WITH_FLOATS = [name for name, use in USES.items() if _is_fed(use, F32)]
-WITH_TENSORS = [name for name, use in USES.items() if _is_fed(use)]
+WITH_FLOATS = [name for name, use in USES.items() if _tensors(use, F32)]
+STRETCHING = [name for name, use in USES.items() if _stretches(use)]

@@ -94,12 +94,13 @@ def _to_map(rows: list[Any], kind: int, declared: int, key_type: int) -> Value:
     if any(row.keys() != rows[0].keys() for row in rows[1:]):
         raise Error("the dicts of a list must all have the same keys")
     keys = list(rows[0]) if rows else []
-    table = _as_array([list(map(row.__getitem__, keys)) for row in rows], declared)
-    table = table.reshape((len(keys),) if kind == MAP else (len(rows), len(keys)))
+    lists = [list(map(row.__getitem__, keys) if i else row.values()) for i, row in enumerate(rows)]
+    table = _as_array(lists, declared).reshape((len(rows), len(keys))[kind == MAP :])
     whole = (issubclass(cls, int | np.integer) for cls in set(map(type, keys)))
     if key_type != _dtypes.STRING and not all(whole):
         raise Error("the keys must be integers")
-    return core.mapping(to_tensor(keys, key_type), to_tensor(table))
+    parts = _as_array(keys, key_type), table
+    return core.mapping(*(core.plain_tensor(x) or to_tensor(x) for x in parts))
 
 
 def _to_kind(source: Any, kind: int, item_kind: int, declared: int, key_type: int) -> Value:

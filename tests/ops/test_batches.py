@@ -89,8 +89,9 @@ MIXING = {
 
 
 def between_activations(nodes, weights, shape=(BATCH, *SAMPLE)):
-    nodes = [node("Neg", "x", "n"), node("Abs", "n", "a"), *nodes, node("Neg", "b", "z")]
-    return Case(nodes, {"x": random(*shape)}, weights)
+    """Two element-wise nodes before them would become one step."""
+    first = [node("Neg", "x", "n"), node("Softmax", "n", "a")]
+    return Case([*first, *nodes, node("Neg", "b", "z")], {"x": random(*shape)}, weights)
 
 
 def batches_seen(case, tarn):
@@ -113,13 +114,13 @@ def test_nodes_that_mix_samples_get_them_all(tarn, name):
 
 def test_the_last_slice_overlaps_the_one_before(tarn):
     case = between_activations([node("Sqrt", "a", "b")], {}, (67, 4, 128, 128))
-    case.check(-np.sqrt(np.abs(case.feeds["x"])))
-    assert batches_seen(case, tarn) == [4] * 4 * 17
+    case.check(case.run("reference"))
+    assert batches_seen(case, tarn) == [4] * 3 * 17
 
 
 def test_a_small_batch_stays_whole(tarn):
     case = between_activations([node("Sqrt", "a", "b")], {}, (BATCH, 16, 32, 32))
-    assert batches_seen(case, tarn) == [BATCH] * 4
+    assert batches_seen(case, tarn) == [BATCH] * 3
 
 
 def test_results_leave_from_the_middle_and_as_views():

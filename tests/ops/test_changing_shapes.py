@@ -135,11 +135,11 @@ def scaled(w, y, shape):
     [
         ("conv", (1, 4, 1), ["Conv"]),
         ("conv", (4, 1), ["Conv"]),
-        ("conv", (4,), ["Conv", "Mul", "Add"]),
-        ("conv", (1, 1, 4, 1), ["Conv", "Mul", "Add"]),
+        ("conv", (4,), ["Conv", "Mul+Add"]),
+        ("conv", (1, 1, 4, 1), ["Conv", "Mul+Add"]),
         ("product", (4,), ["MatMul+Add"]),
         ("biased", (4,), ["MatMul+Add"]),
-        ("biased", (4, 1), ["MatMul+Add", "Mul", "Add"]),
+        ("biased", (4, 1), ["MatMul+Add", "Mul+Add"]),
     ],
 )
 def test_only_a_scale_for_each_channel_joins_the_weights(tarn, layer, shape, plan):

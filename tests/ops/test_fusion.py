@@ -37,7 +37,7 @@ PATTERNS = [
     ("HardSigmoid c s; Mul c s r", "Conv HardSigmoid+Mul", C * np.clip(C / 5 + 0.5, 0, 1)),
     (f"{ERF}; Mul c f g; Mul g half r", "Conv+Gelu", GELU(C)),
     (f"{ERF}; Mul half c g; Mul g f r", "Conv+Gelu", GELU(C)),
-    (f"{ERF}; Mul c f g; Mul g one r", "Conv Div Erf Add Mul Mul", 2 * GELU(C)),
+    (f"{ERF}; Mul c f g; Mul g one r", "Conv Div+Erf+Add+Mul+Mul", 2 * GELU(C)),
     (
         "Add channels c d; Sum d x e; Tanh e r",
         "Conv+Add+Sum+Tanh",
@@ -46,7 +46,7 @@ PATTERNS = [
     ("Add c columns r", "Conv Add", C + WEIGHTS["columns"]),
     ("Neg x late; Add c late r", "Neg Conv+Add", C - X),
     ("Relu c d; Add d x r", "Conv+Relu Add", np.maximum(C, 0) + X),
-    ("Relu c d; Add d c r", "Conv Relu Add", np.maximum(C, 0) + C),
+    ("Relu c d; Add d c r", "Conv Relu+Add", np.maximum(C, 0) + C),
     ("Add c c r", "Conv Add", 2 * C),
     ("Add c x d; Add d x r", "Conv+Add Add", C + 2 * X),
     ("Relu c d; Tanh d r", "Conv+Relu Tanh", np.tanh(np.maximum(C, 0))),

@@ -28,7 +28,7 @@ def layer_norm(axis=-1, exponent=2):
     return Case(nodes, {"x": x}, weights), expected
 
 
-@pytest.mark.parametrize(("change", "steps"), [({}, 1), ({"axis": 1}, 9), ({"exponent": 4}, 9)])
+@pytest.mark.parametrize(("change", "steps"), [({}, 1), ({"axis": 1}, 6), ({"exponent": 4}, 6)])
 def test_only_a_true_layer_norm_becomes_one_step(tarn, change, steps):
     case, expected = layer_norm(**change)
     case.check(expected)

@@ -1,4 +1,4 @@
-/* Operators that read by index. Indices are checked first, so that the threads cannot fail. */
+/* Operators that read by index. */
 #include "graph/ops/movement/gather.h"
 
 #include "backends/backend.h"
@@ -21,31 +21,52 @@ static tarn_status *prepare_gather(prepare_context *context, step *s) {
     return NULL;
 }
 
+typedef struct picking {
+    const call *call;
+    atomic_bool out_of_range;
+} picking;
+
+/* Of one run of the indices. False at one that is out of range. */
+static inline __attribute__((always_inline)) bool pick_run(const call *c, const cursor *run,
+                                                           int64_t step, int64_t stride,
+                                                           tarn_dtype index_type, size_t size) {
+    const tensor indices = {index_type, .data = c->in[1].data};
+    int64_t length = c->in[0].shape.dims[call_axis(c)], line = run->offset[1];
+    char *to = c->out[0].data;
+    const char *from = c->in[0].data;
+    for (int64_t at = run->offset[0], stop = at + run->length; at < stop; at++, line += step) {
+        int64_t position = index_position(&indices, at, length);
+        if ((uint64_t)position >= (uint64_t)length)
+            return false;
+        copy_bytes(to + (size_t)at * size, from + (size_t)(line + position * stride) * size, size);
+    }
+    return true;
+}
+
 static void pick_elements(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
-    const call *c = context;
-    const tensor *data = &c->in[0], indices = c->in[1];
-    int axis = call_axis(c);
-    walk w = walk_element_indices(&indices, data, axis);
-    int64_t length = data->shape.dims[axis], bytes = (int64_t)tarn_dtype_size(data->type);
-    int64_t stride = shape_span(&data->shape, axis + 1, data->shape.rank), step = walk_step(&w, 1);
-    char *to = c->out[0].data;
-    const char *from = data->data;
-    for (cursor run = cursor_start(&w, begin, end); run.length; cursor_next(&w, &run)) {
-        int64_t at = run.offset[0], stop = at + run.length, line = run.offset[1];
-        WITH_SIZE(bytes,
-                  for (; at < stop; at++, line += step) copy_bytes(
-                      to + (size_t)at * size,
-                      from + (size_t)(line + index_position(&indices, at, length) * stride) * size,
-                      size));
-    }
+    picking *p = context;
+    const call *c = p->call;
+    const tensor *data = &c->in[0], *indices = &c->in[1];
+    walk w = walk_element_indices(indices, data, call_axis(c));
+    int64_t stride = shape_span(&data->shape, call_axis(c) + 1, data->shape.rank),
+            step = walk_step(&w, 1);
+    size_t size = tarn_dtype_size(data->type);
+    bool sound = true;
+    for (cursor run = cursor_start(&w, begin, end); run.length && sound; cursor_next(&w, &run))
+        sound = indices->type == TARN_INT64 && size == 4
+                    ? pick_run(c, &run, step, stride, TARN_INT64, 4)
+                    : pick_run(c, &run, step, stride, indices->type, size);
+    if (!sound)
+        atomic_store(&p->out_of_range, true);
 }
 
 static tarn_status *run_gather_elements(step *s) {
-    call *c = &s->call;
-    TRY(check_indices(&c->in[1], &c->in[0].shape, call_axis(c), 1));
-    parallel_for(tensor_count(&c->out[0]), 2, pick_elements, c);
-    return NULL;
+    picking p = {&s->call};
+    parallel_for(tensor_count(s->call.out), 2, pick_elements, &p);
+    return atomic_load(&p.out_of_range)
+               ? check_indices(&s->call.in[1], &s->call.in[0].shape, call_axis(&s->call), 1)
+               : NULL;
 }
 
 static void gather_tuples(void *context, int64_t begin, int64_t end, int thread) {

@@ -35,15 +35,21 @@ static tarn_status *run_range(step *s) {
         store_real(out->type, out->data, 0, first);
         return NULL;
     }
-    /* Unsigned, as the step past the last element may wrap. The low bytes come first. */
+    /* Unsigned, as the step past the last element may wrap. */
     uint64_t value = (uint64_t)tensor_integer(start, 0), gap = (uint64_t)tensor_integer(delta, 0);
-    char *to = out->data;
-    size_t bytes = tarn_dtype_size(out->type);
-    for (int64_t i = 0; i < count && bytes == sizeof value; i++, value += gap)
-        ((uint64_t *)to)[i] = value;
-    if (bytes < sizeof value)
-        WITH_SIZE(bytes, for (int64_t i = 0; i < count; i++, value += gap, to += size)
-                             copy_bytes(to, &value, size));
+    void *to = out->data;
+    if (out->type == TARN_INT64) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < count; i++, value += gap)
+            ((uint64_t *)to)[i] = value;
+    } else if (out->type == TARN_INT32) {
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            ((uint32_t *)to)[i] = (uint32_t)value + (uint32_t)i * (uint32_t)gap;
+    } else {
+        for (int64_t i = 0; i < count; i++, value += gap)
+            store_integer(out->type, to, i, (int64_t)value);
+    }
     return NULL;
 }
 

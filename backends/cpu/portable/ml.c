@@ -3,6 +3,7 @@
 #include "backends/backend.h"
 #include "backends/cpu/support/copy.h"
 #include "backends/cpu/support/indices.h"
+#include "backends/cpu/support/small_keys.h"
 #include "base/parallel.h"
 
 /* A negative index counts from the end, as skl2onnx writes for radius neighbours. */
@@ -42,25 +43,28 @@ static tarn_status *run_binarizer(step *s) {
 
 static void encode(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
-    const call *c = context;
-    const label_params *p = c->params;
-    size_t size = tarn_dtype_size(c->out[0].type);
-    for (int64_t i = begin, storage; i < end; i++) {
-        tarn_string key = label_key(c->in, i, &storage);
-        const void *label = map_get(&p->labels, key.data, key.size);
-        copy_bytes((char *)c->out[0].data + (size_t)i * size, label ? label : p->fallback.data,
+    const step *s = context;
+    const label_params *p = s->call.params;
+    size_t size = tarn_dtype_size(s->call.out[0].type);
+    for (int64_t i = begin; i < end; i++) {
+        const void *choices[] = {p->fallback.data, find_label(s, &p->labels, i)};
+        copy_bytes((char *)s->call.out[0].data + (size_t)i * size, choices[choices[1] != NULL],
                    size);
     }
 }
 
 static tarn_status *run_encoder(step *s) {
-    parallel_for(tensor_count(s->call.out), 32, encode, &s->call);
+    parallel_for(tensor_count(s->call.out), 16, encode, s);
     return NULL;
+}
+
+static tarn_status *prepare_encoder(prepare_context *context, step *s) {
+    return tabulate_small_keys(context, s, &((const label_params *)s->call.params)->labels);
 }
 
 const kernel portable_ml_kernels[] = {
     {"ArrayFeatureExtractor", .run = run_extractor},
     {"Binarizer", .run = run_binarizer},
-    {"LabelEncoder", .run = run_encoder},
+    {"LabelEncoder", prepare_encoder, .run = run_encoder},
     {0},
 };

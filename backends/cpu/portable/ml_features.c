@@ -1,4 +1,5 @@
 #include "backends/backend.h"
+#include "backends/cpu/support/small_keys.h"
 #include "graph/ops/ml/features.h"
 
 #include <math.h>
@@ -103,14 +104,15 @@ static tarn_status *run_normalizer(step *s) {
 }
 
 /* A number's fraction is dropped. NaN, and what int64 cannot hold, is in no category. */
-static int64_t category_of(const vocabulary_params *p, const tensor *x, int64_t i) {
-    int64_t whole;
+static int64_t category_of(const step *s, int64_t i) {
+    const vocabulary_params *p = s->call.params;
+    const tensor *x = s->call.in;
     if (!dtype_is_float(x->type))
-        return vocabulary_find(p, label_key(x, i, &whole));
+        return vocabulary_position(p, find_label(s, &p->index, i));
     double real = tensor_real(x, i);
     if (!(fabs(real) < 0x1p63))
         return -1;
-    whole = (int64_t)real;
+    int64_t whole = (int64_t)real;
     return vocabulary_find(p, (tarn_string){(const char *)&whole, sizeof whole});
 }
 
@@ -119,13 +121,17 @@ static tarn_status *run_one_hot(step *s) {
     const tensor *x = &s->call.in[0];
     float *y = memset(s->call.out[0].data, 0, tensor_bytes(&s->call.out[0]));
     for (int64_t i = 0, count = tensor_count(x), width = tensor_count(&p->words); i < count; i++) {
-        int64_t category = category_of(p, x, i);
+        int64_t category = category_of(s, i);
         if (category >= 0)
             y[i * width + category] = 1;
         else if (p->refuses_unknown)
             return fail(TARN_INVALID_ARGUMENT, "element %" PRId64 " is in no known category", i);
     }
     return NULL;
+}
+
+static tarn_status *prepare_one_hot(prepare_context *context, step *s) {
+    return tabulate_small_keys(context, s, &((const vocabulary_params *)s->call.params)->index);
 }
 
 /* Each input's rows are cut, or filled with zeros, to its stated width. */
@@ -149,7 +155,7 @@ const kernel portable_ml_feature_kernels[] = {
     {"Scaler", .run = run_scaler},
     {"Imputer", .run = run_imputer},
     {"Normalizer", .run = run_normalizer},
-    {"OneHotEncoder", .run = run_one_hot},
+    {"OneHotEncoder", prepare_one_hot, .run = run_one_hot},
     {"FeatureVectorizer", .run = run_joiner},
     {0},
 };

@@ -102,9 +102,13 @@ static tarn_status *cast_entries(evaluation *e, const tensor *keys, const tensor
     int64_t count = tensor_count(keys), width = p->by_key ? p->width : count;
     entry *entries;
     NEW(e->memory, entries, (size_t)count);
-    for (int64_t i = 0; i < count; i++)
+    bool is_sorted = true;
+    for (int64_t i = 0; i < count; i++) {
         entries[i] = (entry){tensor_integer(keys, i), i};
-    qsort(entries, (size_t)count, sizeof *entries, by_key);
+        is_sorted &= !i || entries[i - 1].key <= entries[i].key;
+    }
+    if (!is_sorted)
+        qsort(entries, (size_t)count, sizeof *entries, by_key);
     TRY(new_zeros(p->to, 1, width, &e->out[0]));
     const tensor *y = &e->out[0]->tensor;
     for (int64_t i = 0; p->to == TARN_STRING && i < width; i++)

@@ -15,20 +15,28 @@ static int64_t cache_row(const call *c, int64_t batch, int64_t position) {
     return row < 0 ? row + c->in[ROTARY_COS].shape.dims[0] : row;
 }
 
+/* An item is a token, or where the heads lie apart, a head. So memory is read in order. */
 static void rotary_range(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const step *s = context;
     const call *c = &s->call;
     const rotary_params *p = c->params;
-    for (int64_t token = begin; token < end; token++) {
-        int64_t batch = token / p->x.length, position = token % p->x.length;
-        int64_t angles = cache_row(c, batch, position) * p->pairs;
-        for (int64_t head = 0; head < p->x.count; head++) {
-            int64_t at = head_offset(&p->x, batch, head, position);
-            step_rotate(s, &(rotation){tensor_strip(c->in, at, 1), tensor_strip(c->out, at, 1),
-                                       tensor_strip(&c->in[ROTARY_COS], angles, 1),
-                                       tensor_strip(&c->in[ROTARY_SIN], angles, 1), p->pairs,
-                                       p->interleaved});
+    bool packed = p->x.packed;
+    int64_t items = packed ? p->x.length : p->x.count, rows = packed ? p->x.count : p->x.length;
+    rotation r = {tensor_strip(c->in, begin * rows * p->x.size, 1),
+                  tensor_strip(c->out, 0, 1),
+                  tensor_strip(&c->in[ROTARY_COS], 0, 1),
+                  tensor_strip(&c->in[ROTARY_SIN], 0, 1),
+                  p->pairs,
+                  p->interleaved};
+    for (int64_t item = begin; item < end; item++) {
+        int64_t batch = item / items, own = item % items;
+        for (int64_t row = 0; row < rows; row++, r.x.offset += p->x.size) {
+            if (!row || !packed)
+                r.cosines.offset = r.sines.offset =
+                    cache_row(c, batch, packed ? own : row) * p->pairs;
+            r.y.offset = r.x.offset;
+            step_rotate(s, &r);
         }
     }
 }
@@ -46,7 +54,8 @@ static tarn_status *run_rotary(step *s) {
     }
     if (2 * p->pairs < p->x.size)
         memcpy(c->out[0].data, c->in[0].data, tensor_bytes(c->out));
-    parallel_for(p->x.batch * p->x.length, 4 * p->x.count * p->pairs, rotary_range, s);
+    int64_t items = p->x.batch * (p->x.packed ? p->x.length : p->x.count);
+    parallel_for(items, 2 * tensor_count(c->out) / items, rotary_range, s);
     return NULL;
 }
 

@@ -1,8 +1,10 @@
 /* NonZero, Compress and Unique. */
+#include "backends/cpu/support/copy.h"
 #include "backends/cpu/support/indices.h"
 #include "backends/cpu/support/sort.h"
 #include "backends/cpu/support/sort_keys.h"
 #include "backends/cpu/support/value_parts.h"
+#include "base/map.h"
 #include "graph/ops/math/order.h"
 
 #include <stdlib.h>
@@ -109,71 +111,117 @@ static tarn_status *evaluate_compress(evaluation *e) {
     return take_slices(&data, axis, &positions, &e->out[0]);
 }
 
-/* The slices along an axis, as `outer` runs of `inner` sort keys or strings each. */
+/* The slices along an axis, each as `width` neighbouring sort keys or strings. */
 typedef struct slices {
-    int64_t outer;
-    int64_t count;
-    int64_t inner;
+    int64_t count, width;
     const uint64_t *keys;
     const tarn_string *strings;
 } slices;
 
-static int compare_slices(const slices *s, int64_t a, int64_t b) {
-    for (int64_t o = 0; o < s->outer; o++) {
-        int64_t x = (o * s->count + a) * s->inner, y = (o * s->count + b) * s->inner;
-        for (int64_t end = x + s->inner; x < end; x++, y++) {
-            int order = s->keys ? (s->keys[x] > s->keys[y]) - (s->keys[x] < s->keys[y])
-                                : compare_strings(&s->strings[x], &s->strings[y]);
-            if (order)
-                return order;
-        }
-    }
-    return 0;
-}
-
-static int compare_positions(const void *first, const void *second, void *context) {
-    int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
-    int order = compare_slices(context, a, b);
-    return order ? order : (a > b) - (a < b);
-}
-
 static tarn_status *read_slices(region *r, const tensor *data, int axis, slices *s) {
     const shape *dims = &data->shape;
-    *s = (slices){tensor_count(data) ? shape_span(dims, 0, axis) : 0, dims->dims[axis],
-                  shape_span(dims, axis + 1, dims->rank) * part_count(data->type)};
-    if (data->type == TARN_STRING) {
-        s->strings = data->data;
-        return NULL;
+    int64_t outer = tensor_count(data) ? shape_span(dims, 0, axis) : 0,
+            parts = part_count(data->type);
+    int64_t inner = shape_span(dims, axis + 1, dims->rank) * parts;
+    *s = (slices){dims->dims[axis], outer * inner};
+    size_t size = data->type == TARN_STRING ? sizeof(tarn_string) : sizeof(uint64_t);
+    void *stored = data->data, *gathered;
+    if (data->type != TARN_STRING) {
+        TRY(region_buffer(r, (size_t)(s->count * s->width) * size, &stored));
+        load_sort_keys((strip){part_type(data->type), data->data, 0, 1}, stored,
+                       s->count * s->width);
     }
-    int64_t count = s->outer * s->count * s->inner;
-    void *keys;
-    TRY(region_buffer(r, (size_t)count * sizeof(uint64_t), &keys));
-    load_sort_keys((strip){part_type(data->type), data->data, 0, 1}, keys, count);
-    s->keys = keys;
+    gathered = stored;
+    if (outer > 1) {
+        TRY(region_buffer(r, (size_t)(s->count * s->width) * size, &gathered));
+        walk w = {
+            3, {s->count, outer, inner}, {{s->width, inner, 1}, {inner, s->count * inner, 1}}};
+        copy_strided(&w, size, gathered, stored);
+    }
+    s->keys = data->type == TARN_STRING ? NULL : gathered;
+    s->strings = gathered;
     return NULL;
 }
 
-/* Equal slices keep their order. Those of a few numbers are sorted by each in turn, the last first.
- */
-static tarn_status *sort_slices(region *r, slices *s, int64_t *order) {
-    enum { MOST_NUMBERS = 8 };
-    for (int64_t i = 0; i < s->count; i++)
-        order[i] = i;
-    if (!s->keys || s->outer * s->inner > MOST_NUMBERS) {
-        qsort_r(order, (size_t)s->count, sizeof *order, compare_positions, s);
+/* Bytes that are equal only for equal slices. */
+static tarn_status *identify(region *r, const slices *s, int64_t slice, tarn_string *bytes) {
+    if (s->keys) {
+        *bytes = (tarn_string){(const char *)(s->keys + slice * s->width),
+                               (size_t)s->width * sizeof *s->keys};
         return NULL;
     }
-    void *memory;
-    TRY(region_buffer(r, 2 * (size_t)s->count * sizeof(keyed), &memory));
-    keyed *items = memory;
-    for (int64_t k = s->outer * s->inner - 1; k >= 0; k--) {
-        const uint64_t *keys = s->keys + k / s->inner * s->count * s->inner + k % s->inner;
-        for (int64_t i = 0; i < s->count; i++)
-            items[i] = (keyed){keys[order[i] * s->inner], order[i]};
-        const keyed *sorted = sort_keyed(items, items + s->count, s->count);
-        for (int64_t i = 0; i < s->count; i++)
-            order[i] = sorted[i].index;
+    const tarn_string *texts = s->strings + slice * s->width;
+    size_t size = 0;
+    for (int64_t i = 0; i < s->width; i++)
+        size += sizeof size + texts[i].size;
+    char *next;
+    NEW(r, next, size + 1);
+    *bytes = (tarn_string){next, size};
+    for (int64_t i = 0; i < s->width; next += sizeof size + texts[i++].size) {
+        memcpy(next, &texts[i].size, sizeof size);
+        memcpy(next + sizeof size, texts[i].size ? texts[i].data : "", texts[i].size);
     }
+    return NULL;
+}
+
+/* Equal slices form a group. For each group there is its first slice and its size. */
+typedef struct grouping {
+    int64_t count;
+    int64_t *firsts, *sizes, *groups;
+} grouping;
+
+/* Numbers the groups as they first occur. */
+static tarn_status *find_groups(region *r, const slices *s, grouping *g) {
+    void *memory;
+    TRY(region_buffer(r, 3 * (size_t)s->count * sizeof(int64_t), &memory));
+    *g = (grouping){0, memory, (int64_t *)memory + s->count, (int64_t *)memory + 2 * s->count};
+    map known = {0};
+    for (int64_t slice = 0; slice < s->count; slice++) {
+        tarn_string bytes;
+        TRY(identify(r, s, slice, &bytes));
+        int64_t *size = map_get(&known, bytes.data, bytes.size);
+        if (!size) {
+            g->firsts[g->count] = slice;
+            *(size = &g->sizes[g->count++]) = 0;
+            TRY(map_put(r, &known, bytes.data, bytes.size, size));
+        }
+        ++*size;
+        g->groups[slice] = size - g->sizes;
+    }
+    return NULL;
+}
+
+static int compare_slices(const void *first, const void *second, void *context) {
+    const slices *s = context;
+    int64_t a = ((const keyed *)first)->index * s->width,
+            b = ((const keyed *)second)->index * s->width;
+    int order = 0;
+    for (int64_t end = a + s->width; a < end && !order; a++, b++)
+        order = s->keys ? (s->keys[a] > s->keys[b]) - (s->keys[a] < s->keys[b])
+                        : compare_strings(&s->strings[a], &s->strings[b]);
+    return order;
+}
+
+/* Numbers them by their values. */
+static tarn_status *sort_groups(region *r, slices *s, grouping *g) {
+    void *memory;
+    TRY(region_buffer(r, (size_t)g->count * (2 * sizeof(keyed) + sizeof(int64_t)), &memory));
+    keyed *items = memory;
+    int64_t *renumbered = (int64_t *)(items + 2 * g->count);
+    bool are_numbers = s->keys && s->width == 1;
+    for (int64_t i = 0; i < g->count; i++)
+        items[i] = (keyed){are_numbers ? s->keys[g->firsts[i]] : 0, g->firsts[i]};
+    if (are_numbers)
+        items = sort_keyed(items, items + g->count, g->count);
+    else
+        qsort_r(items, (size_t)g->count, sizeof *items, compare_slices, s);
+    for (int64_t i = 0; i < g->count; i++) {
+        g->firsts[i] = items[i].index;
+        g->sizes[i] = 0;
+        renumbered[g->groups[items[i].index]] = i;
+    }
+    for (int64_t slice = 0; slice < s->count; slice++)
+        g->sizes[g->groups[slice] = renumbered[g->groups[slice]]]++;
     return NULL;
 }
 
@@ -181,32 +229,14 @@ static tarn_status *evaluate_unique(evaluation *e) {
     tensor data;
     int axis;
     slices s;
+    grouping g;
     TRY(read_data(e, &data, &axis));
     TRY(read_slices(e->memory, &data, axis, &s));
-    void *memory;
-    TRY(region_buffer(e->memory, 5 * (size_t)s.count * sizeof(int64_t), &memory));
-    int64_t *order = memory, *earliest = order + s.count, *firsts = earliest + s.count;
-    int64_t *groups = firsts + s.count, *sizes = groups + s.count, found = 0;
-    TRY(sort_slices(e->memory, &s, order));
-    bool are_numbers = s.keys && s.outer * s.inner == 1;
-    for (int64_t i = 0, first = 0; i < s.count; i++) {
-        bool repeats = i && (are_numbers ? s.keys[first] == s.keys[order[i]]
-                                         : !compare_slices(&s, first, order[i]));
-        first = earliest[order[i]] = repeats ? first : order[i];
-    }
-    /* In either order, a slice comes after the earliest of its equals. */
-    for (int64_t i = 0; i < s.count; i++) {
-        int64_t slice = ((const select_params *)e->node->params)->sorted ? order[i] : i;
-        if (earliest[slice] == slice) {
-            groups[slice] = found;
-            sizes[found] = 0;
-            firsts[found++] = slice;
-        }
-        groups[slice] = groups[earliest[slice]];
-        sizes[groups[slice]]++;
-    }
-    tensor lists[] = {position_list(firsts, found), position_list(groups, s.count),
-                      position_list(sizes, found)};
+    TRY(find_groups(e->memory, &s, &g));
+    if (((const select_params *)e->node->params)->sorted)
+        TRY(sort_groups(e->memory, &s, &g));
+    tensor lists[] = {position_list(g.firsts, g.count), position_list(g.groups, s.count),
+                      position_list(g.sizes, g.count)};
     for (int i = 0; i < 3; i++)
         TRY(value_copy_tensor(&lists[i], &e->out[i + 1]));
     return take_slices(&data, axis, &lists[0], &e->out[0]);

@@ -60,15 +60,8 @@ static void align_bin(const bin *b, double *results) {
 static void pool_bin(const bin *b, double *results) {
     const tensor *x = &b->call->in[0];
     int64_t begin[2], end[2];
-    for (int a = 0; a < 2; a++) {
-        int64_t start = llround(region_corner(b->call, b->region, a, 0));
-        int64_t extent = max_i64(llround(region_corner(b->call, b->region, a, 1)) - start + 1, 1);
-        /* In float32, like the frameworks that such models were trained in. */
-        float size = (float)extent / (float)((const roi_params *)b->call->params)->bins[a];
-        int64_t length = x->shape.dims[a + 2];
-        begin[a] = clamp_i64(start + (int64_t)floorf((float)b->index[a] * size), 0, length);
-        end[a] = clamp_i64(start + (int64_t)ceilf((float)(b->index[a] + 1) * size), 0, length);
-    }
+    for (int a = 0; a < 2; a++)
+        bound_bin(b->call, b->region, a, b->index[a], &begin[a], &end[a]);
     for (int64_t c = 0; c < b->channels; c++) {
         int64_t origin = b->origin + c * b->strides[1];
         results[c] = begin[0] < end[0] && begin[1] < end[1] ? -INFINITY : 0;

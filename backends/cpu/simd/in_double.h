@@ -18,6 +18,10 @@ INLINE bool factor_is_sound(double factor) {
 /* Folds x - centre, for the folds that are sums. */
 double SIMD(sum_in_double)(fold f, const walk *w, const float *x, double centre);
 
+/* The same with no centre, for `count` walks that start at neighbouring elements. */
+void SIMD(sum_columns_in_double)(fold f, const walk *w, const float *x, int64_t count,
+                                 double *sums);
+
 typedef struct statistics {
     double centre, factor;
 } statistics;

@@ -103,30 +103,38 @@ INLINE vfloat vexp_below(vfloat x) {
     return vexp_fraction(r, 0x1p-32f) * power;
 }
 
-INLINE vfloat vexp(vfloat x) {
-    if (__builtin_expect(!vany(x > 65), true))
-        return vexp_below(x);
-    vfloat power, r = vexp_split(vclamp(x, 0, 89), -32, &power);
-    return vselect(x > 65, vexp_fraction(r, 0x1p32f) * power, vexp_below(x));
+/* Halves a power of two, or even infinity, that many times in the lanes of the mask. */
+INLINE vfloat vlowered(vfloat power, vint mask, int times) {
+    return (vfloat)((vbits)power - ((vbits)mask & (uint32_t)times << 23));
 }
 
-/* exp(x) - 1, for x from -87 to 88. */
-INLINE vfloat vexpm1_moderate(vfloat x) {
+INLINE vfloat vexp(vfloat x) {
+    vfloat power, r = vexp_split(vclamp(x, VANISHING, 89), 32, &power);
+    vint large = x > 0;
+    return vexp_fraction(r, 1) * vlowered(power, large, 64) * vlowered(vsplat(0x1p32f), ~large, 64);
+}
+
+/* exp(r) - 1, for |r| up to ln(2) / 2. */
+INLINE vfloat vexpm1_fraction(vfloat r) {
     /* A minimax fit of (exp(r) - 1 - r) / r^2. */
     static const float fit[] = {0.00138825072f, 0.00836659577f, 0.0416672023f, 0.166665431f,
                                 0.499999981f};
-    vfloat power, r = vexp_split(x, 0, &power);
-    return vfma(vfma(r * r, vpolynomial(r, fit, 5), r), power, power - 1);
+    return vfma(r * vpolynomial(r, fit, 5), r, r);
 }
 
 /* For x that is not positive. */
 INLINE vfloat vexpm1_negative(vfloat x) {
-    return vexpm1_moderate(vmax(vsplat(-20), x));
+    vfloat power, r = vexp_split(vmax(vsplat(-20), x), 0, &power);
+    return vfma(vexpm1_fraction(r), power, power - 1);
 }
 
 INLINE vfloat vexpm1(vfloat x) {
-    vfloat y = vcopysign(vexpm1_moderate(vclamp(x, -20, 88)), x);
-    return __builtin_expect(vany(x > 88), false) ? vselect(x > 88, vexp(x), y) : y;
+    vfloat power, r = vexp_split(vclamp(x, -20, 89), 0, &power);
+    /* The last power of two is past the range. There the 1 no longer counts. */
+    vint large = x > 64;
+    power = vlowered(power, large, 1);
+    return vcopysign(vfma(vexpm1_fraction(r), power, power - 1) * vlowered(vsplat(2), ~large, 1),
+                     x);
 }
 
 /* log(1 + u) for u in [-0.5, 1], as 2 atanh(u / (2 + u)). */
@@ -178,7 +186,7 @@ INLINE vfloat vgated(vfloat x, vfloat gate) {
 
 /* From e = exp(-2|x|) - 1. Where one step takes off ln 2 too roughly, e is nearly -1 anyway. */
 INLINE vfloat vtanh(vfloat x) {
-    /* That of vexpm1_moderate, for (exp(-2r) - 1) / r. */
+    /* That of vexpm1_fraction, for (exp(-2r) - 1) / r. */
     static const float fit[] = {0.0888480461f, -0.267731065f, 0.666675237f,
                                 -1.33332345f,  1.99999992f,   -2};
     const float rounder = 0x1.8p23f + 127;

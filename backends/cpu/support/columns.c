@@ -19,7 +19,7 @@ static reach reach_of(const window_axis *a, int64_t tap) {
                    last < a->in ? a->out : ceil_div(a->in - shift, a->stride), shift};
 }
 
-static void add_floats(float *sums, int64_t stride, const float *x, int64_t count) {
+static inline void add_floats(float *sums, int64_t stride, const float *x, int64_t count) {
     if (stride == 1) {
 #pragma omp simd
         for (int64_t i = 0; i < count; i++)
@@ -39,6 +39,16 @@ static void add_tap(const folder *f, const reach *reaches, int axis, int64_t fro
     if (axis + 1 == w->rank && f->columns.type == TARN_FLOAT32 && r.begin < r.end) {
         add_floats((float *)sums + target, a->stride, (const float *)f->columns.data + source,
                    r.end - r.begin);
+        return;
+    }
+    if (axis + 2 == w->rank && f->columns.type == TARN_FLOAT32) {
+        const window_axis row = a[1];
+        reach along = reaches[axis + 1];
+        for (int64_t b = r.begin; b < r.end && along.begin < along.end;
+             b++, source++, target += a->stride)
+            add_floats((float *)sums + target * row.in + along.begin * row.stride + along.shift,
+                       row.stride, (const float *)f->columns.data + source * row.out + along.begin,
+                       along.end - along.begin);
         return;
     }
     for (int64_t b = r.begin; b < r.end; b++, source++, target += a->stride) {

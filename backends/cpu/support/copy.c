@@ -119,13 +119,23 @@ static void copy_blocks(void *context, int64_t begin, int64_t end, int thread) {
         block plane = job->plane;
         plane.to += c.offset[TARGET] * job->size;
         plane.from += c.offset[SOURCE] * job->size;
-        int64_t row = c.offset[FIRST_ROW];
-        int64_t rows = min_i64(job->block_rows, plane.rows.length - row);
         for (int64_t i = 0; i < c.length; i++) {
-            int64_t column = c.offset[FIRST_COLUMN] + i * job->block_columns;
+            int64_t row = c.offset[FIRST_ROW] + i * walk_step(w, FIRST_ROW);
+            int64_t column = c.offset[FIRST_COLUMN] + i * walk_step(w, FIRST_COLUMN);
+            int64_t rows = min_i64(job->block_rows, plane.rows.length - row);
             int64_t columns = min_i64(job->block_columns, plane.columns.length - column);
             copy_block(block_part(plane, row, rows, column, columns), job->size);
         }
+    }
+}
+
+static void exchange_axes(walk *w, int a, int b) {
+    const walk before = *w;
+    w->dims[a] = before.dims[b];
+    w->dims[b] = before.dims[a];
+    for (int k = 0; k < WALK_OPERANDS; k++) {
+        w->strides[k][a] = before.strides[k][b];
+        w->strides[k][b] = before.strides[k][a];
     }
 }
 
@@ -206,6 +216,9 @@ void copy_strided(const walk *w, size_t element_size, void *to, const void *from
                                                               across < 0 ? 4 : TRANSPOSE_SIDE));
         job.plane.rows = cut_axis(&job, axis, job.block_rows, FIRST_ROW);
     }
+    /* A transpose is quicker if it reads in order than if it writes in order. */
+    if (across >= 0 && blocks->dims[across] > 1)
+        exchange_axes(blocks, across, last);
     parallel_for(walk_count(blocks), job.block_rows * job.block_columns, copy_blocks, &job);
 }
 
@@ -227,6 +240,10 @@ void fill_elements(void *to, const void *value, size_t element_size, int64_t cou
         copy_bytes(&word, value, element_size < 8 ? element_size : 8);
         for (size_t filled = element_size; filled < 8; filled *= 2)
             word |= word << 8 * filled;
+        if (element_size <= sizeof word && word == (word & 0xFF) * 0x0101010101010101) {
+            memset(to, (int)(word & 0xFF), left);
+            return;
+        }
         uint64_t __attribute__((vector_size(LARGEST_ELEMENT))) pattern = {word, word};
         if (element_size == sizeof pattern)
             memcpy(&pattern, value, sizeof pattern);

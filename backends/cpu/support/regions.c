@@ -45,6 +45,16 @@ axis_taps sample_taps(const samples *s, int64_t i) {
     return t;
 }
 
+void bound_bin(const call *c, int64_t region, int axis, int64_t bin, int64_t *begin, int64_t *end) {
+    int64_t start = llround(region_corner(c, region, axis, 0));
+    int64_t extent = max_i64(llround(region_corner(c, region, axis, 1)) - start + 1, 1);
+    /* In float32, like the frameworks that such models were trained in. */
+    float size = (float)extent / (float)((const roi_params *)c->params)->bins[axis];
+    int64_t length = c->in[0].shape.dims[axis + 2];
+    *begin = clamp_i64(start + (int64_t)floorf((float)bin * size), 0, length);
+    *end = clamp_i64(start + (int64_t)ceilf((float)(bin + 1) * size), 0, length);
+}
+
 tarn_status *check_regions(const call *c) {
     const int64_t *dims = c->out[0].shape.dims, images = c->in[0].shape.dims[0];
     for (int64_t region = 0; region < dims[0]; region++) {

@@ -34,4 +34,7 @@ samples place_samples(const call *c, int64_t region, int axis, int64_t bin);
 /* A sample within a pixel of the image moves to its edge. Others read as zero. */
 axis_taps sample_taps(const samples *s, int64_t i);
 
+/* The pixels of one of MaxRoiPool's bins. There may be none. */
+void bound_bin(const call *c, int64_t region, int axis, int64_t bin, int64_t *begin, int64_t *end);
+
 #endif

@@ -41,10 +41,14 @@ static int64_t pick(const scoring *s, const double *scores, bool needs_vote) {
     if (s->by_threshold)
         return (float)scores[s->decider] > s->threshold;
     int64_t best = -1;
+    float most = 0;
     for (int64_t t = 0; t < s->count; t++) {
         bool stands = !needs_vote || scores[t] != 0 || !signbit(scores[t]);
-        if (stands && (best < 0 || (float)scores[t] > (float)scores[best]))
-            best = t;
+        if (stands && best < 0)
+            most = (float)scores[best = t];
+        /* Without a branch, which would be a guess. */
+        best += (t - best) * (stands & ((float)scores[t] > most));
+        most = stands && (float)scores[t] > most ? (float)scores[t] : most;
     }
     return max_i64(best, 0);
 }

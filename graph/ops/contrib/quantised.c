@@ -177,15 +177,18 @@ static edge *with_middle(parser *p, edge *x, edge *like, edge *middle) {
 
 static tarn_status *parse_global_average_pool(parser *p, void *params) {
     (void)params;
-    edge *x = real_input(p, 0);
     if (!attr_flag(p, "channels_last", false))
-        return give_requantised(p, EMIT(p, "GlobalAveragePool", x), 3);
-    /* The rank is not known yet, so the spatial axes are pooled as one. */
-    edge *spatial = sizes_of(p, x, 1, -1);
-    edge *pixels = with_middle(p, x, x, EMIT(p, "ReduceProd", spatial));
-    edge *means = EMIT(p, "GlobalAveragePool", move_channels(p, pixels, 3, false));
+        return give_requantised(p, EMIT(p, "GlobalAveragePool", real_input(p, 0)), 3);
+    /* The rank is not known yet, so the spatial axes are pooled as one. Only bytes are reshaped. */
+    edge *x = node_input(p, 0), *spatial = sizes_of(p, x, 1, -1);
+    edge *pixels = move_channels(p, with_middle(p, x, x, EMIT(p, "ReduceProd", spatial)), 3, false);
+    quantised_edges moved = quantised_inputs(p, 0, 1, 2);
+    moved.data = pixels;
+    TRY(require_quantised_inputs(p, INPUT(3)));
+    edge *y = requantised(p, EMIT(p, "GlobalAveragePool", emit_dequantised(p, moved)), 3);
     edge *ones = EMIT(p, "Expand", EMIT_INTS(p, 1), EMIT(p, "Shape", spatial));
-    return give_requantised(p, with_middle(p, move_channels(p, means, 3, true), x, ones), 3);
+    emit_output(p, 0, with_middle(p, move_channels(p, y, 3, true), x, ones));
+    return NULL;
 }
 
 const op_def quantised_ops[] = {

@@ -26,11 +26,17 @@ typedef struct vocabulary_params {
     bool refuses_unknown;
 } vocabulary_params;
 
-/* Where a word is in the vocabulary; -1 if it is not. */
+/* Of what the index holds for a word; -1 for NULL. */
+static inline int64_t vocabulary_position(const vocabulary_params *v, const char *word) {
+    if (!word)
+        return -1;
+    return v->words.type == TARN_STRING
+               ? (const tarn_string *)word - (const tarn_string *)v->words.data
+               : (word - (const char *)v->words.data) / (int64_t)sizeof(int64_t);
+}
+
 static inline int64_t vocabulary_find(const vocabulary_params *v, tarn_string key) {
-    const char *word = map_get(&v->index, key.data, key.size);
-    return word ? (word - (const char *)v->words.data) / (int64_t)tarn_dtype_size(v->words.type)
-                : -1;
+    return vocabulary_position(v, map_get(&v->index, key.data, key.size));
 }
 
 typedef struct cast_map_params {

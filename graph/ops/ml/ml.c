@@ -28,7 +28,9 @@ tarn_string label_key(const tensor *t, int64_t offset, int64_t *storage) {
         tarn_string text = ((const tarn_string *)t->data)[offset];
         return text.size ? text : (tarn_string){"", 0};
     }
-    if (dtype_is_float(t->type)) {
+    if (t->type == TARN_INT64) {
+        memcpy(storage, (const char *)t->data + offset * (int64_t)sizeof *storage, sizeof *storage);
+    } else if (dtype_is_float(t->type)) {
         double x = tensor_real(t, offset);
         x = isnan(x) ? NAN : x == 0 ? 0 : x;
         memcpy(storage, &x, sizeof x);

@@ -169,6 +169,29 @@ element_loop *SIMD(binary_loop)(int function, tarn_dtype type) {
     return faster ? faster : find_loop(rows, function, type);
 }
 
+/* X(first function, its operator, second function, its operator) */
+#define THEN(X, first, operator)                                                                   \
+    X(first, operator, Add, +) X(first, operator, Mul, *) X(first, operator, Div, /)
+#define PAIRS(X) THEN(X, Add, +) THEN(X, Sub, -) THEN(X, Mul, *)
+
+#define DEFINE_PAIR(first, inner, second, outer)                                                   \
+    static void first##_then_##second(operands *o, int64_t count) {                                \
+        const float *x = o->x, *y = o->y, *z = o->z;                                               \
+        float *out = o->out;                                                                       \
+        VECTORISED(float, float)                                                                   \
+        for (int64_t i = 0; i < count; i++)                                                        \
+            out[i] = (x[i] inner y[i])outer z[i];                                                  \
+    }
+PAIRS(DEFINE_PAIR)
+
+element_loop *SIMD(paired_loop)(element_loop *first, element_loop *second, bool feeds_x) {
+#define FIND_PAIR(a, inner, b, outer)                                                              \
+    if (first == a##_f32 && second == b##_f32 && (feeds_x || BINARY_##b != BINARY_Div))            \
+        return a##_then_##b;
+    PAIRS(FIND_PAIR)
+    return NULL;
+}
+
 #define DEFINE_CHOICE(f, name, T, types, value)                                                    \
     static void choose_##name(operands *o, int64_t count) {                                        \
         const T *xs = o->x, *ys = o->y;                                                            \

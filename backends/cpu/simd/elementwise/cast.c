@@ -1,4 +1,5 @@
 /* Loops for Cast. Where two types have none, a cast goes by way of others that lose nothing. */
+#include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/simd/elementwise/loops.h"
 #include "backends/cpu/simd/halves.h"
 #include "backends/cpu/simd/spans.h"
@@ -78,6 +79,8 @@ INLINE uint32_t rounded_to_odd(double x) {
     X(low_8, TYPE(INT32) | TYPE(UINT32), TARN_INT8, uint32_t, uint8_t, x)                          \
     X(i8_to_f32, TYPE(INT8), TARN_FLOAT32, int8_t, float, x)                                       \
     X(u8_to_f32, TYPE(UINT8), TARN_FLOAT32, uint8_t, float, x)                                     \
+    X(i16_to_f32, TYPE(INT16), TARN_FLOAT32, int16_t, float, x)                                    \
+    X(u16_to_f32, TYPE(UINT16), TARN_FLOAT32, uint16_t, float, x)                                  \
     X(i32_to_f32, TYPE(INT32), TARN_FLOAT32, int32_t, float, x)                                    \
     X(i32_to_f64, TYPE(INT32), TARN_FLOAT64, int32_t, double, x)                                   \
     X(i64_to_f64, TYPE(INT64), TARN_FLOAT64, uint64_t, double, from_halves(x, true))               \
@@ -91,10 +94,27 @@ INLINE uint32_t rounded_to_odd(double x) {
 PLAIN_CASTS(DEFINE)
 LOOP_OF_ONE(f64_to_odd_f32, double, uint32_t, rounded_to_odd(x))
 
-/* As base/number.h has it: NaN is 0, and 64 bits saturate. */
+/* As base/number.h has it: NaN is 0, and 64 bits saturate. It has no branch, which would be a
+ * guess. */
 INLINE int64_t truncated(double x) {
-    int64_t beyond = x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0;
-    return fabs(x) < 0x1p63 ? (int64_t)x : beyond;
+    int64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    int64_t size = bits & INT64_MAX, fits = -(int64_t)(size < 0x43E0000000000000);
+    int64_t beyond = (INT64_MAX ^ bits >> 63) & -(int64_t)(size <= 0x7FF0000000000000);
+    return (int64_t)from_bits((uint64_t)(bits & fits)) | (beyond & ~fits);
+}
+
+/* The low bits of that, in steps that vectors have. */
+INLINE uint32_t truncated_low(float x) {
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    uint32_t shift = (bits >> 23 & 0xFF) - 150, sign = -(bits >> 31),
+             fits = -(uint32_t)(fabsf(x) < 0x1p31f);
+    uint32_t large = ((bits & 0x7FFFFF) | 0x800000) << (shift & 31) & -(uint32_t)(shift < 32);
+    large = ((large ^ sign) - sign) | -(uint32_t)(x >= 0x1p63f);
+    bits &= fits;
+    memcpy(&x, &bits, sizeof x);
+    return (uint32_t)(int32_t)x | (large & ~fits);
 }
 
 LOOP_OF_ONE(f64_to_u64, double, uint64_t,
@@ -103,8 +123,8 @@ LOOP_OF_ONE(f64_to_u64, double, uint64_t,
                           : (uint64_t)truncated(x))
 
 /* Vectors convert only what fits 32 bits. If anything does not, the block is done again. */
-#define DEFINE_TRUNCATION(name, T, Mask, R)                                                        \
-    LOOP_OF_ONE(name##_slowly, T, R, truncated(x))                                                 \
+#define DEFINE_TRUNCATION(name, T, Mask, R, any)                                                   \
+    LOOP_OF_ONE(name##_slowly, T, R, any(x))                                                       \
     static void name(operands *o, int64_t count) {                                                 \
         const T *x = o->x;                                                                         \
         void *out = o->out;                                                                        \
@@ -119,11 +139,36 @@ LOOP_OF_ONE(f64_to_u64, double, uint64_t,
             name##_slowly(o, count);                                                               \
     }
 
-DEFINE_TRUNCATION(f32_to_u8, float, int32_t, uint8_t)
-DEFINE_TRUNCATION(f32_to_i32, float, int32_t, int32_t)
-DEFINE_TRUNCATION(f32_to_i64, float, int32_t, int64_t)
-DEFINE_TRUNCATION(f64_to_i32, double, int64_t, int32_t)
-DEFINE_TRUNCATION(f64_to_i64, double, int64_t, int64_t)
+DEFINE_TRUNCATION(f32_to_byte, float, int32_t, uint8_t, truncated_low)
+DEFINE_TRUNCATION(f32_to_i32, float, int32_t, int32_t, truncated_low)
+DEFINE_TRUNCATION(f32_to_i64, float, int32_t, int64_t, truncated)
+DEFINE_TRUNCATION(f64_to_i32, double, int64_t, int32_t, truncated)
+DEFINE_TRUNCATION(f64_to_i64, double, int64_t, int64_t, truncated)
+
+/* Pictures end this way. x86 gives the least integer for whatever does not fit, so that is all
+ * there is to look for. */
+static void f32_to_u8(operands *o, int64_t count) {
+    const float *x = o->x;
+    int64_t at = 0;
+#if defined(X86) && !defined(__AVX512F__)
+    vint unfit = {0}, lane = vlane_numbers();
+    for (; at + VECTOR_BYTES <= count; at += VECTOR_BYTES) {
+        vraw low[4];
+        UNROLLED for (int v = 0; v < 4; v++) {
+            vint whole = (vint)X86(cvttps_epi32)(vload(x + at + v * LANES));
+            unfit |= whole == INT32_MIN;
+            low[v] = (vraw)(whole & 0xFF);
+        }
+        vint mixed = (vint)X86(packus_epi16)(X86(packs_epi32)(low[0], low[1]),
+                                             X86(packs_epi32)(low[2], low[3]));
+        vstore((uint8_t *)o->out + at,
+               (vfloat)vpermute(mixed, lane % (LANES / 4) * 4 + lane / (LANES / 4)));
+    }
+    if (vany(unfit))
+        f32_to_byte_slowly(o, at);
+#endif
+    f32_to_byte(&(operands){(uint8_t *)o->out + at, x + at}, count - at);
+}
 
 static element_loop *direct_loop(tarn_dtype from, tarn_dtype to) {
 #define ROW(name, from, to, ...) {to, from, name},
@@ -154,7 +199,7 @@ static tarn_dtype next_type(tarn_dtype from, tarn_dtype to) {
     if (dtype_is_float(from))
         return dtype_is_float(to) ? TARN_FLOAT32 : to == TARN_UINT64 ? TARN_FLOAT64 : TARN_INT32;
     if (from_size < 4)
-        return from_size == 1 && dtype_is_float(to) ? TARN_FLOAT32 : TARN_INT32;
+        return dtype_in(to, TYPES_HALF) ? TARN_FLOAT32 : TARN_INT32;
     if (dtype_is_float(to))
         return from == TARN_UINT32 ? TARN_INT64 : TARN_FLOAT64;
     return from_size == 8 ? TARN_INT32
@@ -174,21 +219,30 @@ element_loop *SIMD(cast_loop)(tarn_dtype from, tarn_dtype to, tarn_dtype *reache
     return rounds_again ? f64_to_odd_f32 : direct_loop(from, *reached);
 }
 
-void SIMD(convert)(tarn_dtype from, const void *x, tarn_dtype to, void *y, int64_t count) {
-    enum { MOST_STEPS = 6, BLOCK = 512 };
-    element_loop *loops[MOST_STEPS];
-    int steps = 0;
-    for (tarn_dtype type = from; type != to;)
-        steps += (loops[steps] = SIMD(cast_loop)(type, to, &type)) != NULL;
-    int64_t from_size = (int64_t)tarn_dtype_size(from), to_size = (int64_t)tarn_dtype_size(to);
-    if (!steps)
-        memcpy(y, x, (size_t)(count * to_size));
+conversion SIMD(plan_conversion)(tarn_dtype from, tarn_dtype to) {
+    conversion c = {.from_size = (int64_t)tarn_dtype_size(from), (int64_t)tarn_dtype_size(to)};
+    while (from != to) {
+        c.loops[c.steps] = SIMD(cast_loop)(from, to, &from);
+        c.steps += c.loops[c.steps] != NULL;
+    }
+    return c;
+}
+
+void SIMD(run_conversion)(const conversion *c, const void *x, void *y, int64_t count) {
+    enum { BLOCK = 512 };
+    if (!c->steps)
+        memcpy(y, x, (size_t)(count * c->to_size));
     _Alignas(VECTOR_BYTES) char between[2][BLOCK * sizeof(double)];
-    for (int64_t at = 0; steps && at < count; at += BLOCK) {
-        operands o = {.x = (const char *)x + at * from_size};
-        for (int i = 0; i < steps; i++, o.x = o.out) {
-            o.out = i + 1 < steps ? between[i % 2] : (char *)y + at * to_size;
-            loops[i](&o, min_i64(BLOCK, count - at));
+    for (int64_t at = 0; c->steps && at < count; at += BLOCK) {
+        operands o = {.x = (const char *)x + at * c->from_size};
+        for (int i = 0; i < c->steps; i++, o.x = o.out) {
+            o.out = i + 1 < c->steps ? between[i % 2] : (char *)y + at * c->to_size;
+            c->loops[i](&o, min_i64(BLOCK, count - at));
         }
     }
+}
+
+void SIMD(convert)(tarn_dtype from, const void *x, tarn_dtype to, void *y, int64_t count) {
+    conversion c = SIMD(plan_conversion)(from, to);
+    SIMD(run_conversion)(&c, x, y, count);
 }

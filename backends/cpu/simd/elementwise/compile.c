@@ -207,6 +207,28 @@ static expression compile_term(compiler *c, const term *t, const expression *kno
     return p->mean ? apply(c, BINARY_Div, x, constant(c, x.type, t->count)) : x;
 }
 
+/* Joins neighbours of which the first serves only the second, which saves a pass. */
+static void pair_instructions(list *all) {
+    size_t kept = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        instruction *now = all->items[i], *before = kept ? all->items[kept - 1] : NULL;
+        bool feeds_x = before && now->x == before->out;
+        element_loop *both = before && before->out->last_reader == now && now->x != now->y
+                                 ? SIMD(paired_loop)(before->loop, now->loop, feeds_x)
+                                 : NULL;
+        if (both) {
+            before->out->last_reader = NULL;
+            *now = (instruction){both, .out = now->out, before->x, before->y,
+                                 feeds_x ? now->y : now->x};
+            now->x->last_reader = now->x->last_reader == before ? now : now->x->last_reader;
+            now->y->last_reader = now->y->last_reader == before ? now : now->y->last_reader;
+            kept--;
+        }
+        all->items[kept++] = now;
+    }
+    all->count = kept;
+}
+
 /* A result takes the room of one that is no longer needed. Inputs and constants keep theirs. */
 static tarn_status *assign_rooms(region *memory, program *p) {
     int *vacant, vacancies = 0;
@@ -247,5 +269,7 @@ tarn_status *SIMD(compile_formula)(region *memory, const formula *f, const call 
     /* The result is an operand as it stands, and choosing between it and itself copies it. */
     if (!count || ((instruction *)p->instructions.items[count - 1])->out != result.slot)
         choose(&c, constant(&c, TARN_BOOL, 1), result, result);
-    return c.status ? c.status : assign_rooms(memory, p);
+    TRY(c.status);
+    pair_instructions(&p->instructions);
+    return assign_rooms(memory, p);
 }

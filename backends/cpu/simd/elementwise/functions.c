@@ -117,18 +117,24 @@ bool SIMD(has_unary_span)(const unary *u) {
     return SIMD(unary_cost)(u) && (u->function != UNARY_Celu || u->a > 0);
 }
 
-/* Two vectors at a time, so that the steps of one fill the waits of the other. */
-__attribute__((noinline)) static void whole_pairs(const unary *u, const float *from, float *to,
-                                                  int64_t count) {
+/* Several vectors at a time, so that the steps of one fill the waits of the others. */
+enum { MOST_AT_ONCE = 4 };
+#define AT_ONCE(function) ((function) == UNARY_Tanh ? MOST_AT_ONCE : 2)
+
+__attribute__((noinline)) static void whole_groups(const unary *u, const float *from, float *to,
+                                                   int64_t count) {
     float a = u->a, b = u->b;
     switch (u->function) {
 #define LOOP(name, cost, value)                                                                    \
     case UNARY_##name:                                                                             \
-        for (int64_t i = 0; i < count; i += 2 * LANES) {                                           \
-            vfloat x = vload(from + i), first = value;                                             \
-            x = vload(from + i + LANES);                                                           \
-            vstore(to + i + LANES, value);                                                         \
-            vstore(to + i, first);                                                                 \
+        for (int64_t i = 0; i < count; i += AT_ONCE(UNARY_##name) * LANES) {                       \
+            vfloat y[MOST_AT_ONCE];                                                                \
+            UNROLLED for (int v = 0; v < AT_ONCE(UNARY_##name); v++) {                             \
+                vfloat x = vload(from + i + v * LANES);                                            \
+                y[v] = value;                                                                      \
+            }                                                                                      \
+            UNROLLED for (int v = 0; v < AT_ONCE(UNARY_##name); v++)                               \
+                vstore(to + i + v * LANES, y[v]);                                                  \
         }                                                                                          \
         break;
         VECTOR_FUNCTIONS(LOOP)
@@ -138,12 +144,13 @@ __attribute__((noinline)) static void whole_pairs(const unary *u, const float *f
 }
 
 void SIMD(unary_span)(const unary *u, const float *x, float *y, int64_t count) {
-    int64_t rest = count % (2 * LANES), whole = count - rest;
-    whole_pairs(u, x, y, whole);
+    int64_t rest = count & (AT_ONCE(u->function) * LANES - 1), whole = count - rest;
+    whole_groups(u, x, y, whole);
     if (rest) {
-        float last[2 * LANES] = {0};
+        float last[MOST_AT_ONCE * LANES];
+        UNROLLED for (int v = 0; v < MOST_AT_ONCE; v++) vstore(last + v * LANES, vsplat(0));
         FOR_VECTORS(rest, vstore(last + i, vload_lanes(x + whole + i, n)));
-        whole_pairs(u, last, last, 2 * LANES);
+        whole_groups(u, last, last, rest);
         FOR_VECTORS(rest, vstore_lanes(y + whole + i, vload(last + i), n));
     }
 }

@@ -74,6 +74,9 @@ element_loop *SIMD(library_power_loop)(tarn_dtype type);
 
 element_loop SIMD(float_powers);
 
+/* One loop for second(first(x, y), z), or unless `feeds_x`, for second(z, first(x, y)); or NULL. */
+element_loop *SIMD(paired_loop)(element_loop *first, element_loop *second, bool feeds_x);
+
 /* z ? x : y, for a bool z. */
 element_loop *SIMD(choice_loop)(tarn_dtype type);
 
@@ -81,7 +84,17 @@ element_loop *SIMD(choice_loop)(tarn_dtype type);
  * that it gives. NULL means that the bits stay as they are. */
 element_loop *SIMD(cast_loop)(tarn_dtype from, tarn_dtype to, tarn_dtype *reached);
 
-/* A whole Cast, on this thread. */
+/* All the steps of a Cast. */
+typedef struct conversion {
+    element_loop *loops[6];
+    int steps;
+    int64_t from_size, to_size;
+} conversion;
+
+conversion SIMD(plan_conversion)(tarn_dtype from, tarn_dtype to);
+
+/* On this thread. */
+void SIMD(run_conversion)(const conversion *c, const void *x, void *y, int64_t count);
 void SIMD(convert)(tarn_dtype from, const void *x, tarn_dtype to, void *y, int64_t count);
 
 #endif

@@ -17,7 +17,7 @@ INLINE void step_row(const filter *f, const float *history, const float *x, int6
                      float bias, float *y, float *state) {
     float sum = bias + f->weights[f->taps - 1] * *x;
     for (int64_t t = 0; t < f->taps - 1; t++)
-        sum += f->weights[t] * history[t * f->input_step];
+        sum += f->weights[t] * history[f->offsets[t]];
     *y = sum;
     for (int64_t i = 0; state && i < past; i++)
         state[i] = *(i + 1 < past ? history + i + 1 : x);
@@ -28,7 +28,7 @@ static void convolve_rows(void *context, int64_t begin, int64_t end, int thread)
     const call *c = &s->call;
     const causal_conv_params *p = c->params;
     int64_t channels = c->in[0].shape.dims[1], length = c->in[0].shape.dims[2];
-    filter f = {NULL, c->in[1].shape.dims[2], 1, p->dilation};
+    filter f = {NULL, s->state, c->in[1].shape.dims[2], 1};
     int64_t past = (f.taps - 1) * p->dilation;
     float *line = memset((float *)s->scratch + thread * thread_floats(c), 0,
                          (size_t)thread_floats(c) * sizeof(float));
@@ -70,11 +70,15 @@ static tarn_status *run_causal_conv(step *s) {
 
 static tarn_status *prepare_causal_conv(prepare_context *context, step *s) {
     enum { LARGEST_DILATION = 1 << 12 };
-    (void)context;
     size_t at_start;
     if (s->call.in[0].type != TARN_FLOAT32 || !tensor_count(s->call.in) ||
         ((const causal_conv_params *)s->call.params)->dilation > LARGEST_DILATION)
         return declined();
+    int64_t *offsets, taps = s->call.in[1].shape.dims[2];
+    NEW(context->memory, offsets, (size_t)taps);
+    for (int64_t t = 0; t < taps; t++)
+        offsets[t] = t * ((const causal_conv_params *)s->call.params)->dilation;
+    s->state = offsets;
     s->run = run_causal_conv;
     return scratch_reserve(s, parallel_threads(), thread_floats(&s->call), sizeof(float),
                            &at_start);

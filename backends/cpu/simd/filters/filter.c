@@ -6,7 +6,7 @@ INLINE void filter_vectors(const filter *f, const float *x, float *sums, const i
     for (int64_t t = 0; t < f->taps; t++) {
         vfloat weight = vsplat(f->weights[t * f->weight_step]);
         UNROLLED for (int v = 0; v < vectors; v++) held[v] =
-            vfma(vload(x + t * f->input_step + v * LANES), weight, held[v]);
+            vfma(vload(x + f->offsets[t] + v * LANES), weight, held[v]);
     }
     UNROLLED for (int v = 0; v < vectors; v++) vstore(sums + v * LANES, held[v]);
 }

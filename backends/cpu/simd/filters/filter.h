@@ -7,10 +7,11 @@
 
 typedef struct filter {
     const float *weights;
-    int64_t taps, weight_step, input_step;
+    const int64_t *offsets;
+    int64_t taps, weight_step;
 } filter;
 
-/* Adds weights[t * weight_step] * x[i + t * input_step] to sums[i], for whole vectors. */
+/* Adds weights[t * weight_step] * x[i + offsets[t]] to sums[i], for whole vectors. */
 void SIMD(apply_filter)(const filter *f, const float *x, float *sums, int64_t count);
 
 #endif

@@ -2,7 +2,7 @@
 #include "graph/ops/nn/normalize.h"
 #include "backends/cpu/simd/in_double.h"
 #include "backends/cpu/simd/norm/group_norm.h"
-#include "backends/cpu/simd/reduction/folds.h"
+#include "backends/cpu/simd/spans.h"
 #include "base/parallel.h"
 
 static const float *data_or(const call *c, int input, const float *neutral) {
@@ -104,18 +104,14 @@ static void normalize_columns(void *context, int64_t begin, int64_t end, int thr
         for (int64_t first = 0; first < c.length; first += COLUMNS) {
             origin o = origin_at(z, &c, first);
             int64_t count = min_i64(COLUMNS, c.length - first);
-            float factors[COLUMNS] = {0};
-            for (int64_t at = 0; at < extent; at += pitch)
-                SIMD(fold_into)(spread_of(p), factors, o.x + at, count);
+            double factors[COLUMNS];
+            SIMD(sum_columns_in_double)(spread_of(p), &z->covered, o.x, count, factors);
             for (int64_t i = 0; i < count; i++)
-                factors[i] = (float)normalize_factor(p, factors[i], z->count);
-            for (int64_t at = 0; at < extent; at += pitch)
-                FOR_VECTORS(count,
-                            vstore_lanes(o.y + at + i,
-                                         vload_lanes(o.x + at + i, n) * vload(factors + i), n));
-            for (int64_t i = 0; i < count; i++) {
-                if (!factor_is_sound(factors[i]))
-                    SIMD(normalize_in_double)(p, &z->covered, o.x + i, o.scale, o.bias, o.y + i);
+                factors[i] = normalize_factor(p, factors[i], z->count);
+            for (int64_t at = 0; at < extent; at += pitch) {
+#pragma omp simd
+                for (int64_t i = 0; i < count; i++)
+                    o.y[at + i] = (float)(o.x[at + i] * factors[i]);
             }
         }
     }
@@ -140,13 +136,9 @@ static tarn_status *prepare_normalize(prepare_context *context, step *s) {
     normalizer *z;
     NEW(context->memory, z, 1);
     normalizer_start(z, c);
-    /* A longer sum in float32 would lose too much. */
-    enum { LONGEST_COLUMN = 4096 };
-    bool has_columns =
-        ((const normalize_params *)c->params)->kind >= NORMALIZE_L1 && z->count <= LONGEST_COLUMN;
-    if (!has_rows(z) && !has_columns)
+    if (!has_rows(z) && ((const normalize_params *)c->params)->kind < NORMALIZE_L1)
         return declined();
-    s->in_place_inputs = has_rows(z) ? INPUT(0) : 0;
+    s->in_place_inputs = INPUT(0);
     s->state = z;
     s->run = run_normalize;
     return NULL;

@@ -3,10 +3,11 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/support/copy.h"
-#include "backends/cpu/support/sort_keys.h"
 #include "base/parallel.h"
 #include "graph/ops/math/order.h"
 #include "graph/ops/nn/softmax.h"
+
+#include <math.h>
 
 enum { BLOCK = 1024, LEAST_LONG_ROW = 2 * LANES };
 
@@ -80,19 +81,34 @@ static void search_rows(const search *s, int64_t offset, int64_t rows, int64_t *
     }
 }
 
-/* One line of 64-bit elements. */
-static int64_t search_wide(const search *s, int64_t offset) {
-    const uint64_t *x = (const uint64_t *)s->x + offset;
-    bool real = s->ranking.type == TARN_FLOAT64, last = s->last_of_equals;
-    uint64_t flip = s->ranking.reversed ? UINT64_MAX : 0, best = 0;
-    /* Flipping takes NaN's key to 0; one less wraps it round to the top again. */
-    uint64_t shift = real && s->ranking.reversed && s->ranking.nan_wins;
-    flip ^= s->ranking.type == TARN_INT64 ? (uint64_t)1 << 63 : 0;
+/* One line. Most elements lose to the best so far, in one comparison. */
+static int64_t search_doubles(const search *s, int64_t offset) {
+    const double *x = (const double *)s->x + offset;
+    double sign = s->ranking.reversed ? -1 : 1, best = sign * x[0];
+    bool nan_is_best = s->ranking.nan_wins || !s->ranking.reversed;
     int64_t position = 0;
-    for (int64_t i = 0; i < s->length; i++) {
-        uint64_t key = x[i * s->inner];
-        key = ((real ? float64_sort_key(key) : key) ^ flip) - shift;
-        if (__builtin_expect(key >= best, false) && (last || key > best)) {
+    for (int64_t i = 1, length = s->length, inner = s->inner; i < length; i++) {
+        double next = sign * x[i * inner];
+        if (__builtin_expect(next < best, true))
+            continue;
+        bool ties = next == best || (isnan(next) && isnan(best));
+        if (ties ? s->last_of_equals : isnan(next) ? nan_is_best : !isnan(best) || !nan_is_best) {
+            best = next;
+            position = i;
+        }
+    }
+    return position;
+}
+
+static int64_t search_integers(const search *s, int64_t offset) {
+    const uint64_t *x = (const uint64_t *)s->x + offset;
+    uint64_t flip = (s->ranking.reversed ? UINT64_MAX : 0) ^
+                    (uint64_t)(s->ranking.type == TARN_INT64) << 63,
+             best = 0;
+    int64_t position = 0;
+    for (int64_t i = 0, length = s->length, inner = s->inner; i < length; i++) {
+        uint64_t key = x[i * inner] ^ flip;
+        if (__builtin_expect(key >= best, false) && (s->last_of_equals || key > best)) {
             best = key;
             position = i;
         }
@@ -107,7 +123,8 @@ void SIMD(find_extremes)(const search *s, int64_t begin, int64_t end, int64_t *p
         int64_t step = s->inner == 1 ? s->length : 1;
         if (!keys_are_exact(s->ranking.type)) {
             for (int64_t i = 0; i < count; i++)
-                positions[i] = search_wide(s, offset + i * step);
+                positions[i] = (s->ranking.type == TARN_FLOAT64 ? search_doubles : search_integers)(
+                    s, offset + i * step);
         } else if (s->inner == 1 && s->length >= LEAST_LONG_ROW) {
             search_rows(s, offset, count, positions);
         } else {

@@ -58,6 +58,25 @@ static int64_t list_candidates(const float *scores, int64_t length, float limit,
     return count;
 }
 
+/* Brings about `wanted` of the best to the front, both parts in their order, and counts them. */
+static int64_t bring_forward(keyed *items, keyed *spare, int64_t count, int64_t wanted) {
+    enum { SAMPLES = 32 };
+    keyed samples[SAMPLES];
+    if (count < 4 * wanted)
+        return count;
+    for (int64_t i = 0; i < SAMPLES; i++)
+        samples[i] = items[i * count / SAMPLES];
+    uint64_t bound = sort_keyed(samples, spare, SAMPLES)[wanted * SAMPLES / count + 1].key;
+    int64_t front = 0, back = 0;
+    for (int64_t i = 0; i < count; i++) {
+        keyed next = items[front] = spare[back] = items[i];
+        front += next.key <= bound;
+        back += next.key > bound;
+    }
+    memcpy(items + front, spare, (size_t)back * sizeof *items);
+    return front;
+}
+
 static void select_rows(void *context, int64_t begin, int64_t end, int thread) {
     const job *j = context;
     const suppressor *s = j->suppressor;
@@ -65,9 +84,12 @@ static void select_rows(void *context, int64_t begin, int64_t end, int thread) {
     boxes *kept = (boxes *)(items + 2 * s->boxes);
     for (int64_t row = begin; row < end; row++) {
         int64_t count = list_candidates(suppressor_scores(s, row), s->boxes, s->score_limit, items);
-        const keyed *best = sort_keyed(items, items + count, count);
+        int64_t front = bring_forward(items, items + count, count, 2 * s->most + 64);
+        const keyed *best = sort_keyed(items, items + count, front);
         int64_t chosen = 0;
         for (int64_t i = 0; i < count && chosen < s->most; i++) {
+            if (i == front)
+                best = sort_keyed(items + front, items + count + front, count - front) - front;
             box next = suppressor_box(s, row, best[i].index);
             if (is_suppressed(&next, kept, chosen, s->overlap_limit))
                 continue;

@@ -7,13 +7,13 @@
 #include "base/parallel.h"
 #include "graph/ops/nn/conv_variants.h"
 
-enum { MOST_AXES = 3, MOST_TAPS = 512, FEWEST_FILTERS = 4 };
+enum { MOST_AXES = 3, MOST_TAPS = 512, FEWEST_FILTERS = 4, MANY_CHANNELS = 64 };
 
 /* For each output position of an axis, its sources' share of their offsets in the columns. */
 typedef struct axis_sources {
     int64_t *counts;
-    int64_t *offsets; /* `kernel` for each position */
-    int64_t kernel;
+    int64_t *offsets; /* `most` for each position */
+    int64_t most;
 } axis_sources;
 
 typedef struct transposer {
@@ -32,7 +32,7 @@ typedef struct transposer {
 static int list_sources(const transposer *t, const int64_t *index, const float **sources) {
     const int64_t *offsets[MOST_AXES];
     for (int a = 0; a < MOST_AXES; a++)
-        offsets[a] = t->axes[a].offsets + index[a] * t->axes[a].kernel;
+        offsets[a] = t->axes[a].offsets + index[a] * t->axes[a].most;
     int count = 0;
     if (t->bias)
         sources[count++] = t->bias;
@@ -87,16 +87,20 @@ static tarn_status *run_conv_transpose(step *s) {
     return NULL;
 }
 
+static int64_t most_sources(const window_axis *a) {
+    return min_i64(a->kernel, ceil_div(window_extent(a), a->stride));
+}
+
 static tarn_status *find_sources(region *r, const window_axis *a, int64_t pixel_stride,
                                  int64_t tap_stride, axis_sources *sources) {
-    sources->kernel = a->kernel;
+    sources->most = most_sources(a);
     NEW(r, sources->counts, (size_t)a->in);
-    NEW(r, sources->offsets, (size_t)(a->in * a->kernel));
+    NEW(r, sources->offsets, (size_t)(a->in * sources->most));
     for (int64_t i = 0; i < a->out; i++) {
         for (int64_t k = 0; k < a->kernel; k++) {
             int64_t o = i * a->stride + k * a->dilation - a->pad_begin;
             if (o >= 0 && o < a->in)
-                sources->offsets[o * a->kernel + sources->counts[o]++] =
+                sources->offsets[o * sources->most + sources->counts[o]++] =
                     i * pixel_stride + k * tap_stride;
         }
     }
@@ -107,9 +111,12 @@ static tarn_status *prepare_conv_transpose(prepare_context *context, step *s) {
     const conv_params *p = &((const fold_params *)s->call.params)->conv;
     const tensor *x = &s->call.in[0], *w = &s->call.in[1];
     int64_t taps = window_tap_count(&p->window), filters = w->shape.dims[1];
+    int64_t sources = 1;
+    for (int a = 0; a < p->window.rank; a++)
+        sources *= most_sources(&p->window.axes[a]);
     if (x->type != TARN_FLOAT32 || p->groups != 1 || p->window.rank > MOST_AXES ||
-        taps > MOST_TAPS || filters < FEWEST_FILTERS || w->constancy == VARIABLE ||
-        w->layout != LAYOUT_PLAIN || step_has_empty_input(s))
+        sources > MOST_TAPS || (filters < FEWEST_FILTERS && w->shape.dims[0] < MANY_CHANNELS) ||
+        w->constancy == VARIABLE || w->layout != LAYOUT_PLAIN || step_has_empty_input(s))
         return declined();
     transposer *t;
     NEW(context->memory, t, 1);

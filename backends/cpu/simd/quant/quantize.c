@@ -1,13 +1,17 @@
-/* Between float32 and bytes, with one scale or one for each position of an axis. */
+/* Between float32 and integers of 8 or 16 bits, with one scale or one for each position of an axis.
+ */
 #include "graph/ops/quant/quantize.h"
 
 #include "backends/backend.h"
 #include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/simd/elementwise/loops.h"
 #include "backends/cpu/simd/routines.h"
 #include "backends/cpu/simd/spans.h"
 #include "base/parallel.h"
 
 #include <stdatomic.h>
+
+#define TYPES_SHORT (TYPE(INT16) | TYPE(UINT16))
 
 static void quantize_run(const float *x, uint8_t *y, int64_t count, float scale, byte_range range) {
     const byte_rounder rounder = byte_rounder_of(range);
@@ -24,6 +28,27 @@ static void dequantize_run(const uint8_t *x, float *y, int64_t count, float scal
                 vstore_lanes(y + i, dequantized(load_bytes(x + i, n), flip, zero, scale), n));
 }
 
+/* Flipping the top bit makes an int16 the uint16 that is 32768 more. */
+static void quantize_shorts(const float *x, uint16_t *y, int64_t count, float scale, int flip,
+                            int zero) {
+    float lowest = (float)(-flip - zero), highest = lowest + UINT16_MAX;
+    VECTORISED(float, uint16_t) for (int64_t i = 0; i < count; i++) {
+        float scaled = x[i] / scale, raised = scaled > lowest ? scaled : lowest;
+        /* The sum's low bits are the rounded number's. */
+        float sum = (raised < highest ? raised : highest) + 0x1.8p23f;
+        uint32_t bits;
+        memcpy(&bits, &sum, sizeof bits);
+        y[i] = (uint16_t)((uint16_t)bits + zero);
+    }
+}
+
+static void dequantize_shorts(const uint16_t *x, float *y, int64_t count, float scale, int flip,
+                              int zero) {
+    VECTORISED(uint16_t, float)
+    for (int64_t i = 0; i < count; i++)
+        y[i] = (float)((uint16_t)(x[i] ^ flip) - (zero + flip)) * scale;
+}
+
 static void rescale_range(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const call *c = context;
@@ -34,7 +59,14 @@ static void rescale_range(void *context, int64_t begin, int64_t end, int thread)
         int64_t count = min_i64(p->inner - begin % p->inner, end - begin);
         float scale = (float)tensor_real(&c->in[1], which);
         int zero = tensor_present(&c->in[2]) ? (int)tensor_integer(&c->in[2], which) : 0;
-        if (x->type == TARN_FLOAT32)
+        int flip = x->type == TARN_INT16 || y->type == TARN_INT16 ? 0x8000 : 0;
+        if (dtype_in(y->type, TYPES_SHORT))
+            quantize_shorts((float *)x->data + begin, (uint16_t *)y->data + begin, count, scale,
+                            flip, zero);
+        else if (dtype_in(x->type, TYPES_SHORT))
+            dequantize_shorts((uint16_t *)x->data + begin, (float *)y->data + begin, count, scale,
+                              flip, zero);
+        else if (x->type == TARN_FLOAT32)
             quantize_run((float *)x->data + begin, (uint8_t *)y->data + begin, count, scale,
                          byte_range_of(y->type, zero));
         else
@@ -49,10 +81,10 @@ static tarn_status *run_rescale(step *s) {
     return NULL;
 }
 
-static tarn_status *prepare_rescale(step *s, const tensor *real, const tensor *bytes) {
+static tarn_status *prepare_rescale(step *s, const tensor *real, const tensor *whole) {
     const quantize_params *p = s->call.params;
-    if (real->type != TARN_FLOAT32 || !dtype_in(bytes->type, TYPES_BYTE) || p->block_size ||
-        (p->inner < 2 * VECTOR_BYTES && p->length > 1))
+    if (real->type != TARN_FLOAT32 || !dtype_in(whole->type, TYPES_BYTE | TYPES_SHORT) ||
+        p->block_size || (p->inner < 2 * VECTOR_BYTES && p->length > 1))
         return declined();
     step_use_layout(s, tensor_count(&s->call.in[1]) == 1 ? s->call.in[0].layout : LAYOUT_PLAIN);
     s->unaligned_inputs = INPUT(1) | INPUT(2);

@@ -34,7 +34,7 @@ typedef void accumulator(const lines *l);
         }                                                                                          \
         for (int64_t row = 0, at = 0; row < rows && width >= LEAST_FOR_VECTORS;                    \
              row++, at += pitch) {                                                                 \
-            _Pragma("omp simd simdlen(4)") for (int64_t i = 0; i < width; i++) y[at + later + i] = \
+            _Pragma("omp simd") for (int64_t i = 0; i < width; i++) y[at + later + i] =            \
                 (element)(totals[i] = totals[i] operator x[at + i]);                               \
         }                                                                                          \
     }
@@ -83,7 +83,10 @@ static tarn_status *run_cumulative(step *s) {
     int64_t count = shape_count(in) / j.length;
     /* Threads that took a few neighbouring lines each would write to the same cache lines. */
     int64_t most_threads = j.inner > 1 && j.inner < 64 ? count / j.inner : count;
-    parallel_for_groups(count, min_i64(j.inner, COLUMNS), most_threads > 1 ? 2 * j.length : 0,
+    parallel_for_groups(count, min_i64(j.inner, COLUMNS),
+                        most_threads < 2 ? 0
+                        : j.inner == 1   ? 2 * j.length
+                                         : j.length / 4,
                         accumulate, &j);
     return NULL;
 }

@@ -2,7 +2,7 @@
 #include "backends/cpu/simd/reduction/folds.h"
 
 /* Sums are made in pieces, as a long one in float32 stops growing. */
-enum { SPAN_PIECE = 512 * LANES, LONGEST_SHORT_ROW = 32 * LANES };
+enum { SPAN_PIECE = 512 * LANES, LONGEST_SHORT_ROW = 24 * LANES };
 
 #define FOLDS(X) X(FOLD_SUM) X(FOLD_ABS) X(FOLD_SQUARE) X(FOLD_MAX) X(FOLD_MIN)
 
@@ -86,6 +86,14 @@ INLINE void fold_four_rows(fold f, const float *x, int64_t pitch, int64_t length
     UNROLLED for (int k = 0; k < 4; k++) {
         v[k] = vsplat(fold_identity(f));
         centre[k] = vsplat(centres[k]);
+    }
+    if (length <= 4) {
+        /* Each element fills a vector, so that there are no lanes to fold. */
+        for (int64_t i = 0; i < length; i++)
+            UNROLLED for (int k = 0; k < 4; k++) v[k] =
+                fold_vector(f, v[k], vsplat(x[k * pitch + i] - centres[k]));
+        UNROLLED for (int k = 0; k < 4; k++) totals[k] = v[k][0];
+        return;
     }
     FOR_VECTORS(length, UNROLLED for (int k = 0; k < 4; k++) v[k] =
                             fold_lanes(f, v[k], x + k * pitch + i, n, centre[k]));

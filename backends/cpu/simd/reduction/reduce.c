@@ -33,18 +33,20 @@ static float finish(const reducer *r, double total) {
 }
 
 /* `totals` are what float32 made of the elements, of which the first lie `pitch` apart. */
-static void finish_all(const reducer *r, const float *in, int64_t pitch, const double *totals,
-                       float *out, int64_t count) {
+static void finish_all(const reducer *r, const float *in, int64_t pitch, double *totals, float *out,
+                       int64_t count) {
     vint doubts = {0};
 #pragma omp simd
     for (int64_t i = 0; i < count; i++)
         out[i] = (float)totals[i];
     FOR_VECTORS(count, doubts |=
                        doubtful(r->fold, vload_lanes(out + i, n)) & (vlane_numbers() < (int32_t)n));
+    if (vany(doubts) && pitch == 1)
+        SIMD(sum_columns_in_double)(r->fold, &r->reduced, in, count, totals);
     bool is_total =
         r->reduction != REDUCE_MEAN && r->reduction != REDUCE_L2 && r->reduction != REDUCE_LOG_SUM;
     for (int64_t i = 0; i < count && (vany(doubts) || !is_total); i++) {
-        bool redo = vany(doubts) && doubtful(r->fold, vsplat(out[i]))[0];
+        bool redo = vany(doubts) && pitch != 1 && doubtful(r->fold, vsplat(out[i]))[0];
         out[i] = finish(r, redo ? SIMD(sum_in_double)(r->fold, &r->reduced, in + i * pitch, 0)
                                 : totals[i]);
     }
@@ -84,8 +86,7 @@ static void reduce_columns(const reducer *r, const float *in, float *out, int64_
         for (cursor c = cursor_start(w, row, end); c.length; cursor_next(w, &c)) {
             for (int64_t i = 0; i < c.length; i += together)
                 SIMD(fold_into)
-                (r->fold, piece, in + c.offset[0] + i * pitch,
-                 min_i64(together, c.length - i) * count);
+            (r->fold, piece, in + c.offset[0] + i * pitch, min_i64(together, c.length - i) * count);
         }
         for (int64_t i = 0; !row && i < count; i++)
             totals[i] = piece[i];

@@ -7,7 +7,7 @@
 #include "base/parallel.h"
 
 /* A long sum is made in pieces, to keep its precision. */
-enum { PIECE = 256 * LANES, COLUMNS = 256, LONGEST_TRANSPOSED = 24, ROWS_AT_ONCE = 8 };
+enum { PIECE = 256 * LANES, COLUMNS = 256, LONGEST_TRANSPOSED = 24, ROWS_AT_ONCE = 8, AT_ONCE = 4 };
 
 /* With `y`, it stores the terms. With `ones`, it counts there those that are 1 and leaves them out.
  */
@@ -17,20 +17,18 @@ INLINE double sum_terms(const float *x, int64_t count, float largest, float *y, 
         int64_t i = at, end = min_i64(at + PIECE, count);
         vfloat sum = {0};
         vint ties = {0};
-        /* Two vectors at a time, so that the steps of one fill the waits of the other. */
-        for (; i + 2 * LANES <= end; i += 2 * LANES) {
-            vfloat a = vload(x + i) - largest, b = vload(x + i + LANES) - largest;
-            vfloat first = vexp_below(a), second = vexp_below(b);
-            if (y) {
-                vstore(y + i, first);
-                vstore(y + i + LANES, second);
+        /* Several vectors at a time, so that the steps of one fill the waits of the others. */
+        for (; i + AT_ONCE * LANES <= end; i += AT_ONCE * LANES) {
+            vfloat terms[AT_ONCE];
+            UNROLLED for (int k = 0; k < AT_ONCE; k++) terms[k] =
+                vexp_below(vload(x + i + k * LANES) - largest);
+            UNROLLED for (int k = 0; k < AT_ONCE; k++) {
+                vint is_one = ones ? vload(x + i + k * LANES) - largest == 0 : (vint){0};
+                ties -= is_one;
+                sum += (vfloat)((vint)terms[k] & ~is_one);
+                if (y)
+                    vstore(y + i + k * LANES, terms[k]);
             }
-            if (ones) {
-                ties -= (a == 0) + (b == 0);
-                first = (vfloat)((vint)first & ~(a == 0));
-                second = (vfloat)((vint)second & ~(b == 0));
-            }
-            sum += first + second;
         }
         for (; i < end; i += LANES) {
             int64_t n = min_i64(LANES, end - i);
@@ -116,11 +114,11 @@ static void softmax_short_rows(const softmax_params *p, const float *x, float *y
         int64_t count = min_i64(WIDTH, rows - row);
         for (int64_t i = 0; i < count; i += LANES)
             SIMD(rows_to_lanes)
-            (x + i * length, min_i64(LANES, count - i), length, length, columns + i, WIDTH);
+        (x + i * length, min_i64(LANES, count - i), length, length, columns + i, WIDTH);
         softmax_columns(&across, columns, columns, round_up(count, LANES));
         for (int64_t i = 0; i < count; i += LANES)
             SIMD(lanes_to_rows)
-            (columns + i, WIDTH, min_i64(LANES, count - i), length, length, y + i * length);
+        (columns + i, WIDTH, min_i64(LANES, count - i), length, length, y + i * length);
     }
 }
 

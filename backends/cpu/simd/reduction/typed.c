@@ -15,7 +15,8 @@ typedef struct reducer {
     const call *call;
     reduction reduction;
     tarn_dtype work_type;
-    element_loop *before, *join; /* the first may be NULL */
+    conversion widening;
+    element_loop *before, *join, *whole_row; /* only `join` is sure to be there */
     walk kept, reduced;
     int64_t count; /* of the elements that make one result */
 } reducer;
@@ -25,6 +26,39 @@ typedef union block {
     double reals[WIDTH];
     uint64_t integers[WIDTH];
 } block;
+
+/* The usual folds of a row, in registers: X(reduction, type, C type, OpenMP's name, step). */
+#define ROW_FOLDS(X)                                                                               \
+    X(SUM, FLOAT64, double, +, total + x)                                                          \
+    X(MAX, FLOAT64, double, max, x > total ? x : total)                                            \
+    X(MIN, FLOAT64, double, min, x < total ? x : total)                                            \
+    X(SUM, INT32, uint32_t, +, total + x)                                                          \
+    X(MAX, INT32, int32_t, max, x > total ? x : total)                                             \
+    X(MIN, INT32, int32_t, min, x < total ? x : total) X(SUM, INT64, uint64_t, +, total + x)
+
+#define DEFINE_ROW_FOLD(kind, type, T, operator, step)                                             \
+    static void fold_##kind##_##type(operands *o, int64_t count) {                                 \
+        const T *xs = o->x;                                                                        \
+        T total = REDUCE_##kind == REDUCE_SUM ? 0 : xs[0];                                         \
+        int64_t nans = 0;                                                                          \
+        PRAGMA(omp simd reduction(operator: total) reduction(| : nans))                            \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            T x = xs[i];                                                                           \
+            total = step;                                                                          \
+            nans |= REDUCE_##kind != REDUCE_SUM && isnan((double)x) ? -1 : 0;                      \
+        }                                                                                          \
+        *(T *)o->out = total;                                                                      \
+        if (nans)                                                                                  \
+            store_real(TARN_##type, o->out, 0, NAN);                                               \
+    }
+ROW_FOLDS(DEFINE_ROW_FOLD)
+
+static element_loop *row_fold(reduction kind, tarn_dtype type) {
+#define ROW(kind, type, ...) {REDUCE_##kind, TYPE(type), fold_##kind##_##type},
+    static const loop_row rows[] = {ROW_FOLDS(ROW){0}};
+    return find_loop(rows, kind == REDUCE_MEAN && type != TARN_INT32 ? REDUCE_SUM : (int)kind,
+                     type);
+}
 
 /* Folds `count` elements, `step` apart, each into its own total, or starts the totals with them. */
 static void take(const reducer *r, int64_t offset, int64_t step, int64_t count, bool starts,
@@ -38,7 +72,7 @@ static void take(const reducer *r, int64_t offset, int64_t step, int64_t count, 
         o.x = gathered.bytes;
     }
     if (in->type != r->work_type) {
-        SIMD(convert)(in->type, o.x, r->work_type, own.bytes, count);
+        SIMD(run_conversion)(&r->widening, o.x, own.bytes, count);
         o.x = own.bytes;
     }
     if (r->before) {
@@ -108,9 +142,13 @@ static void reduce_range(void *context, int64_t begin, int64_t end, int thread) 
         for (int64_t at = 0; at < c.length; at += WIDTH) {
             int64_t count = min_i64(WIDTH, c.length - at), offset = c.offset[1] + at * step;
             block totals, row;
-            if (!long_rows)
+            for (int64_t i = 0; i < count && r->whole_row; i++)
+                r->whole_row(&(operands){totals.bytes + (size_t)i * size,
+                                         tensor_at(r->call->in, offset + i * step)},
+                             r->count);
+            if (!long_rows && !r->whole_row)
                 fold_columns(r, offset, step, count, &totals);
-            for (int64_t i = 0; i < count && long_rows; i++) {
+            for (int64_t i = 0; i < count && long_rows && !r->whole_row; i++) {
                 fold_columns(r, offset + i * step, 1, 1, &row);
                 copy_bytes(totals.bytes + (size_t)i * size, row.bytes, size);
             }
@@ -154,6 +192,9 @@ static tarn_status *prepare_reduce(prepare_context *context, step *s) {
         r->before = SIMD(binary_loop)(BINARY_Mul, r->work_type);
     reduce_walks(in, p->axes, &r->kept, &r->reduced);
     r->count = walk_count(&r->reduced);
+    r->widening = SIMD(plan_conversion)(in->type, r->work_type);
+    if (r->reduced.rank == 1 && walk_step(&r->reduced, 0) == 1 && r->count >= 2 * LANES)
+        r->whole_row = row_fold(kind, in->type);
     s->detail = "reduce:typed";
     s->state = r;
     s->run = run_reduce;

@@ -16,10 +16,15 @@ static tarn_status *tabulate_lanes(region *memory, pass *p) {
         p->most_taps = max_i64(p->most_taps, p->filter.spans[o].count);
     int64_t pitch = (2 + p->most_taps) * LANES;
     NEW(memory, p->lanes, (size_t)(ceil_div(p->out, LANES) * pitch));
+    NEW(memory, p->firsts, (size_t)ceil_div(p->out, LANES));
     for (int64_t o = 0; o < p->out; o++) {
         resize_span span = p->filter.spans[o];
+        /* With one tap, the last vectors can end where the line does. */
+        if (o % LANES == 0)
+            p->firsts[o / LANES] =
+                p->most_taps > 1 ? span.first : clamp_i64(p->in - LANES, 0, span.first);
         int32_t *own = p->lanes + o / LANES * pitch + o % LANES;
-        own[0] = (int32_t)(span.first - p->filter.spans[o / LANES * LANES].first);
+        own[0] = (int32_t)(span.first - p->firsts[o / LANES]);
         own[LANES] = (int32_t)span.count;
         for (int64_t j = 0; p->weights && j < span.count; j++)
             memcpy(own + (2 + j) * LANES, p->weights + o * p->filter.width + j, sizeof(float));
@@ -32,8 +37,12 @@ static tarn_status *make_pass(region *memory, const step *s, int position, int64
                               pass *p) {
     const resize_params *params = s->call.params;
     int axis = layout_axis(s->call.in[0].layout, now->rank, position);
-    *p = (pass){shape_span(now, 0, position), params->axes[axis].in, params->axes[axis].out,
-                shape_span(now, position + 1, now->rank) * size, axis};
+    *p = (pass){shape_span(now, 0, position),
+                params->axes[axis].in,
+                params->axes[axis].out,
+                shape_span(now, position + 1, now->rank) * size,
+                axis,
+                .copies = 1};
     now->dims[position] = p->out;
     TRY(resize_filter_make(memory, params, axis, &p->filter));
     NEW(memory, p->outside, (size_t)p->out);
@@ -47,6 +56,18 @@ static tarn_status *make_pass(region *memory, const step *s, int position, int64
             p->weights[i] = (float)p->filter.weights[i];
     }
     return size == sizeof(float) && fits_lanes(p) ? tabulate_lanes(memory, p) : NULL;
+}
+
+/* Whether `next` only writes each line that `p` makes a few times in a row. */
+static bool repeats_lines(const pass *p, const pass *next) {
+    if (!p->lanes || p->weights || p->copies > 1 || next->inner_bytes != p->out * p->inner_bytes ||
+        next->out % next->in)
+        return false;
+    for (int64_t o = 0; o < next->out; o++) {
+        if (next->outside[o] || next->filter.spans[o].first != o / (next->out / next->in))
+            return false;
+    }
+    return true;
 }
 
 /* The result of stage `index` goes to a buffer, and has `count` elements for each slab. */
@@ -98,7 +119,12 @@ static tarn_status *prepare_resize(prepare_context *context, step *s) {
         if (resize_keeps_axis(params, axis) || shrinks != (turn < rank))
             continue;
         need_room(largest, r->count + converts - 1, shape_count(&now));
-        TRY(make_pass(context->memory, s, position, size, &now, &r->passes[r->count++]));
+        TRY(make_pass(context->memory, s, position, size, &now, &r->passes[r->count]));
+        pass *last = &r->passes[r->count];
+        if (r->count && repeats_lines(last - 1, last))
+            last[-1].copies = last->out / last->in;
+        else
+            r->count++;
     }
     r->slab_out = shape_count(&now);
     if (converts)

@@ -18,7 +18,9 @@ typedef struct pass {
      * vector: their distances from its first, their counts, and a vector of weights for each tap.
      */
     int32_t *lanes;
+    int64_t *firsts;
     int64_t most_taps;
+    int64_t copies; /* of each line, where a next pass would only repeat them */
 } pass;
 
 /* A slab is all that lies at one position of the leading axes that stay as they are. */

@@ -33,28 +33,32 @@ static void pick(const resize_span *spans, int64_t count, const char *from, char
         pick_sized(spans, count, from, to, size);
 }
 
-INLINE vfloat permuted(const pass *p, const float *from, int64_t first, vint distances) {
-    return (vfloat)vpermute((vint)vload_lanes(from + first, clamp_i64(p->in - first, 0, LANES)),
-                            distances);
+INLINE vfloat permuted(const float *from, int64_t length, int64_t first, vint distances) {
+    vfloat v = __builtin_expect(first + LANES <= length, true)
+                   ? vload(from + first)
+                   : vload_part(from + first, max_i64(length - first, 0));
+    return (vfloat)vpermute((vint)v, distances);
 }
 
 /* A whole line. */
-static void resize_by_lanes(const pass *p, const float *from, float *to) {
+INLINE void resize_by_lanes(const pass *p, const float *from, float *to, const bool blends) {
     const int32_t *table = p->lanes;
-    const pass own = *p;
-    FOR_VECTORS(own.out, {
-        int64_t first = own.filter.spans[i].first;
+    const int64_t *firsts = p->firsts, length = p->in, taps = blends ? p->most_taps : 1;
+    const int64_t width = p->out, copies = blends ? 1 : p->copies;
+    FOR_VECTORS(width, {
+        int64_t first = *firsts++;
         vint distances = vload_int(table), counts = vload_int(table + LANES);
-        vfloat sum = permuted(&own, from, first, distances);
-        if (own.weights)
+        vfloat sum = permuted(from, length, first, distances);
+        if (blends)
             sum *= vload(table + 2 * LANES);
-        for (int32_t j = 1; j < own.most_taps; j++)
+        for (int32_t j = 1; j < taps; j++)
             sum = vselect(j < counts,
-                          vfma(permuted(&own, from, first + j, distances),
+                          vfma(permuted(from, length, first + j, distances),
                                vload(table + (2 + j) * LANES), sum),
                           sum);
-        vstore_lanes(to + i, sum, n);
-        table += (2 + own.most_taps) * LANES;
+        for (int64_t k = 0; k < copies; k++)
+            vstore_lanes(to + k * width + i, sum, n);
+        table += (2 + taps) * LANES;
     });
 }
 
@@ -101,11 +105,16 @@ static void run_pass(void *context, int64_t begin, int64_t end, int thread) {
     const char *from = s->from + begin / p->out * p->in * p->inner_bytes;
     for (int64_t o = begin % p->out; begin < end; o = 0, from += p->in * p->inner_bytes) {
         int64_t count = min_i64(p->out - o, end - begin);
-        void *to = s->to + begin * p->inner_bytes;
-        if (p->lanes && count == p->out)
-            resize_by_lanes(p, (const float *)from, to);
+        char *line = s->to + (begin - o) * p->copies * p->inner_bytes;
+        void *to = line + o * p->inner_bytes;
+        if (p->lanes && count == p->out && p->weights)
+            resize_by_lanes(p, (const float *)from, to, true);
+        else if (p->lanes && count == p->out)
+            resize_by_lanes(p, (const float *)from, to, false);
         else if (!p->weights)
-            pick(p->filter.spans + o, count, from, to, p->inner_bytes);
+            for (int64_t k = 0; k < p->copies; k++)
+                pick(p->filter.spans + o, count, from, line + (k * p->out + o) * p->inner_bytes,
+                     p->inner_bytes);
         else if (p->inner_bytes == sizeof(float))
             blend_elements(p, o, o + count, (const float *)from, to);
         else

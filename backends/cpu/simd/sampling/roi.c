@@ -1,6 +1,7 @@
-/* float32 RoiAlign by averages, channels-last. A bin's samples form a grid, so their weights are
- * summed along each axis, and each pixel under the bin is read once. */
+/* float32 MaxRoiPool, and RoiAlign by averages, channels-last. There a bin's samples form a grid,
+ * so their weights are summed along each axis, and each pixel under the bin is read once. */
 #include "backends/cpu/simd/sampling/blend.h"
+#include "backends/cpu/simd/vector_math.h"
 #include "backends/cpu/support/regions.h"
 #include "backends/cpu/support/scratch.h"
 #include "base/parallel.h"
@@ -81,4 +82,48 @@ static tarn_status *prepare_align(prepare_context *context, step *s) {
     return scratch_reserve(s, parallel_threads(), p->bins[1] + 1, sizeof(int64_t), &a->starts_at);
 }
 
-const kernel SIMD(roi_kernels)[] = {{"RoiAlign", prepare_align, KERNEL_PICKS_LAYOUTS}, {0}};
+/* Items are [region, row, column]. */
+static void pool_bins(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const call *c = context;
+    const int64_t *in = c->in[0].shape.dims, *out = c->out[0].shape.dims, channels = in[1];
+    for (int64_t item = begin; item < end; item++) {
+        int64_t region = item / out[3] / out[2], top, bottom, left, right;
+        bound_bin(c, region, 0, item / out[3] % out[2], &top, &bottom);
+        bound_bin(c, region, 1, item % out[3], &left, &right);
+        const float *x = (const float *)c->in[0].data +
+                         (int64_t)region_image(c, region) * in[2] * in[3] * channels;
+        float *y = (float *)c->out[0].data + item * channels;
+        FOR_VECTORS(channels, {
+            vfloat most = vsplat(top < bottom && left < right ? -INFINITY : 0);
+            for (int64_t row = top; row < bottom; row++) {
+                for (int64_t pixel = row * in[3] + left; pixel < row * in[3] + right; pixel++) {
+                    vfloat v = vload_lanes(x + pixel * channels + i, n);
+                    /* A comparison's mask of all ones is a NaN. */
+                    most = (vfloat)((vint)vmax(v, most) | vis_nan(v));
+                }
+            }
+            vstore_lanes(y + i, most, n);
+        });
+    }
+}
+
+static tarn_status *run_pool(step *s) {
+    const int64_t *dims = s->call.out[0].shape.dims;
+    TRY(check_regions(&s->call));
+    parallel_for(dims[0] * dims[2] * dims[3], 4 * dims[1] + 256, pool_bins, &s->call);
+    return NULL;
+}
+
+static tarn_status *prepare_pool(prepare_context *context, step *s) {
+    (void)context;
+    step_use_layout(s, LAYOUT_CHANNELS_LAST);
+    s->run = run_pool;
+    return s->call.in[0].type == TARN_FLOAT32 && !step_has_empty_input(s) ? NULL : declined();
+}
+
+const kernel SIMD(roi_kernels)[] = {
+    {"RoiAlign", prepare_align, KERNEL_PICKS_LAYOUTS},
+    {"MaxRoiPool", prepare_pool, KERNEL_PICKS_LAYOUTS},
+    {0},
+};
