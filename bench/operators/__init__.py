@@ -3,5 +3,5 @@
 from bench.operators import axes, contrib, elementwise, layers, movement, pictures, values
 from bench.operators.use import Use
 
-_SUBJECTS = (elementwise, axes, movement, pictures, layers, contrib, values)
-USES: dict[str, Use] = {use.name: use for subject in _SUBJECTS for use in subject.uses()}
+SUBJECTS = (elementwise, axes, movement, pictures, layers, contrib, values)
+USES: dict[str, Use] = {use.name: use for subject in SUBJECTS for use in subject.uses()}

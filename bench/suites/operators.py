@@ -21,7 +21,7 @@ from models.store import Array
 COLUMNS = ("tarn", "onnxruntime")
 
 # Their work is the product of two lengths.
-PAIRWISE = ("MatMul", "Einsum", "Attention", "MultiHeadAttention", "FlexAttention", "Det", "Inverse")
+PAIRWISE = ("MatMul", "Einsum", "Attention", "MultiHeadAttention", "FlexAttention", "FusedMatMul", "TransposeMatMul", "Det", "Inverse")
 
 # What becomes of each float32 input that is fed.
 VALUES: dict[str, Callable[[Any], Any]] = {
@@ -117,7 +117,7 @@ def _longest(use: Use) -> int:
 def _stretches(use: Use) -> bool:
     """Whether that makes each input at most ten times as large, and the work too."""
     tensors = _tensors(use)
-    return use.op not in PAIRWISE and bool(tensors) and all(x.shape.count(_longest(use)) <= 1 and len(x.shape) >= len(tensors[0].shape) for x in tensors)
+    return use.op not in PAIRWISE and bool(tensors) and all(x.shape.count(_longest(use)) <= 1 and x.shape == tensors[0].shape for x in tensors)
 
 
 def _stretched(use: Use) -> Use:

@@ -49,6 +49,8 @@ def every_kernel(threads=1):
 
 EVERY_KERNEL = every_kernel()
 THREADED = every_kernel(threads=3)
+NATIVE = [Setting("native", isa, 1 + 2 * (i % 2), i % 2 == 0) for i, isa in enumerate(ISAS)]
+NATIVE.append(Setting(threads=3))
 # For the kernels of narrow weights.
 EVERY_DOT = [
     *(Setting("native", isa, 3 if i % 2 else 1) for i, isa in enumerate(ISAS + UNDOTTED)),
@@ -153,6 +155,10 @@ class Model:
 
     def matches_onnxruntime(self, tolerance=ROUNDING, on=EVERY_KERNEL):
         self.gives(*self.onnxruntime(), tolerance=tolerance, on=on)
+
+    def matches_reference(self, tolerance=0):
+        """Our own kernels, at each instruction set and on several threads, against the plain ones."""
+        self.gives(*self.run(kernels="reference"), tolerance=tolerance, on=NATIVE)
 
     def matches_onnx(self, tolerance=ROUNDING, on=EVERY_KERNEL):
         self.gives(*self.onnx(), tolerance=tolerance, on=on)

@@ -60,7 +60,7 @@ INLINE vfloat vpolynomial(vfloat x, const float *coefficients, int count) {
 
 /* For a term that is added to about 1. A product that underflows is very slow on some CPUs. */
 INLINE vfloat vsquare_or_zero(vfloat x) {
-    x = (vfloat)((vint)x & ~(vabs(x) < 0x1p-16f));
+    x = (vfloat)((vint)x & ~(vabs(x) < 0x1p-30f));
     return x * x;
 }
 

@@ -1,5 +1,5 @@
-/* The discrete Fourier transform of any length in O(n log n): radix 2, and Bluestein's algorithm
- * on top of it for lengths that are no power of two. */
+/* The discrete Fourier transform of any length in O(n log n): in steps of 2 to 7, and with
+ * Bluestein's algorithm on top of that for lengths that have a larger prime factor. */
 #ifndef TARN_BACKENDS_CPU_SUPPORT_FFT_H
 #define TARN_BACKENDS_CPU_SUPPORT_FFT_H
 
@@ -12,9 +12,10 @@ typedef struct fft_value {
 
 typedef struct fft {
     int64_t length;
-    int64_t room; /* a power of two */
+    int64_t points; /* of the transforms that are done */
+    int64_t room;
     fft_value *roots;
-    fft_value *chirp; /* NULL if `length` is `room` */
+    fft_value *chirp; /* NULL if `length` is `points` */
     fft_value *chirp_spectrum;
 } fft;
 

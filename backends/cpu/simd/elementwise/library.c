@@ -25,6 +25,13 @@
 typedef float f32 __attribute__((vector_size(SLEEF_BYTES)));
 typedef double f64 __attribute__((vector_size(SLEEF_BYTES)));
 
+INLINE f64 sigmoid(f64 x) {
+    typedef int64_t bits __attribute__((vector_size(SLEEF_BYTES)));
+    f64 e = SLEEF_f64(exp, u10)((f64)((bits)x | INT64_MIN)), one = (f64){0} + 1;
+    bits negative = (bits)(x < 0);
+    return (f64)((negative & (bits)e) | (~negative & (bits)one)) / (1 + e);
+}
+
 /* X(function, type, value in terms of the vectors x and y). u35 means an error of 3.5 ulps. */
 /* clang-format off */
 #define FUNCTIONS(X)                                                                               \
@@ -35,7 +42,7 @@ typedef double f64 __attribute__((vector_size(SLEEF_BYTES)));
     X(Sin, f32, SLEEF_f32(sin, u35)(x))   X(Sin, f64, SLEEF_f64(sin, u35)(x))                      \
     X(Cos, f32, SLEEF_f32(cos, u35)(x))   X(Cos, f64, SLEEF_f64(cos, u35)(x))                      \
     X(Exp, f64, SLEEF_f64(exp, u10)(x))   X(Log, f64, SLEEF_f64(log, u35)(x))                      \
-    X(Tanh, f64, SLEEF_f64(tanh, u35)(x)) X(Sigmoid, f64, 1 / (1 + SLEEF_f64(exp, u10)(-x)))
+    X(Tanh, f64, SLEEF_f64(tanh, u35)(x)) X(Sigmoid, f64, sigmoid(x))
 #define POWERS(X) X(Pow, f64, SLEEF_f64(pow, u10)(x, y))
 /* clang-format on */
 
