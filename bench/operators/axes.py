@@ -4,7 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bench.operators.use import BOOL, F16, F32, F64, I32, I64, U8, Drawn, Use, fed, indices, weight
+from bench.operators.use import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    I32,
+    I64,
+    U8,
+    Drawn,
+    Shape,
+    Use,
+    fed,
+    indices,
+    weight,
+)
 
 TOKENS, SCORES, CLASSES = (1, 128, 768), (1, 12, 256, 256), (1, 21, 256, 256)
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
@@ -29,6 +43,7 @@ def _reductions() -> Iterator[Use]:
 
 
 def _rankings() -> Iterator[Use]:
+    shape: Shape
     for op in ("ArgMax", "ArgMin"):
         for shape, axis in (((1, 50257), 1), (CLASSES, 1), ((8400, 80), 1), ((100000, 2), 1)):
             yield Use(op, fed(shape), axis=axis)
@@ -65,6 +80,7 @@ def _running_totals() -> Iterator[Use]:
 
 
 def _normalisations() -> Iterator[Use]:
+    shape: Shape
     for op in ("Softmax", "LogSoftmax"):
         for shape, axis in ((SCORES, -1), (CLASSES, 1), ((1, 50257), 1), ((25200, 2), 1)):
             yield Use(op, fed(shape), axis=axis)
@@ -101,7 +117,7 @@ def _signals() -> Iterator[Use]:
         size = Drawn((), I64, length, length)
         for op in ("HannWindow", "HammingWindow", "BlackmanWindow"):
             yield Use(op, size, note=str(length))
-        band = np.float32([0, 8000])
+        band = np.array([0, 8000], np.float32)
         yield Use("MelWeightMatrix", 80, size, 16000, *band, note=str(length))
 
 

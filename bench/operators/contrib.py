@@ -97,8 +97,8 @@ def _attention(length: int) -> Iterator[Use]:
 def _sparse_attention() -> Use:
     """Each block of 64 tokens sees itself and the one before."""
     new, cache = fed((1, 256, 256)), fed((1, 4, 256, 64))
-    blocks = np.int32([[0, 1, 3, 5, 7]]), np.int32([[0, 0, 1, 1, 2, 2, 3]])
-    inputs = new, new, new, cache, cache, *blocks, np.int32(256), np.int32([256])
+    blocks = np.array([[0, 1, 3, 5, 7]], np.int32), np.array([[0, 0, 1, 1, 2, 2, 3]], np.int32)
+    inputs = new, new, new, cache, cache, *blocks, np.int32(256), np.array([256], np.int32)
     sizes: dict[str, Any] = {"num_heads": 4, "kv_num_heads": 4, "sparse_block_size": 64}
     return microsoft("SparseAttention", *inputs, outputs=3, **sizes)
 
@@ -148,11 +148,14 @@ def _bytes() -> Iterator[Use]:
             pool = partial(Use, domain=MICROSOFT, channels_last=channels_last, tolerance=0.02)
             yield pool("QLinearAveragePool", *operand, *grid, **window)
             yield pool("QLinearGlobalAveragePool", *operand, *grid)
-    x, w = fed(PIXELS, U8), codes(64, 64, 3, 3)
-    yield on_bytes("QLinearConv", x, *GRID, w, *SYMMETRIC, *GRID, channels_last=1)
+    pixels, w = fed(PIXELS, U8), codes(64, 64, 3, 3)
+    yield on_bytes("QLinearConv", pixels, *GRID, w, *SYMMETRIC, *GRID, channels_last=1)
     for batch, width in ((1, 256), (16, 128)):
-        w, grid = codes(1, width, 4 * width), (np.float32([0.001]), np.int8([0]))
-        inputs = fed((100, batch, width)), w, w, *[None] * 5, *grid, *grid
+        w, grids = (
+            codes(1, width, 4 * width),
+            (np.array([0.001], np.float32), np.array([0], np.int8)),
+        )
+        inputs = fed((100, batch, width)), w, w, *[None] * 5, *grids, *grids
         yield microsoft("DynamicQuantizeLSTM", *inputs, hidden_size=width, tolerance=0.05)
 
 

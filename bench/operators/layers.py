@@ -69,13 +69,14 @@ def _products() -> Iterator[Use]:
     for dtype in (F16, F64, I32, I64):
         yield Use("MatMul", fed((128, 256), dtype), fed((256, 256), dtype), tolerance=2e-3)
     yield Use("Gemm", fed((1000, 100), F64), weight(10, 100, dtype=F64), transB=1)
-    for equation, *shapes in [
+    products: list[tuple[Any, ...]] = [
         ("bhqd,bhkd->bhqk", HEADS, HEADS),
         ("bqc,bchw->bqhw", (1, 100, 256), (1, 256, 56, 56)),
         ("i,j->ij", (2048,), (64,)),
         ("bnd,bnd->bn", TOKENS, TOKENS),
         ("bchw->bhwc", FEATURES),
-    ]:
+    ]
+    for equation, *shapes in products:
         yield Use("Einsum", *map(fed, shapes), equation=equation, note=equation)
     yield Use("GroupedMatMul", fed((128, 256)), weight(8, 256, 512), indices((128, 2), 8))
     for shape in ((5000, 3, 3), (8, 64, 64)):

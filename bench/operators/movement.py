@@ -53,8 +53,8 @@ def _copies() -> Iterator[Use]:
     yield Use("SpaceToDepth", fed((1, 3, 640, 640)), blocksize=2)
     for x in (fed((512, 512)), fed((12, 128, 128), I64)):
         yield Use("Trilu", x, upper=0)
-    for shape in ((100, 16, 256), (400, 64)):
-        yield Use("ReverseSequence", fed(shape), Drawn(shape[1:2], I64, shape[0] / 2, shape[0]))
+    for steps in ((100, 16, 256), (400, 64)):
+        yield Use("ReverseSequence", fed(steps), Drawn(steps[1:2], I64, steps[0] / 2, steps[0]))
 
 
 def _distinct(shape: tuple[int, ...], length: int) -> Drawn:
@@ -96,10 +96,10 @@ def _indexing() -> Iterator[Use]:
 
 def _generators() -> Iterator[Use]:
     for shape, depth in (((128,), 1000), ((256, 256), 21)):
-        yield Use("OneHot", indices(shape, depth), depth, np.float32([0, 1]))
+        yield Use("OneHot", indices(shape, depth), depth, np.array([0, 1], np.float32))
     for length in (128, 1024):
         size = Drawn((2,), I64, length, length)
-        one = numpy_helper.from_array(np.float32([1]))
+        one = numpy_helper.from_array(np.array([1], np.float32))
         yield Use("ConstantOfShape", size, value=one, note=str(length))
         yield Use("EyeLike", fed((length, length)))
     for dtype in (I64, F32):

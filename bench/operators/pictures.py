@@ -33,13 +33,18 @@ def _resizes() -> Iterator[Use]:
         smooth: dict[str, Any] = {"mode": "linear", "antialias": 1, "tolerance": 0.005}
         yield Use("Resize", x, None, None, size, note="antialias", **smooth)
     crop: dict[str, Any] = {"coordinate_transformation_mode": "tf_crop_and_resize"}
-    box = np.float32([0, 0, 0.1, 0.2, 1, 1, 0.8, 0.9])
+    box = np.array([0, 0, 0.1, 0.2, 1, 1, 0.8, 0.9], np.float32)
     yield Use(
         "Resize", fed(PLANES), box, None, [1, 3, 224, 224], mode="linear", note="crop", **crop
     )
     for mode in ("nearest", "linear"):
         yield Use(
-            "Upsample", fed(FEATURES), np.float32([1, 1, 2, 2]), mode=mode, note=mode, opset=9
+            "Upsample",
+            fed(FEATURES),
+            np.array([1, 1, 2, 2], np.float32),
+            mode=mode,
+            note=mode,
+            opset=9,
         )
 
 
@@ -84,9 +89,11 @@ def _suppression() -> Iterator[Use]:
     ):
         boxes = Drawn((1, count, 4), F32, 0, 1, then=_boxes)
         scores = Drawn((1, classes, count), F32, 0, 1)
-        yield Use("NonMaxSuppression", boxes, scores, [most], *np.float32([[0.5], [least]]))
+        yield Use(
+            "NonMaxSuppression", boxes, scores, [most], *np.array([[0.5], [least]], np.float32)
+        )
     boxes, scores = Drawn((1, 25200, 4), F32, 0, 1, then=_boxes), Drawn((1, 1, 25200), F32, 0, 1)
-    yield Use("NonMaxSuppression", boxes, scores, [20], np.float32([0.5]))
+    yield Use("NonMaxSuppression", boxes, scores, [20], np.array([0.5], np.float32))
 
 
 def _pools() -> Iterator[Use]:

@@ -57,9 +57,13 @@ def _trees(rows: Drawn) -> Iterator[Use]:
         "nodes_falsenodeids": (2 * nodes + 2) * ~is_leaf,
     }
     leaves = {"treeids": trees[is_leaf], "nodeids": nodes[is_leaf], "weights": _numbers(6400)}
-    targets = {f"target_{key}": x for key, x in (leaves | {"ids": [0] * 6400}).items()}
+    targets: dict[str, Any] = {
+        f"target_{key}": x for key, x in (leaves | {"ids": [0] * 6400}).items()
+    }
     yield ml("TreeEnsembleRegressor", rows, n_targets=1, **old, **targets)
-    classes = {f"class_{key}": x for key, x in (leaves | {"ids": trees[is_leaf] % 4}).items()}
+    classes: dict[str, Any] = {
+        f"class_{key}": x for key, x in (leaves | {"ids": trees[is_leaf] % 4}).items()
+    }
     yield ml(
         "TreeEnsembleClassifier", rows, classlabels_int64s=range(4), outputs=2, **old, **classes
     )

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,17 @@ from models.store import Array
 COLUMNS = ("tarn", "onnxruntime")
 
 # Their work is the product of two lengths.
-PAIRWISE = ("MatMul", "Einsum", "Attention", "MultiHeadAttention", "FlexAttention", "FusedMatMul", "TransposeMatMul", "Det", "Inverse")
+PAIRWISE = (
+    "MatMul",
+    "Einsum",
+    "Attention",
+    "MultiHeadAttention",
+    "FlexAttention",
+    "FusedMatMul",
+    "TransposeMatMul",
+    "Det",
+    "Inverse",
+)
 
 # What becomes of each float32 input that is fed.
 VALUES: dict[str, Callable[[Any], Any]] = {
@@ -69,7 +80,7 @@ def speed(race: Race, names: list[str]) -> list[Table]:
         ready = race.load(name, columns)
         if len(ready) == len(COLUMNS) and use.tolerance is not None:
             pairs = zip(*(loaded.outputs for loaded in ready.values()), strict=True)
-            if not all(_agree(*pair, use.tolerance) for pair in pairs):
+            if not all(_agree(ours, theirs, use.tolerance) for ours, theirs in pairs):
                 print(f"{name}: tarn is left out: the outputs differ", file=sys.stderr)
                 race.tarn_failed = True
                 del ready["tarn"]
@@ -95,7 +106,7 @@ def by_values(race: Race, names: list[str]) -> list[Table]:
     table = Table("Time by the values", race.threads, "µs", (*VALUES, "slowest"), (ratio,))
     for name in names:
         times = {
-            kind: _time_alone(race, USES[name].with_inputs(lambda x, c=change: _changed(x, c)))
+            kind: _time_alone(race, USES[name].with_inputs(partial(_changed, change=change)))
             for kind, change in VALUES.items()
         }
         row = {kind: seconds for kind, seconds in times.items() if seconds}
@@ -117,7 +128,11 @@ def _longest(use: Use) -> int:
 def _stretches(use: Use) -> bool:
     """Whether that makes each input at most ten times as large, and the work too."""
     tensors = _tensors(use)
-    return use.op not in PAIRWISE and bool(tensors) and all(x.shape.count(_longest(use)) <= 1 and x.shape == tensors[0].shape for x in tensors)
+    return (
+        use.op not in PAIRWISE
+        and bool(tensors)
+        and all(x.shape.count(_longest(use)) <= 1 and x.shape == tensors[0].shape for x in tensors)
+    )
 
 
 def _stretched(use: Use) -> Use:

@@ -31,7 +31,8 @@ def main(build: str, *files: str) -> int:
     sources.sort(key=lambda path: path.stat().st_size, reverse=True)
     failures = 0
     with tempfile.TemporaryDirectory() as database:
-        Path(database, "compile_commands.json").write_text(json.dumps(list(commands.values())))
+        text = json.dumps(list(commands.values())).replace(" -fsched-pressure", "")  # GCC's alone
+        Path(database, "compile_commands.json").write_text(text)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             for result in pool.map(partial(tidy, database), sources):
                 if result.returncode != 0:

@@ -157,7 +157,7 @@ class Model:
         self.gives(*self.onnxruntime(), tolerance=tolerance, on=on)
 
     def matches_reference(self, tolerance=0):
-        """Our own kernels, at each instruction set and on several threads, against the plain ones."""
+        """Our kernels, at each instruction set and on several threads, against the plain ones."""
         self.gives(*self.run(kernels="reference"), tolerance=tolerance, on=NATIVE)
 
     def matches_onnx(self, tolerance=ROUNDING, on=EVERY_KERNEL):

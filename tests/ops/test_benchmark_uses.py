@@ -14,7 +14,9 @@ FIRST_USES = {(use.domain or "ai.onnx", use.op): use for use in reversed(USES.va
 
 def test_every_operator_has_a_use():
     sections = (section.partition("\n") for section in PAGE.split("\n## ")[1:])
-    table = {(domain, op) for domain, _, rows in sections for op in re.findall(r"\| (\w+) \| \d", rows)}
+    table = {
+        (domain, op) for domain, _, rows in sections for op in re.findall(r"\| (\w+) \| \d", rows)
+    }
     assert table == set(FIRST_USES)
 
 

@@ -23,7 +23,9 @@ def edge_values(dtype):
     """Those round every limit of any type, and some ordinary ones."""
     if dtype is np.bool_:
         return np.uint8([0, 1, 2, 0, 128, 255, 0] * 11).view(bool)
-    limits = [2**bits + d for bits in (0, 3, 7, 8, 11, 15, 16, 24, 31, 32, 53, 63) for d in (-1, 0, 1)]
+    limits = [
+        2**bits + d for bits in (0, 3, 7, 8, 11, 15, 16, 24, 31, 32, 53, 63) for d in (-1, 0, 1)
+    ]
     if dtype in INTEGERS:
         return np.array([v % 2**64 for x in limits for v in (x, -x)], np.uint64).astype(dtype)
     reals = [v for x in [*limits, 2**40, 2**64, 1e38, 1e300, 2.5, 0.3] for v in (x, -x)]
@@ -78,7 +80,9 @@ def test_bits(dtype):
         same_bits_but_for_nan(Node(op, values[:, None], values))
     for direction in ("LEFT", "RIGHT"):
         counts = np.arange(-2, 67).astype(dtype)
-        same_bits_but_for_nan(Node("BitShift", values[:, None], counts, direction=direction, opset=28))
+        same_bits_but_for_nan(
+            Node("BitShift", values[:, None], counts, direction=direction, opset=28)
+        )
     divisors = np.where(np.arange(3000) == 2950, 0, 3).astype(dtype)
     for op in ("Div", "Mod"):
         Node(op, dtype(7), divisors).fails("division by zero", threads=3)
@@ -121,7 +125,9 @@ def test_powers(base, kind):
 def test_broadcasts_over_many_blocks(dtype):
     rng = np.random.default_rng(0)
     for _ in range(25):
-        shape = rng.permutation([pick(rng, 1, 2, 3), pick(rng, 1, 7, 33), pick(rng, 300, 1024, 1500)])
+        shape = rng.permutation(
+            [pick(rng, 1, 2, 3), pick(rng, 1, 7, 33), pick(rng, 300, 1024, 1500)]
+        )
         x, y = (rng.integers(0, 99, narrowed(rng, shape.tolist())).astype(dtype) for _ in "xy")
         Node("Sub", x, y).gives(np.asarray(x - y), on=NATIVE)
 
@@ -137,16 +143,25 @@ def random_formula(rng):
         if known and rng.random() < 0.6:
             return pick(rng, *known[-3:])
         name = f"v{len(types)}"
-        feeds[name], types[name] = np.asarray(rng.integers(0, 5, narrowed(rng, shape)), dtype), dtype
+        feeds[name], types[name] = (
+            np.asarray(rng.integers(0, 5, narrowed(rng, shape)), dtype),
+            dtype,
+        )
         return name
 
     last = "v0"
     for _ in range(rng.integers(2, 40)):
         dtype = result = types[last]
-        ops = ["And", "Xor", "Not", "Where"] if dtype is np.bool_ else ["Add", "Sub", "Mul", "Max", "Abs", "Less"]
+        ops = (
+            ["And", "Xor", "Not", "Where"]
+            if dtype is np.bool_
+            else ["Add", "Sub", "Mul", "Max", "Abs", "Less"]
+        )
         op, attributes = pick(rng, *ops, "Cast", *["Div"] * (dtype in FLOATS)), {}
         if op in ("Cast", "Where"):
-            result = pick(rng, np.float32, np.float32, np.float64, np.int32, np.int64, np.uint8, np.bool_)
+            result = pick(
+                rng, np.float32, np.float32, np.float64, np.int32, np.int64, np.uint8, np.bool_
+            )
         if op == "Cast":
             inputs, attributes = [last], {"to": element(result)}
         elif op == "Where":
@@ -156,7 +171,9 @@ def random_formula(rng):
         last = f"v{len(types)}"
         types[last] = np.bool_ if op == "Less" else result
         nodes.append(node(op, inputs, [last], **attributes))
-    outputs = [ValueInfoProto(name=n.output[0]) for n in nodes if n is nodes[-1] or rng.random() < 0.1]
+    outputs = [
+        ValueInfoProto(name=n.output[0]) for n in nodes if n is nodes[-1] or rng.random() < 0.1
+    ]
     ports = [port(name, x.shape, x.dtype) for name, x in feeds.items()]
     return Model(make_model(nodes, ports, outputs), feeds)
 
@@ -176,7 +193,9 @@ def test_a_chain_with_casts_is_one_step(tarn):
         node("Where", "bright scaled centred", "chosen"),
         node("Cast", "chosen", "y", to=10),
     ]
-    model = make_model(nodes, [port("x", None, np.uint8)], [ValueInfoProto(name="y")], {"mean": mean})
+    model = make_model(
+        nodes, [port("x", None, np.uint8)], [ValueInfoProto(name="y")], {"mean": mean}
+    )
     chain, scaled = Model(model, {"x": pixels}), (pixels - mean) / mean
     chain.gives(np.where(scaled > mean, scaled, pixels - mean).astype(np.float16))
     assert [step["op"] for step in chain.plan(tarn)] == ["Cast+Sub+Div+Greater+Where+Cast"]

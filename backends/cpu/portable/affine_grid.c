@@ -18,10 +18,11 @@ static inline __attribute__((always_inline)) void write_row(const tensor *grid, 
                                                             int64_t length, const double *starts,
                                                             const double *slopes, const int axes) {
     double at = 0;
-    for (int64_t i = 0; i < length; i++, at++) {
+    for (int64_t i = 0; i < length; i++) {
 #pragma GCC unroll 3
         for (int k = 0; k < axes; k++)
             element_put(grid, offset + i * axes + k, starts[k] + slopes[k] * at);
+        at += 1;
     }
 }
 

@@ -153,6 +153,7 @@ static tarn_status *identify(region *r, const slices *s, int64_t slice, tarn_str
     const tarn_string *texts = s->strings + slice * s->width;
     size_t size = 0;
     for (int64_t i = 0; i < s->width; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): without keys there are strings */
         size += sizeof size + texts[i].size;
     char *next;
     NEW(r, next, size + 1);

@@ -131,7 +131,7 @@ LOOP_OF_ONE(f64_to_u64, double, uint64_t,
         Mask all_fit = -1;                                                                         \
         PRAGMA(omp simd simdlen(STRIDE_BYTES(T, R) / NARROWER(T, R)) reduction(& : all_fit))       \
         for (int64_t i = 0; i < count; i++) {                                                      \
-            bool fits = fabs(x[i]) < 0x1p31;                                                       \
+            bool fits = _Generic(x[i], float : fabsf, double : fabs)(x[i]) < 0x1p31;               \
             all_fit &= -(Mask)fits;                                                                \
             ((R *)out)[i] = (R)(int32_t)(fits ? x[i] : 0);                                         \
         }                                                                                          \

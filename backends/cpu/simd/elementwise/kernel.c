@@ -39,7 +39,7 @@ INLINE void fill(char *to, const char *value, int64_t size, int64_t count) {
     uint64_t bits = 0;
     memcpy(&bits, value, (size_t)size);
     words pattern =
-        (words){0} + bits * (size == 8 ? 1 : UINT64_MAX / ((1ull << 8 * size % 64) - 1));
+        (words){0} + bits * (size == 8 ? 1 : UINT64_MAX / (((uint64_t)1 << 8 * size % 64) - 1));
     for (int64_t at = 0; at < count * size; at += VECTOR_BYTES)
         memcpy(to + at, &pattern, sizeof pattern);
 }

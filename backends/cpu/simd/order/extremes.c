@@ -172,7 +172,7 @@ static tarn_status *prepare_arg_extreme(prepare_context *context, step *s) {
 static void write_ones(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const job *j = context;
-    int64_t positions[BLOCK], length = j->search.length, inner = j->search.inner;
+    int64_t positions[BLOCK] = {0}, length = j->search.length, inner = j->search.inner;
     size_t size = tarn_dtype_size(j->y->type);
     uint64_t one;
     store_real(j->y->type, &one, 0, 1);

@@ -86,6 +86,7 @@ static void write_line(const selector *t, int64_t outer, int64_t column, const k
     const char *from =
         (const char *)t->search.x + (outer * t->search.length * inner + column) * size;
     for (int64_t i = 0, at = outer * t->k * inner + column; i < t->k; i++, at += inner) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): k items were selected */
         copy_bytes((char *)out[0].data + at * size, from + best[i].index * inner * size,
                    (size_t)size);
         if (tensor_present(&out[1]))

@@ -38,6 +38,7 @@ static void finish_all(const reducer *r, const float *in, int64_t pitch, double 
     vint doubts = {0};
 #pragma omp simd
     for (int64_t i = 0; i < count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): the caller filled `count` totals */
         out[i] = (float)totals[i];
     FOR_VECTORS(count, doubts |=
                        doubtful(r->fold, vload_lanes(out + i, n)) & (vlane_numbers() < (int32_t)n));
