@@ -1,10 +1,8 @@
-/* CumSum, CumProd and LogCumSumExp. */
+/* CumSum and CumProd. */
 #include "backends/backend.h"
 #include "backends/cpu/support/element.h"
 #include "base/parallel.h"
 #include "graph/ops/movement/lines.h"
-
-#include <math.h>
 
 /* Integers are unsigned here, so that they wrap. */
 typedef struct running_total {
@@ -55,44 +53,13 @@ static void accumulate_lines(void *context, int64_t begin, int64_t end, int thre
     }
 }
 
-/* log(exp(a) + exp(b)) */
-static double add_logarithms(double a, double b) {
-    /* Equal infinities have no difference. */
-    return a == b ? a + M_LN2 : fmax(a, b) + log1p(exp(-fabs(a - b)));
-}
-
-static void accumulate_logarithms(void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const cumulative_job *job = context;
-    int64_t length = job->length, inner = job->inner;
-    for (int64_t line = begin; line < end; line++) {
-        double total = -INFINITY;
-        for (int64_t i = 0, at = line / inner * length * inner + line % inner; i < length;
-             i++, at += inner) {
-            total = add_logarithms(total, element_get(job->call->in, at));
-            element_put(job->call->out, at, total);
-        }
-    }
-}
-
-static tarn_status *run_along(step *s, int64_t axis, parallel_body *accumulate) {
+static tarn_status *run_cumulative(step *s) {
     const shape *in = &s->call.in[0].shape;
+    int64_t axis = tensor_integer(&s->call.in[1], 0);
     TRY(resolve_axis(&axis, in->rank));
     cumulative_job job = {&s->call, in->dims[axis], shape_span(in, (int)axis + 1, in->rank)};
-    parallel_for(shape_count(in) / job.length, 4 * job.length, accumulate, &job);
+    parallel_for(shape_count(in) / job.length, 4 * job.length, accumulate_lines, &job);
     return NULL;
 }
 
-static tarn_status *run_cumulative(step *s) {
-    return run_along(s, tensor_integer(&s->call.in[1], 0), accumulate_lines);
-}
-
-static tarn_status *run_log_cumulative(step *s) {
-    return run_along(s, call_axis(&s->call), accumulate_logarithms);
-}
-
-const kernel reference_cumulative_kernels[] = {
-    {"cumulative", .run = run_cumulative},
-    {"LogCumSumExp", .run = run_log_cumulative},
-    {0},
-};
+const kernel reference_cumulative_kernels[] = {{"cumulative", .run = run_cumulative}, {0}};
