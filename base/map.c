@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+enum { SPARSE_CAPACITY = 1 << 12 };
+
 struct map_entry {
     const void *key;
     size_t key_size;
@@ -51,7 +53,8 @@ static tarn_status *grow(region *r, map *m) {
 }
 
 tarn_status *map_put(region *r, map *m, const void *key, size_t key_size, void *item) {
-    if (2 * m->count >= m->capacity)
+    /* Each collision is a mispredicted branch, so a table that fits in cache is kept sparse. */
+    if ((m->capacity > 16 && m->capacity <= SPARSE_CAPACITY ? 8 : 2) * m->count >= m->capacity)
         TRY(grow(r, m));
     struct map_entry *entry = slot(m, key, key_size);
     m->count += !entry->key;

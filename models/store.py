@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -44,12 +45,16 @@ def export_missing(names: Iterable[str]) -> None:
 
 
 def select(patterns: Sequence[str], names: Iterable[str]) -> list[str]:
-    """The names that match any glob, in their own order; all of them for no globs."""
+    """The names that are given or match a glob, in their own order; all of them for no patterns."""
     known = list(names)
+    chosen = set() if patterns else set(known)
     for pattern in patterns:
-        if not any(fnmatchcase(name, pattern) for name in known):
-            sys.exit(f"nothing matches {pattern!r}; the names are: {' '.join(known)}")
-    return [name for name in known if any(fnmatchcase(name, p) for p in patterns or ["*"])]
+        matches = [name for name in known if name == pattern or fnmatchcase(name, pattern)]
+        if not matches:
+            nearest = ", ".join(get_close_matches(pattern, known, 30, 0))
+            sys.exit(f"nothing matches {pattern!r}; the nearest names are: {nearest}")
+        chosen.update(matches)
+    return [name for name in known if name in chosen]
 
 
 def next_feeds(feeds: Feeds, outputs: Sequence[Array]) -> Feeds:

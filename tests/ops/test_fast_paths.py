@@ -214,7 +214,7 @@ def test_filters(seed, tarn):
             pick(rng, 1, 1, 2, 3),
             pick(rng, 1, 3),
         )
-        sources, filters = pick(rng, (1, 1), (1, 1), (2, 2), (1, 3), (1, 9))
+        sources, filters = pick(rng, (1, 1), (1, 1), (2, 2), (1, 3), (1, 4), (1, 9))
         kernel = [*integers(rng, 1, 3, axes - 1), pick(rng, 2, 4, 9, 31)]
         x = normal(
             rng, 2, groups * sources, *integers(rng, 5, 6, axes - 1), pick(rng, 260, 1200 // axes)

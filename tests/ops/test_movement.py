@@ -134,7 +134,7 @@ def test_threads_share_large_tensors():
 def test_range():
     for c in cases():
         dtype = c.pick([np.int16, np.int32, np.int64, np.float16, np.float32, np.float64])
-        bounds = c.between(-20, 20), c.between(-20, 20), c.pick([-7, -1, 1, 3])
+        bounds = c.between(-200, 200), c.between(-200, 200), c.pick([-7, -1, 1, 3])
         Node("Range", *map(dtype, bounds)).gives(np.arange(*bounds, dtype=dtype), on=AUTO)
     Node("Range", *ints([-(2**63), 2**63 - 1, 2**62])).gives(
         ints([-(2**63), -(2**62), 0, 2**62]), on=AUTO

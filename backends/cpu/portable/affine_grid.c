@@ -13,17 +13,19 @@ static double coordinate(const call *c, int64_t at, int64_t length) {
            1;
 }
 
-/* Coordinate k of point i is starts[k] + slopes[k] * i. */
-static inline __attribute__((always_inline)) void write_row(const tensor *grid, int64_t offset,
-                                                            int64_t length, const double *starts,
-                                                            const double *slopes, const int axes) {
-    double at = 0;
-    for (int64_t i = 0; i < length; i++) {
-#pragma GCC unroll 3
-        for (int k = 0; k < axes; k++)
-            element_put(grid, offset + i * axes + k, starts[k] + slopes[k] * at);
-        at += 1;
+/* Coordinate k of point i is starts[k] + slopes[k] * i. Returns how many points it wrote. */
+static int64_t write_point_pairs(float *to, int64_t length, const double *starts,
+                                 const double *slopes) {
+    typedef double point __attribute__((vector_size(2 * sizeof(double))));
+    typedef float two_points __attribute__((vector_size(4 * sizeof(float))));
+    point start = {starts[0], starts[1]}, slope = {slopes[0], slopes[1]}, at = {0};
+    for (int64_t i = 0; i < length / 2; i++, at += 2) {
+        two_points both = __builtin_convertvector(
+            __builtin_shufflevector(start + slope * at, start + slope * (at + 1), 0, 1, 2, 3),
+            two_points);
+        memcpy(to + 4 * i, &both, sizeof both);
     }
+    return length / 2 * 2;
 }
 
 static void transform_rows(void *context, int64_t begin, int64_t end, int thread) {
@@ -45,11 +47,14 @@ static void transform_rows(void *context, int64_t begin, int64_t end, int thread
                 starts[k] +=
                     element_get(theta, first + j) * coordinate(c, index[axes - j], dims[axes - j]);
         }
+        int64_t offset = row * length * axes, i = 0;
         if (grid.type == TARN_FLOAT32 && axes == 2)
-            write_row(&(tensor){TARN_FLOAT32, .data = grid.data}, row * length * 2, length, starts,
-                      slopes, 2);
-        else
-            write_row(&grid, row * length * axes, length, starts, slopes, axes);
+            i = write_point_pairs((float *)grid.data + offset, length, starts, slopes);
+        for (; i < length; i++) {
+#pragma GCC unroll 3
+            for (int k = 0; k < axes; k++)
+                element_put(&grid, offset + i * axes + k, starts[k] + slopes[k] * (double)i);
+        }
     }
 }
 

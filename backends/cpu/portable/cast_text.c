@@ -36,27 +36,32 @@ static void format_real(tarn_dtype type, double x, char *text) {
 }
 
 /* snprintf takes ten times as long. */
-static void format_integer(int64_t x, bool is_signed, char *text) {
+static size_t format_integer(int64_t x, bool is_signed, char *start) {
+    char *text = start;
     uint64_t size = is_signed && x < 0 ? -(uint64_t)x : (uint64_t)x;
     if (is_signed && x < 0)
         *text++ = '-';
     for (uint64_t rest = size; rest >= 10; rest /= 10)
         text++;
-    *++text = 0;
+    size_t length = (size_t)(++text - start);
     do
         *--text = (char)('0' + size % 10);
     while (size /= 10);
+    return length;
 }
 
 static tarn_status *format_element(const step *s, int64_t i) {
     const tensor *in = &s->call.in[0];
     char text[NUMBER_TEXT];
-    if (dtype_is_float(in->type))
+    size_t length;
+    if (dtype_is_float(in->type)) {
         format_real(in->type, tensor_real(in, i), text);
-    else
-        format_integer(tensor_integer(in, i), in->type != TARN_UINT64, text);
+        length = strlen(text);
+    } else {
+        length = format_integer(tensor_integer(in, i), in->type != TARN_UINT64, text);
+    }
     tarn_string *out = (tarn_string *)s->call.out[0].data + i;
-    *out = (tarn_string){region_text(s->text, text, strlen(text)), strlen(text)};
+    *out = (tarn_string){region_text(s->text, text, length), length};
     return out->data ? NULL : out_of_memory();
 }
 

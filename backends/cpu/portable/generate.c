@@ -20,6 +20,20 @@ static tarn_status *run_fill(step *s) {
     return NULL;
 }
 
+/* In vector types, because GCC 12 vectorises an array of running values wrongly. */
+#define COUNT_UP(T)                                                                                \
+    typedef T element;                                                                             \
+    typedef element run __attribute__((vector_size(16)));                                          \
+    enum { RUN = sizeof(run) / sizeof(element) };                                                  \
+    run next = {0};                                                                                \
+    for (unsigned i = 0; i < RUN; i++)                                                             \
+        next[i] = (element)(value + i * gap);                                                      \
+    int64_t at = 0;                                                                                \
+    _Pragma("GCC unroll 4") for (; at + RUN <= count; at += RUN, next += (element)(RUN * gap))     \
+        memcpy((element *)to + at, &next, sizeof next);                                            \
+    for (; at < count; at++)                                                                       \
+        ((element *)to)[at] = (element)(value + (uint64_t)at * gap);
+
 static tarn_status *run_range(step *s) {
     const tensor *out = &s->call.out[0], *start = &s->call.in[0], *delta = &s->call.in[2];
     int64_t count = out->shape.dims[0];
@@ -39,13 +53,9 @@ static tarn_status *run_range(step *s) {
     uint64_t value = (uint64_t)tensor_integer(start, 0), gap = (uint64_t)tensor_integer(delta, 0);
     void *to = out->data;
     if (out->type == TARN_INT64) {
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < count; i++, value += gap)
-            ((uint64_t *)to)[i] = value;
+        COUNT_UP(uint64_t)
     } else if (out->type == TARN_INT32) {
-#pragma omp simd
-        for (int64_t i = 0; i < count; i++)
-            ((uint32_t *)to)[i] = (uint32_t)value + (uint32_t)i * (uint32_t)gap;
+        COUNT_UP(uint32_t)
     } else {
         for (int64_t i = 0; i < count; i++, value += gap)
             store_integer(out->type, to, i, (int64_t)value);

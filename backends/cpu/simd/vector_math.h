@@ -109,9 +109,16 @@ INLINE vfloat vlowered(vfloat power, vint mask, int times) {
 }
 
 INLINE vfloat vexp(vfloat x) {
+#if defined(__AVX512F__) && !defined(SIMDE_VERSION)
+    const float rounder = 0x1.8p23f;
+    x = vclamp(x, VANISHING, 89);
+    vfloat whole = vfma(x, vsplat((float)M_LOG2E), vsplat(rounder)) - rounder;
+    return _mm512_scalef_ps(vexp_fraction(vplus_ln2_times(x, whole, -1), 1), whole);
+#else
     vfloat power, r = vexp_split(vclamp(x, VANISHING, 89), 32, &power);
     vint large = x > 0;
     return vexp_fraction(r, 1) * vlowered(power, large, 64) * vlowered(vsplat(0x1p32f), ~large, 64);
+#endif
 }
 
 /* exp(r) - 1, for |r| up to ln(2) / 2. */

@@ -136,6 +136,26 @@ static void filter_channel(const layer *l, item *it, int64_t group, int64_t whic
         write_segment(l, it, line * width + it->start);
 }
 
+/* For a Conv along one axis with one channel to a group. Returns how many filters it did. */
+static int64_t filter_in_banks(const layer *l, item *it, int64_t group, int64_t line) {
+    const call *c = &l->step->call;
+    if (l->transposed || l->window->rank > 1 || l->sources > 1 || c->fused.residual)
+        return 0;
+    const float *x = (const float *)tensor_at(c->in, line / l->filters * l->last->in);
+    int64_t which = 0, width = l->last->out;
+    for (filter f = l->phases[0]; which + BANK <= l->filters; which += BANK) {
+        int64_t channel = group * l->filters + which;
+        float *y = (float *)tensor_at(c->out, (line + which) * width + it->start);
+        f.weights = (const float *)tensor_at(&c->in[1], channel * f.taps);
+        SIMD(apply_bank)
+        (&f, tensor_present(call_bias(c)) ? (const float *)tensor_at(call_bias(c), channel) : NULL,
+         stretch_of(l, it, x), y, width, it->count);
+        for (int i = 0; i < BANK && c->fused.activation.function != UNARY_None; i++, y += width)
+            SIMD(unary_span)(&c->fused.activation, y, y, it->count);
+    }
+    return which;
+}
+
 /* The output's shape, with groups for channels and segments for positions. */
 static shape items_of(const layer *l) {
     shape items = l->step->call.out[0].shape;
@@ -159,7 +179,8 @@ static void filter_items(void *context, int64_t begin, int64_t end, int thread) 
         int64_t line = (it.index[0] * items.dims[1] + it.index[1]) * l->filters;
         for (int a = 2; a < last; a++)
             line = line * items.dims[a] + it.index[a];
-        for (int64_t which = 0; which < l->filters; which++)
+        for (int64_t which = filter_in_banks(l, &it, it.index[1], line); which < l->filters;
+             which++)
             filter_channel(l, &it, it.index[1], which, line + which * lines);
     }
 }

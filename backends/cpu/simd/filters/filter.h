@@ -14,4 +14,11 @@ typedef struct filter {
 /* Adds weights[t * weight_step] * x[i + offsets[t]] to sums[i], for whole vectors. */
 void SIMD(apply_filter)(const filter *f, const float *x, float *sums, int64_t count);
 
+enum { BANK = 4 };
+
+/* Writes `count` outputs of each of BANK filters, whose weights follow each other, to lines that
+ * lie `pitch` apart. They share what they load, and start from their `biases`, if there are any. */
+void SIMD(apply_bank)(const filter *f, const float *biases, const float *x, float *y, int64_t pitch,
+                      int64_t count);
+
 #endif

@@ -59,7 +59,23 @@ static tarn_status *run_typed(step *s) {
     return NULL;
 }
 
-/* Each row is one quad. Where it runs on into the next rows, those are written afterwards. */
+/* Each row is one quad, which may run on into the next rows. Those are written afterwards. */
+INLINE void transform_span(const matmul_params *p, const float *a, const quad *b, quad bias,
+                           float *y, int64_t rows, const int depth) {
+    for (int64_t row = 0; row < rows; row++, a += p->a.row, y += p->n) {
+        quad sum = bias;
+        UNROLLED for (int k = 0; k < depth; k++) sum += a[k * p->a.column] * b[k];
+        if (row + FEW <= rows) {
+            memcpy(y, &sum, sizeof sum);
+            continue;
+        }
+        UNROLLED for (int j = 0; j < FEW; j++) {
+            if (j < p->n)
+                y[j] = sum[j];
+        }
+    }
+}
+
 static void transform_rows(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const call *c = context;
@@ -74,18 +90,13 @@ static void transform_rows(void *context, int64_t begin, int64_t end, int thread
             for (int64_t j = 0; j < p.n; j++)
                 b[k][j] = from[k * p.b.row + j * p.b.column];
         }
-        for (int64_t row = begin - matrix * p.m; row < p.m && begin < end; row++, begin++) {
-            quad sum = bias;
-            UNROLLED for (int k = 0; k < FEW; k++) {
-                if (k < p.k)
-                    sum += a[row * p.a.row + k * p.a.column] * b[k];
-            }
-            float *y = (float *)c->out[0].data + begin * p.n;
-            if (begin + FEW <= end)
-                memcpy(y, &sum, sizeof sum);
-            else
-                memcpy(y, &sum, (size_t)p.n * sizeof(float));
+        int64_t first = begin - matrix * p.m, rows = min_i64(p.m - first, end - begin);
+        float *y = (float *)c->out[0].data + begin * p.n;
+        UNROLLED for (int depth = 1; depth <= FEW; depth++) {
+            if (depth == p.k)
+                transform_span(&p, a + first * p.a.row, b, bias, y, rows, depth);
         }
+        begin += rows;
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/simd/doubles.h"
 #include "backends/cpu/simd/elementwise/loops.h"
+#include "backends/cpu/simd/spans.h"
 #include "backends/cpu/support/copy.h"
 #include "base/parallel.h"
 #include "graph/ops/contrib/classical.h"
@@ -55,21 +56,29 @@ static char *element(const job *j, const gemm_matrix *m, int64_t row, int64_t co
     return (char *)m->data + (row * m->row_stride + column * m->column_stride) * j->size;
 }
 
+/* How many floats of a row of `count` elements lie in its vector number `v`. */
+static int64_t floats_in_vector(const job *j, int64_t count, int v) {
+    return clamp_i64(count * j->size / 4 - v * LANES, 0, LANES);
+}
+
 static void load_row(const job *j, const gemm_matrix *m, int64_t row, int64_t column, int64_t count,
                      char *to) {
-    if (m->column_stride == 1 && count == j->width)
-        memcpy(to, element(j, m, row, column), TILE_BYTES);
-    else
-        gather_elements(to, element(j, m, row, column), (size_t)j->size, m->column_stride, count);
+    const char *from = element(j, m, row, column);
+    if (m->column_stride != 1) {
+        gather_elements(to, from, (size_t)j->size, m->column_stride, count);
+        return;
+    }
+    for (int v = 0; v < 2; v++)
+        vstore(to + v * VECTOR_BYTES,
+               vload_lanes((const float *)from + v * LANES, floats_in_vector(j, count, v)));
 }
 
 static void store_row(const job *j, int64_t row, int64_t column, int64_t count, const char *from) {
     const gemm_matrix *c = &j->g->c;
-    if (c->column_stride == 1 && count == j->width) {
-        memcpy(element(j, c, row, column), from, TILE_BYTES);
-        return;
-    }
-    for (int64_t i = 0; i < count; i++)
+    for (int v = 0; v < 2 && c->column_stride == 1; v++)
+        vstore_lanes((float *)element(j, c, row, column) + v * LANES,
+                     vload(from + v * VECTOR_BYTES), floats_in_vector(j, count, v));
+    for (int64_t i = 0; i < count && c->column_stride != 1; i++)
         copy_bytes(element(j, c, row, column + i), from + i * j->size, (size_t)j->size);
 }
 
@@ -88,9 +97,10 @@ static void sum_items(void *context, int64_t begin, int64_t end, int thread) {
             load_row(j, &g->c, first + r, column, count, sums + r * TILE_BYTES);
         for (int64_t k = 0; k < g->depth; k += BLOCK_DEPTH) {
             int64_t depth = min_i64(BLOCK_DEPTH, g->depth - k);
-            if (count < j->width)
+            bool is_packed = item > begin && panels == 1 && depth == g->depth;
+            if (count < j->width && !is_packed)
                 memset(panel, 0, (size_t)depth * TILE_BYTES);
-            for (int64_t i = 0; i < depth; i++)
+            for (int64_t i = 0; i < depth && !is_packed; i++)
                 load_row(j, &g->b, k + i, column, count, panel + i * TILE_BYTES);
             for (int64_t r = 0; r < height; r += TILE_HEIGHT) {
                 const char *rows[TILE_HEIGHT];

@@ -34,16 +34,21 @@ static void batch_norm_range(void *context, int64_t begin, int64_t end, int thre
     float low = b->low, high = b->high;
     int64_t channel_step = walk_step(&b->walk, 1);
     for (cursor c = cursor_start(&b->walk, begin, end); c.length; cursor_next(&b->walk, &c)) {
-        vfloat room[2];
-        operand scale = operand_from(b->scale + c.offset[1], channel_step, &room[0]);
-        operand shift = operand_from(b->shift + c.offset[1], channel_step, &room[1]);
+        const float *scale = b->scale + c.offset[1], *shift = b->shift + c.offset[1];
+        vfloat one_scale = vsplat(*scale), one_shift = vsplat(*shift);
         const float *x = (const float *)b->call->in[0].data + c.offset[0];
         float *y = (float *)b->call->out[0].data + c.offset[0];
-        FOR_VECTORS(c.length, {
-            vfloat v =
-                vfma(vload_lanes(x + i, n), operand_load(scale, i, n), operand_load(shift, i, n));
-            vstore_lanes(y + i, vclamp(v, low, high), n);
-        });
+        if (channel_step)
+            FOR_VECTORS(c.length, {
+                vfloat v = vfma(vload_lanes(x + i, n), vload_lanes(scale + i, n),
+                                vload_lanes(shift + i, n));
+                vstore_lanes(y + i, vclamp(v, low, high), n);
+            });
+        else
+            FOR_VECTORS(c.length, {
+                vfloat v = vfma(vload_lanes(x + i, n), one_scale, one_shift);
+                vstore_lanes(y + i, vclamp(v, low, high), n);
+            });
         if (b->activation.function != UNARY_None)
             SIMD(unary_span)(&b->activation, y, y, c.length);
     }

@@ -55,7 +55,9 @@ __attribute__((nonnull)) static void softmax_row(const float *x, float *y, int64
                                                  float largest, bool logarithm) {
     if (logarithm) {
         double ones = 0, others = sum_terms(x, count, largest, NULL, &ones);
-        float shift = log1pf((float)(ones - 1 + others));
+        /* log1p is several times slower than log. */
+        double rest = ones - 1 + others;
+        float shift = (float)(rest < 0x1p-25 ? rest : log(1 + rest));
         FOR_VECTORS(count, vstore_lanes(y + i, vload_lanes(x + i, n) - largest - shift, n));
     } else {
         float scale = 1 / (float)sum_terms(x, count, largest, y, NULL);
