@@ -25,7 +25,8 @@ static inline uint64_t mix(uint64_t h) {
 }
 
 /* The hash is seeded by the table's address, so a file cannot be made to collide in advance. */
-static inline struct map_entry *slot(const map *m, const unsigned char *key, size_t size) {
+static inline __attribute__((always_inline)) struct map_entry *
+slot(const map *m, const unsigned char *key, size_t size) {
     uint64_t start = first_word(key, size), hash = mix(((uintptr_t)m->entries + size) ^ start);
     for (size_t i = sizeof start; i < size; i += sizeof start)
         hash = mix(hash ^ first_word(key + i, size - i));
@@ -38,7 +39,11 @@ static inline struct map_entry *slot(const map *m, const unsigned char *key, siz
 }
 
 void *map_get(const map *m, const void *key, size_t key_size) {
-    return m->count ? slot(m, key, key_size)->item : NULL;
+    if (!m->count)
+        return NULL;
+    /* Numbers get a copy of the search that is compiled for their size. */
+    return (key_size == sizeof(uint64_t) ? slot(m, key, sizeof(uint64_t)) : slot(m, key, key_size))
+        ->item;
 }
 
 static tarn_status *grow(region *r, map *m) {

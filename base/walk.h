@@ -44,7 +44,8 @@ static inline void cursor_next(const walk *w, cursor *c) {
     int last = w->rank - 1;
     c->left -= c->length;
     c->length = min_i64(c->left, w->dims[last]);
-    for (int a = last; a >= 0; a--) {
+    /* Only the first run can start within its axis. */
+    for (int a = last - !c->index[last]; a >= 0; a--) {
         bool wraps = a == last || c->index[a] + 1 == w->dims[a];
         int64_t move = wraps ? -c->index[a] : 1;
         c->index[a] += move;

@@ -34,10 +34,14 @@ static inline __attribute__((always_inline)) bool pick_run(const call *c, const 
     int64_t length = c->in[0].shape.dims[call_axis(c)], line = run->offset[1];
     char *to = c->out[0].data;
     const char *from = c->in[0].data;
+#pragma GCC unroll 4
     for (int64_t at = run->offset[0], stop = at + run->length; at < stop; at++, line += step) {
-        int64_t position = index_position(&indices, at, length);
-        if ((uint64_t)position >= (uint64_t)length)
-            return false;
+        int64_t position = index_value(&indices, at);
+        if (__builtin_expect((uint64_t)position >= (uint64_t)length, 0)) {
+            if (position >= length || position < -length)
+                return false;
+            position += length;
+        }
         copy_bytes(to + (size_t)at * size, from + (size_t)(line + position * stride) * size, size);
     }
     return true;

@@ -13,19 +13,31 @@ typedef struct prefix {
     int64_t token;  /* holds an integer key */
 } prefix;
 
+/* NULL if no n-gram goes on with the input's token at `at`. */
+static inline const prefix *extend(const prefix *known, const tensor *in, int64_t at) {
+    int64_t storage;
+    if (in->type == TARN_INT64)
+        return map_get(&known->longer, (const int64_t *)in->data + at, sizeof storage);
+    tarn_string key = label_key(in, at, &storage);
+    return map_get(&known->longer, key.data, key.size);
+}
+
 /* Counts the n-grams among input tokens [begin, end). */
 static void count_ngrams(const step *s, int64_t begin, int64_t end, float *counts) {
     const ngram_params *p = s->call.params;
-    int64_t most_skipped = p->longest == 1 ? 0 : min_i64(p->most_skipped, end - begin), storage;
-    for (int64_t stride = 1; stride <= most_skipped + 1; stride++) {
-        for (int64_t start = begin; start < end; start++) {
-            const prefix *found = s->state;
-            for (int64_t length = 1, at = start;
-                 length <= p->longest && at < end && found->longer.count; length++, at += stride) {
-                tarn_string key = label_key(s->call.in, at, &storage);
-                if (!(found = map_get(&found->longer, key.data, key.size)))
-                    break;
-                if (found->column >= 0 && length >= p->shortest && (length > 1 || stride == 1))
+    int64_t most_skipped = min_i64(p->most_skipped, end - begin);
+    for (int64_t start = begin; start < end; start++) {
+        const prefix *first = extend(s->state, s->call.in, start);
+        if (!first)
+            continue;
+        if (first->column >= 0 && p->shortest <= 1)
+            counts[first->column]++;
+        for (int64_t stride = 1; stride <= most_skipped + 1 && first->longer.count; stride++) {
+            const prefix *found = first;
+            for (int64_t length = 2, at = start + stride;
+                 length <= p->longest && at < end && (found = extend(found, s->call.in, at));
+                 length++, at += stride) {
+                if (found->column >= 0 && length >= p->shortest)
                     counts[found->column]++;
             }
         }

@@ -26,28 +26,37 @@ static tarn_status *run_window_function(step *s) {
     return NULL;
 }
 
+/* The edges are in mels, but for a constant factor. */
+typedef struct mel_scale {
+    double low, high, steps, length, rate;
+} mel_scale;
+
+static mel_scale mel_scale_of(const call *c) {
+    return (mel_scale){
+        log1p(tensor_real(&c->in[MEL_LOWER_EDGE], 0) / 700),
+        log1p(tensor_real(&c->in[MEL_UPPER_EDGE], 0) / 700), tensor_real(&c->in[MEL_BINS], 0) + 2,
+        tensor_real(&c->in[MEL_DFT_LENGTH], 0) + 1, tensor_real(&c->in[MEL_SAMPLE_RATE], 0)};
+}
+
 /* The spectrogram's bin for corner `index` of the triangles. ONNX takes one step more than the
  * corners need, so the last stays short of the upper edge. */
-static int64_t mel_corner(const call *c, int64_t index) {
-    double low = log1p(tensor_real(&c->in[MEL_LOWER_EDGE], 0) / 700);
-    double high = log1p(tensor_real(&c->in[MEL_UPPER_EDGE], 0) / 700);
-    double share = (double)index / (tensor_real(&c->in[MEL_BINS], 0) + 2);
-    double hertz = 700 * expm1(low + (high - low) * share);
-    return (int64_t)((tensor_real(&c->in[MEL_DFT_LENGTH], 0) + 1) * hertz /
-                     tensor_real(&c->in[MEL_SAMPLE_RATE], 0));
+static int64_t mel_corner(const mel_scale *m, int64_t index) {
+    double hertz = 700 * expm1(m->low + (m->high - m->low) * ((double)index / m->steps));
+    return (int64_t)(m->length * hertz / m->rate);
 }
 
 static tarn_status *run_mel(step *s) {
     const tensor *y = &s->call.out[0];
     int64_t rows = y->shape.dims[0], bands = y->shape.dims[1];
-    REQUIRE(mel_corner(&s->call, bands + 1) <= rows && mel_corner(&s->call, bands) < rows,
+    mel_scale scale = mel_scale_of(&s->call);
+    REQUIRE(mel_corner(&scale, bands + 1) <= rows && mel_corner(&scale, bands) < rows,
             "upper_edge_hertz puts a band above half the sample rate");
     memset(y->data, 0, tensor_bytes(y));
-    int64_t peak = mel_corner(&s->call, 0), high = mel_corner(&s->call, 1);
+    int64_t peak = mel_corner(&scale, 0), high = mel_corner(&scale, 1);
     for (int64_t band = 0; band < bands; band++) {
         int64_t low = peak;
         peak = high;
-        high = mel_corner(&s->call, band + 2);
+        high = mel_corner(&scale, band + 2);
         for (int64_t k = low; k < high; k++) {
             int64_t foot = k < peak ? low : high;
             element_put(y, k * bands + band, fabs((double)(k - foot) / (double)(peak - foot)));

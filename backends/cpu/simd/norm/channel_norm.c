@@ -28,6 +28,19 @@ static void find_affines(const batch_norm *b, const call *c) {
     }
 }
 
+/* Where a vector is a whole cache line, every store that is not aligned costs two. */
+INLINE void scale_plane(const float *x, float *y, int64_t count, vfloat scale, vfloat shift,
+                        float low, float high) {
+    int64_t head =
+        VECTOR_BYTES < 64 ? 0 : min_i64(count, (int64_t)(-(uintptr_t)y % 64 / sizeof *y));
+    if (head)
+        vstore_part(y, vclamp(vfma(vload_part(x, head), scale, shift), low, high), head);
+    x += head, y += head;
+    FOR_VECTORS(
+        count - head,
+        vstore_lanes(y + i, vclamp(vfma(vload_lanes(x + i, n), scale, shift), low, high), n));
+}
+
 static void batch_norm_range(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const batch_norm *b = context;
@@ -45,10 +58,7 @@ static void batch_norm_range(void *context, int64_t begin, int64_t end, int thre
                 vstore_lanes(y + i, vclamp(v, low, high), n);
             });
         else
-            FOR_VECTORS(c.length, {
-                vfloat v = vfma(vload_lanes(x + i, n), one_scale, one_shift);
-                vstore_lanes(y + i, vclamp(v, low, high), n);
-            });
+            scale_plane(x, y, c.length, one_scale, one_shift, low, high);
         if (b->activation.function != UNARY_None)
             SIMD(unary_span)(&b->activation, y, y, c.length);
     }
