@@ -58,3 +58,15 @@ def test_the_page_has_the_table():
 @pytest.mark.parametrize(("dtype", "op", "ulps"), BOUNDS)
 def test_errors_are_as_stated(dtype, op, ulps):
     assert largest_error(dtype, op) <= ulps
+
+
+def test_powers_just_below_the_largest_float_are_finite():
+    x, y = np.float32(
+        [[5923.05859375, 0.01380827184766531], [10.213748931884766, -20.717594146728516]]
+    )
+    Node("Pow", x, y).gives(np.float32(np.float64(x) ** y), tolerance=1e-6)
+
+
+@pytest.mark.parametrize(("op", "ulps"), [("Swish", 55), ("Mish", 55), ("Gelu", 250)])
+def test_negative_tails(op, ulps):
+    assert largest_error("float32", op) <= ulps

@@ -42,9 +42,11 @@ static void power_block(const float *x, const float *y, float *out, int64_t coun
         vstore_as_floats(low + i, product - vload_as_doubles(high + i));
     }
     FOR_VECTORS(count, {
-        vfloat result = vexp(vload(high + i));
-        result = vselect((result > 0) & (result < INFINITY), vfma(result, vload(low + i), result),
-                         result);
+        /* The logarithms of the largest floats round to this, whose exponential overflows. */
+        vfloat step = vselect(vload(high + i) == 0x1.62e43p6f, vsplat(0x1p-17f), vsplat(0));
+        vfloat result = vexp(vload(high + i) - step);
+        result = vselect((result > 0) & (result < INFINITY),
+                         vfma(result, vload(low + i) + step, result), result);
         vstore_lanes(out + i,
                      vany(unusual) ? with_cases(vload_lanes(x + i, n), vload(powers + i), result)
                                    : result,
