@@ -5,7 +5,7 @@ pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(tarn_cli ${sources})
 target_compile_definitions(tarn_cli PRIVATE _GNU_SOURCE)
-target_link_libraries(tarn_cli PRIVATE tarn tarn_server PkgConfig::JANSSON PkgConfig::STB m)
+target_link_libraries(tarn_cli PRIVATE tarn_server tarn PkgConfig::JANSSON PkgConfig::STB m)
 set_target_properties(tarn_cli PROPERTIES OUTPUT_NAME tarn
                                           RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 tarn_set_warnings(tarn_cli)

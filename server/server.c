@@ -1,98 +1,81 @@
-#include <errno.h>
-#include <netdb.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include "server/server.h"
+
 #include <stdlib.h>
-#include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "state.h"
+#include "server/grpc/grpc.h"
+#include "server/http/http.h"
+#include "server/support/clock.h"
+#include "server/support/listener.h"
 
-void server_log(const server_config *config, const char *pattern, ...) {
-    char line[2 * DIAGNOSIS_BYTES];
-    va_list arguments;
-    va_start(arguments, pattern);
-    vsnprintf(line, sizeof line, pattern, arguments);
-    va_end(arguments);
-    config->log(line);
-}
+enum {
+    /* On stopping, open connections get this long to send a request that was on its way. */
+    LINGER_US = 250000,
+    POLL_US = 2000,
+    /* For models' files and the like. */
+    SPARE_DESCRIPTORS = 64,
+};
 
-static void log_warning(void *config, const char *message) {
-    server_log(config, "warning: %s", message);
-}
+enum { GRPC, METRICS, HTTP, PORT_COUNT };
 
-/* The library knows about affinity and cgroups, but tells only through a session. */
-static bool count_cpus(int *cpus, problem *why) {
-    /* A model whose float input "x" is its output. */
-    static const char model[] = "\x08\x08\x42\x02\x10\x0d\x3a\x16"
-                                "\x5a\x09\x0a\x01x\x12\x04\x0a\x02\x08\x01"
-                                "\x62\x09\x0a\x01x\x12\x04\x0a\x02\x08\x01";
-    tarn_session *session;
-    if (!succeeded(tarn_session_open_memory(model, sizeof model - 1, NULL, &session), why))
-        return false;
-    *cpus = tarn_session_threads(session);
-    tarn_session_free(session);
-    return true;
-}
+struct server {
+    service service;
+    listener listeners[PORT_COUNT];
+    http_server *http, *metrics;
+    grpc_server *grpc;
+};
 
-static bool share_cpus(server_config *config, problem *why) {
-    int cpus;
-    if (!count_cpus(&cpus, why))
-        return false;
-    int32_t *threads = &config->session.threads;
-    if (!config->workers)
-        config->workers = *threads && *threads < cpus ? cpus / *threads : 1;
-    if (!*threads)
-        *threads = config->workers < cpus ? cpus / config->workers : 1;
-    if ((int64_t)config->workers * *threads > cpus)
-        server_log(config, "warning: workers (%d) times threads (%d) is more than the CPUs (%d)",
-                   config->workers, (int)*threads, cpus);
-    return true;
-}
-
-static int listen_at(const struct addrinfo *address) {
-    int on = 1, listener = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (listener < 0)
-        return -1;
-    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (bind(listener, address->ai_addr, address->ai_addrlen) == 0 &&
-        listen(listener, SOMAXCONN) == 0)
-        return listener;
-    int cause = errno;
-    close(listener);
-    errno = cause;
-    return -1;
-}
-
-static bool open_listener(server *s, problem *why) {
-    char port[16];
-    snprintf(port, sizeof port, "%d", s->config.port);
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *addresses;
-    int error = getaddrinfo(s->config.host, port, &hints, &addresses);
-    const char *cause = error ? gai_strerror(error) : NULL;
-    if (!error) {
-        for (const struct addrinfo *a = addresses; a && s->listener < 0; a = a->ai_next)
-            s->listener = listen_at(a);
-        cause = strerror(errno);
-        freeaddrinfo(addresses);
+static void make_room_for_connections(server_config *config) {
+    struct rlimit files;
+    rlim_t needed = (rlim_t)config->max_connections + SPARE_DESCRIPTORS;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= needed)
+        return;
+    files.rlim_cur = files.rlim_max < needed ? files.rlim_max : needed;
+    setrlimit(RLIMIT_NOFILE, &files);
+    if (files.rlim_cur < needed) {
+        int room = (int)files.rlim_cur;
+        config->max_connections =
+            room > 2 * SPARE_DESCRIPTORS ? room - SPARE_DESCRIPTORS : room / 2;
+        server_log(config, "warning: the limit on open files allows only %d connections",
+                   config->max_connections);
     }
-    return s->listener >= 0 ||
-           invalid(why, "cannot listen on %s port %s: %s", s->config.host, port, cause);
 }
 
+static bool open_ports(server *s, problem *why) {
+    server_config *config = &s->service.config;
+    const int ports[PORT_COUNT] = {config->grpc_port, config->metrics_port, config->http_port};
+    bool is_loopback = true;
+    make_room_for_connections(config);
+    for (int i = 0; i < PORT_COUNT; i++) {
+        if (ports[i] != NO_PORT && !listener_open(&s->listeners[i], config->host, ports[i], why))
+            return false;
+        is_loopback &= ports[i] == NO_PORT || s->listeners[i].is_loopback;
+    }
+    s->service.checks_hosts = is_loopback && !config->token;
+    if (!is_loopback && !config->token)
+        server_log(config, "warning: other machines can connect, and no token is set");
+    return true;
+}
+
+static bool start_transports(server *s, problem *why) {
+    int grpc = s->listeners[GRPC].socket, metrics = s->listeners[METRICS].socket,
+        http = s->listeners[HTTP].socket;
+    return (grpc < 0 || (s->grpc = grpc_start(&s->service, grpc, why))) &&
+           (metrics < 0 || (s->metrics = http_start(&s->service, metrics, true, why))) &&
+           (http < 0 || (s->http = http_start(&s->service, http, false, why)));
+}
+
+/* The line that says "listening" comes last, since scripts wait for it. */
 static void announce(const server *s) {
-    struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address;
-    char host[NI_MAXHOST] = "?", port[NI_MAXSERV] = "?";
-    if (getsockname(s->listener, (struct sockaddr *)&address, &size) == 0)
-        getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
-                    NI_NUMERICHOST | NI_NUMERICSERV);
-    if (!s->config.token && strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0)
-        server_log(&s->config, "warning: other machines can connect, and no token is set");
-    bool brackets = address.ss_family == AF_INET6;
-    server_log(&s->config, "listening on http://%s%s%s:%s (workers: %d, threads each: %d)",
-               brackets ? "[" : "", host, brackets ? "]" : "", port, s->config.workers,
-               (int)s->config.session.threads);
+    const server_config *config = &s->service.config;
+    if (s->grpc && s->http)
+        server_log(config, "gRPC is at %s", s->listeners[GRPC].address);
+    if (s->metrics)
+        server_log(config, "metrics are at http://%s/metrics", s->listeners[METRICS].address);
+    server_log(config, "listening on %s://%s (workers: %d, threads each: %d)",
+               s->http ? "http" : "grpc", s->listeners[s->http ? HTTP : GRPC].address,
+               config->workers, (int)config->session.threads);
 }
 
 server *server_start(const server_config *config, problem *why) {
@@ -101,12 +84,9 @@ server *server_start(const server_config *config, problem *why) {
         (void)no_memory(why);
         return NULL;
     }
-    s->listener = -1;
-    s->config = *config;
-    s->config.session.on_warning = log_warning;
-    s->config.session.user = &s->config;
-    if (share_cpus(&s->config, why) && repository_open(&s->repository, &s->config, why) &&
-        queue_start(&s->queue, &s->config, why) && open_listener(s, why) && http_start(s, why)) {
+    for (int i = 0; i < PORT_COUNT; i++)
+        s->listeners[i].socket = -1;
+    if (service_start(&s->service, config, why) && open_ports(s, why) && start_transports(s, why)) {
         announce(s);
         return s;
     }
@@ -114,12 +94,31 @@ server *server_start(const server_config *config, problem *why) {
     return NULL;
 }
 
+static void drain(server *s) {
+    service *core = &s->service;
+    core->draining = true;
+    http_drain(s->http);
+    http_drain(s->metrics);
+    grpc_drain(s->grpc);
+    queue_hurry(&core->queue);
+    /* The second bound is for a client that will not read its answer. */
+    int64_t linger_end = now_us() + LINGER_US;
+    int64_t patience_end = linger_end + (int64_t)core->config.request_ms * 1000;
+    while (core->connections > 0 && now_us() < (core->in_flight > 0 ? patience_end : linger_end))
+        usleep(POLL_US);
+    core->closed = true;
+    while (core->working > 0)
+        usleep(POLL_US);
+}
+
 void server_stop(server *s) {
-    if (s->daemon)
-        http_stop(s);
-    if (s->listener >= 0)
-        close(s->listener);
-    queue_stop(&s->queue);
-    repository_close(&s->repository);
+    if (s->http || s->metrics || s->grpc)
+        drain(s);
+    http_stop(s->http);
+    http_stop(s->metrics);
+    grpc_stop(s->grpc);
+    for (int i = 0; i < PORT_COUNT; i++)
+        listener_close(&s->listeners[i]);
+    service_stop(&s->service);
     free(s);
 }

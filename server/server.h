@@ -1,29 +1,9 @@
-/* An HTTP server for the Open Inference Protocol.
- *
- * Each connection has a thread, which reads and decodes a request, queues it, and encodes the
- * answer. Only the workers run models, so the cores are shared out once, at the start. */
+/* A server for the Open Inference Protocol: one core, behind HTTP and gRPC. */
 #ifndef TARN_SERVER_SERVER_H
 #define TARN_SERVER_SERVER_H
 
-#include "problem.h"
-
-typedef struct server_config {
-    const char *path; /* a model file or a repository */
-    const char *host;
-    int port;          /* 0 for any free one */
-    const char *token; /* NULL for none */
-    bool allow_load;
-
-    tarn_session_options session; /* zero threads: the CPUs, divided among the workers */
-    int workers;                  /* zero: as many as the CPUs have room for */
-    int max_batch, batch_wait_us;
-
-    size_t max_body_bytes, max_response_bytes;
-    int max_connections, max_queue, idle_seconds, request_ms;
-
-    /* Called from any thread. The line may hold any bytes. */
-    void (*log)(const char *line);
-} server_config;
+#include "server/core/settings.h"
+#include "server/support/problem.h"
 
 typedef struct server server;
 

@@ -86,6 +86,7 @@ void free_settings(settings *s) {
     free(s->operands.items);
     free(s->inputs.items);
     free(s->filters.items);
+    free(s->serve.allowed_hosts.items);
 }
 
 void print_command_help(const command *c) {

@@ -41,7 +41,9 @@ typedef struct image_settings {
 
 typedef struct serve_settings {
     const char *host, *token_file;
-    int port, workers, max_batch, batch_wait_us;
+    string_list allowed_hosts;
+    int port, grpc_port, metrics_port, allow_http, allow_grpc;
+    int max_in_flight_mb, workers, max_batch, batch_wait_us;
     int max_queue, max_connections, max_body_mb, max_response_mb, request_ms, idle_seconds;
     bool allow_load;
 } serve_settings;

@@ -1,7 +1,6 @@
 """Writes the fuzz targets' seeds from ONNX's test cases: seeds.py FOLDER"""
 
 import io
-import json
 import re
 import sys
 from collections import defaultdict
@@ -14,6 +13,7 @@ from patterns import channels_last, patterns
 from seeds_contrib import contrib_seeds
 from seeds_ml import ml_seeds
 from seeds_quantised import quantised_seeds
+from seeds_server import server_seeds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -103,20 +103,6 @@ def write_values(out, models):
         write(out / "npy", f"array_{index}", stream.getvalue())
 
 
-def write_requests(out):
-    """fuzz_request.c names each input after its type's number."""
-    names = "FP32 UINT8 INT8 UINT16 INT16 INT32 INT64 BYTES BOOL FP16 FP64 UINT32 UINT64"
-    for number, datatype in enumerate(names.split(), 1):
-        tensor = {"name": str(number), "datatype": datatype, "shape": [1, 2]}
-        item = {"BYTES": "text", "BOOL": True}.get(datatype, 1)
-        request = {"id": "1", "inputs": [tensor | {"data": [[item, item]]}]}
-        request["outputs"] = [{"name": "1", "parameters": {"binary_data": number % 2 == 0}}]
-        write(out / "request", f"json_{number}", json.dumps(request).encode())
-        size = 8 if datatype == "BYTES" else 2 * helper.tensor_dtype_to_np_dtype(number).itemsize
-        request = {"inputs": [tensor | {"parameters": {"binary_data_size": size}}]}
-        write(out / "request", f"binary_{number}", json.dumps(request).encode() + bytes(size))
-
-
 def check_every_operator_has_a_seed(folder):
     """The mutator never changes an operator, so one without a seed would never run."""
     table = OPERATORS_PAGE.read_text().partition("\n| Operator |")[2]
@@ -137,7 +123,8 @@ def main(folder):
         ):
             models[path.parent.name] = load_case(path.parent)
     write_values(Path(folder), models)
-    write_requests(Path(folder))
+    for target, name, data in server_seeds():
+        write(Path(folder) / target, name, data)
     write_graphs(Path(folder), models)
     check_every_operator_has_a_seed(Path(folder) / "graph")
 

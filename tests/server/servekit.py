@@ -8,13 +8,35 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import tritonclient.http as triton
 from modelkit import Tarn, make_model, node, port, save
 from tritonclient.utils import np_to_triton_dtype
 
 HOST = "127.0.0.1"
+FOREVER = [1e15]  # for spinner()
+IS_SANITIZED = bool(re.search(r"lib[at]san", subprocess.getoutput(f"ldd {Tarn.binary}")))
+
+
+def extremes(dtype):
+    if np.issubdtype(dtype, np.integer):
+        return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, 0, 1], dtype)
+    info = ml_dtypes.finfo(dtype)
+    values = [info.min, info.max, info.smallest_subnormal, 1 / 3, -0.0, np.nan, np.inf, -np.inf]
+    return np.array(values, dtype)
+
+
+ARRAYS = {
+    **{f"INT{bits}": extremes(np.dtype(f"int{bits}")) for bits in (8, 16, 32, 64)},
+    **{f"UINT{bits}": extremes(np.dtype(f"uint{bits}")) for bits in (8, 16, 32, 64)},
+    **{f"FP{bits}": extremes(np.dtype(f"float{bits}")) for bits in (16, 32, 64)},
+    "BF16": extremes(ml_dtypes.bfloat16),
+    "BOOL": np.array([True, False]),
+    "BYTES": np.array([b"", 'é"\\\n'.encode(), b"a\0b", b"NaN [["], object),
+}
 
 
 def wait_for(condition, seconds=30):
@@ -28,10 +50,10 @@ def wait_for(condition, seconds=30):
 class Server:
     """As a context manager, it checks at the end that SIGTERM gives a clean exit."""
 
-    def __init__(self, path, *arguments, log, env=None):
+    def __init__(self, path, *arguments, log, env=None, grpc=True):
         self.log = log
         environment = {k: v for k, v in os.environ.items() if k != "TARN_SERVE_TOKEN"}
-        command = [Tarn.binary, "serve", path, "--port", 0, *arguments]
+        command = [Tarn.binary, "serve", path, "--port", 0, *["--grpc-port", 0] * grpc, *arguments]
         with log.open("wb") as stream:
             self.process = subprocess.Popen(
                 list(map(str, command)), stderr=stream, env=environment | (env or {})
@@ -42,6 +64,8 @@ class Server:
             self.process.kill()
             raise
         self.address = f"{HOST}:{self.port}"
+        found = re.search(r"gRPC is at (\S+)", log.read_text())
+        self.grpc_address = found and found[1]
 
     def _announced_port(self):
         assert self.process.poll() is None, self.log.read_text()
@@ -79,6 +103,28 @@ class Server:
 
     def infer(self, model, values):
         return self.call(f"/v2/models/{model}/infer", floats(values))
+
+    def memory_mb(self, kind="VmRSS"):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{kind}:\s*(\d+)", status)[1]) / 1024
+
+    def await_runs(self, model, count=1):
+        """Until that many requests have left the queue for a worker."""
+        wait_for(
+            lambda: self.metric(f'tarn_queue_duration_seconds_count{{model="{model}"}}') >= count
+        )
+
+    def await_depth(self, depth):
+        wait_for(lambda: self.metric("tarn_queue_depth") == depth)
+
+    def post_and_hold(self, model, body):
+        """A socket that has sent a request, and does not read the answer."""
+        stream, text = self.socket(), json.dumps(body).encode()
+        stream.sendall(
+            f"POST /v2/models/{model}/infer HTTP/1.1\r\nContent-Length: {len(text)}\r\n\r\n".encode()
+            + text
+        )
+        return stream
 
     def metric(self, sample):
         samples = [line.rsplit(" ", 1) for line in self.call("/metrics")[1].splitlines()]
@@ -119,6 +165,12 @@ def triton_input(name, array, binary=True):
 
 def publish(repository, name, version, model):
     return save(model, repository / name / str(version) / "model.onnx")
+
+
+def configure(repository, name, text):
+    (repository / name / "config.pbtxt").write_bytes(
+        text if isinstance(text, bytes) else text.encode()
+    )
 
 
 def adder(amount, shape=("n",)):

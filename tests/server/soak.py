@@ -1,6 +1,7 @@
-"""Long checks of the server, on loopback: a mixed load, and a replica stopped behind nginx."""
+"""Long checks of the server, on loopback: a mixed load over both transports, and a replica stopped behind nginx."""
 
 import argparse
+import gzip
 import http.client
 import json
 import re
@@ -16,6 +17,7 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
+from grpckit import Channel, question, refusal, values_of
 from modelkit import ROOT
 from servekit import HOST, Server, adder, call, data, floats, publish, request, wait_for
 
@@ -23,10 +25,17 @@ PATH = "/v2/models/add/infer"
 OVERSIZED = bytes((1 << 20) + 1)
 
 
-def valid_json(server, connection, random):
+@dataclass
+class Caller:
+    server: Server
+    connection: http.client.HTTPConnection
+    channel: Channel
+
+
+def valid_json(caller, random):
     values = [random.randrange(10**6) for _ in range(random.randint(1, 8))]
     name = str(random.random())
-    reply = call(connection, PATH, floats(values) | {"id": name})
+    reply = call(caller.connection, PATH, floats(values) | {"id": name})
     assert data(reply) == [value + int(reply[1]["model_version"]) for value in values]
     assert reply[1]["id"] == name
 
@@ -38,37 +47,96 @@ def binary_request(random):
     return values, head + values.tobytes(), {"Inference-Header-Content-Length": len(head)}
 
 
-def valid_binary(server, connection, random):
+def valid_binary(caller, random):
     values, body, headers = binary_request(random)
-    status, answer = call(connection, PATH, body, headers)
+    status, answer = call(caller.connection, PATH, body, headers)
     assert status == 200, answer
     version = int(json.loads(answer[: -values.nbytes])["model_version"])
     assert answer[-values.nbytes :] == (values + version).tobytes()
 
 
-def truncated(server, connection, random):
+def truncated(caller, random):
     _, body, headers = binary_request(random)
-    assert call(connection, PATH, body[: random.randrange(len(body))], headers)[0] == 400
+    assert call(caller.connection, PATH, body[: random.randrange(len(body))], headers)[0] == 400
 
 
-def corrupted(server, connection, random):
+def corrupted(caller, random):
     body = bytearray(json.dumps(floats([1, 2, 3])).encode())
     body[random.randrange(len(body))] = random.randrange(256)
-    assert call(connection, PATH, bytes(body))[0] in (200, 400)
+    assert call(caller.connection, PATH, bytes(body))[0] in (200, 400)
 
 
-def oversized(server, connection, random):
-    assert call(connection, PATH, OVERSIZED)[0] == 413
+def oversized(caller, random):
+    assert call(caller.connection, PATH, OVERSIZED)[0] == 413
 
 
-def abandoned(server, connection, random):
+def abandoned(caller, random):
     body = json.dumps(floats([1])).encode()
     whole = f"POST {PATH} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
-    with server.socket() as stream:
+    with caller.server.socket() as stream:
         stream.sendall(whole[: random.choice([len(whole), random.randrange(len(whole))])])
 
 
-MIX = {valid_json: 42, valid_binary: 42, truncated: 6, corrupted: 6, oversized: 1, abandoned: 3}
+def compressed(caller, random):
+    values = [random.randrange(10**6) for _ in range(random.randint(1, 500))]
+    body = gzip.compress(json.dumps(floats(values)).encode())
+    reply = call(caller.connection, PATH, body, {"Content-Encoding": "gzip"})
+    assert data(reply) == [value + int(reply[1]["model_version"]) for value in values]
+
+
+def grpc_request(random):
+    return question(
+        "add", np.arange(random.randint(1, 2000)) + random.randrange(10**6), str(random.random())
+    )
+
+
+def check_reply(asked, reply):
+    sent = np.frombuffer(asked.raw_input_contents[0], np.float32)
+    assert reply.id == asked.id and values_of(reply) == (sent + int(reply.model_version)).tolist()
+
+
+def valid_grpc(caller, random):
+    asked = grpc_request(random)
+    check_reply(
+        asked, caller.channel.ModelInfer(asked, compression=random.choice([0, 0, 1, 2]), timeout=60)
+    )
+
+
+def streamed(caller, random):
+    requests = [grpc_request(random) for _ in range(3)]
+    for asked, reply in zip(requests, caller.channel.ModelStreamInfer(iter(requests)), strict=True):
+        assert not reply.error_message, reply.error_message
+        check_reply(asked, reply.infer_response)
+
+
+def truncated_grpc(caller, random):
+    whole = grpc_request(random).SerializeToString()
+    assert (
+        refusal(caller.channel.raw, "ModelInfer", whole[: random.randrange(5, len(whole))])[0]
+        == "INVALID_ARGUMENT"
+    )
+
+
+def cancelled(caller, random):
+    caller.channel.ModelInfer.future(grpc_request(random)).cancel()
+
+
+def disconnected(caller, random):
+    with Channel(caller.server) as channel:
+        asked = grpc_request(random)
+        check_reply(asked, next(channel.ModelStreamInfer(iter([asked] * 3))).infer_response)
+
+
+MIX = {
+    valid_json: 18,
+    valid_binary: 18,
+    compressed: 4,
+    truncated: 3,
+    corrupted: 3,
+    oversized: 1,
+    abandoned: 3,
+}
+MIX |= {valid_grpc: 35, streamed: 8, truncated_grpc: 3, cancelled: 3, disconnected: 1}
 
 
 @dataclass
@@ -76,11 +144,6 @@ class Report:
     sent: Counter = field(default_factory=Counter)
     reloads: int = 0
     resident_mb: list = field(default_factory=list)
-
-
-def resident_mb(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024
 
 
 def soak(folder, requests, connections):
@@ -91,12 +154,25 @@ def soak(folder, requests, connections):
     def client(seed):
         random, connection = Random(seed), server.connect()
         kinds = random.choices(list(MIX), list(MIX.values()), k=-(-requests // connections))
-        for kind in kinds:
-            kind(server, connection, random)
+        with Channel(server) as channel:
+            for kind in kinds:
+                kind(Caller(server, connection, channel), random)
         connection.close()
         return Counter(kind.__name__ for kind in kinds)
 
-    flags = ("--allow-load", "--threads", 1, "--workers", 2, "--max-batch", 16, "--max-body-mb", 1)
+    flags = (
+        "--allow-load",
+        "--threads",
+        1,
+        "--workers",
+        2,
+        "--max-batch",
+        16,
+        "--max-body-mb",
+        1,
+        "--max-queue",
+        1000,
+    )
     with Server(models, *flags, log=folder / "log") as server, ThreadPoolExecutor(connections) as p:
         clients = [p.submit(client, seed) for seed in range(connections)]
         while wait(clients, timeout=0.05).not_done:
@@ -104,9 +180,16 @@ def soak(folder, requests, connections):
             publish(models, "add", version, adder(version))
             assert server.call("/v2/repository/models/add/load", {})[0] == 200
             report.reloads += 1
-            report.resident_mb.append(resident_mb(server))
+            report.resident_mb.append(server.memory_mb())
         for finished in clients:
             report.sent += finished.result()
+        wait_for(
+            lambda: (
+                server.metric("tarn_in_flight_bytes")
+                == server.metric("tarn_requests_in_flight") - 1
+                == 0
+            )
+        )
     return report
 
 
@@ -142,7 +225,7 @@ def check_failover(folder, program):
         random, count = Random(seed), 0
         connection = http.client.HTTPConnection(HOST, port, timeout=30)
         while not finish.is_set():
-            random.choice([valid_json, valid_binary])(None, connection, random)
+            random.choice([valid_json, valid_binary])(Caller(None, connection, None), random)
             count += 1
         return count
 

@@ -10,26 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from modelkit import make_model, node, passthrough, port, save, sequence_port
-from servekit import Server, adder, data, floats, publish, request, spinner, wait_for
+from servekit import FOREVER, Server, adder, data, floats, publish, request, spinner, wait_for
 from soak import soak
 from tritonclient.utils import InferenceServerException
-
-FOREVER = [1e15]
-
-
-@pytest.fixture
-def models(tmp_path):
-    publish(tmp_path / "models", "add", 1, adder(1))
-    return tmp_path / "models"
-
-
-@pytest.fixture
-def serve(models, tmp_path):
-    def start(*arguments, **options):
-        flags = ("--threads", 1, "--workers", 1, *arguments)
-        return Server(models, *flags, log=tmp_path / "log", **options)
-
-    return start
 
 
 def test_failures_to_start(tarn, models, serve):
@@ -130,7 +113,7 @@ def test_size_limits(serve, models):
         assert server.call(path, body.ljust(limit + 1))[0] == 413
         assert server.call(path, iter([body.ljust(limit), b" "]))[0] == 413
         assert server.call(path, b"", {"Content-Length": 10**12})[0] == 413
-        assert "values" in server.call(path, b"[" + b"0," * (1 << 21))[1]["error"]
+        assert "values" in server.call(path, b"[" + b"0," * (1 << 16))[1]["error"]
         for count, status in ((1000, 200), (10**6, 413), (10**8, 503), (1000, 200)):
             assert server.call("/v2/models/fill/infer", request([count], [1], "INT64"))[0] == status
 

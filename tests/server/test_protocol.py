@@ -1,33 +1,19 @@
+import gzip
 import json
 import re
 import struct
 import subprocess
+import time
+import zlib
 
-import ml_dtypes
 import numpy as np
 import pytest
 import tritonclient.http as triton
 from modelkit import ROOT, identity, make_model, node, port
-from servekit import Server, adder, data, floats, publish, request, triton_input
+from servekit import ARRAYS, Server, adder, call, data, floats, publish, request, triton_input
 from tritonclient.utils import InferenceServerException
 
 
-def extremes(dtype):
-    if np.issubdtype(dtype, np.integer):
-        return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, 0, 1], dtype)
-    info = ml_dtypes.finfo(dtype)
-    values = [info.min, info.max, info.smallest_subnormal, 1 / 3, -0.0, np.nan, np.inf, -np.inf]
-    return np.array(values, dtype)
-
-
-ARRAYS = {
-    **{f"INT{bits}": extremes(np.dtype(f"int{bits}")) for bits in (8, 16, 32, 64)},
-    **{f"UINT{bits}": extremes(np.dtype(f"uint{bits}")) for bits in (8, 16, 32, 64)},
-    **{f"FP{bits}": extremes(np.dtype(f"float{bits}")) for bits in (16, 32, 64)},
-    "BF16": extremes(ml_dtypes.bfloat16),
-    "BOOL": np.array([True, False]),
-    "BYTES": np.array([b"", 'é"\\\n'.encode(), b"a\0b", b"NaN [["], object),
-}
 ODD_NAME = 'a "b\\ é'
 
 
@@ -63,6 +49,14 @@ def test_every_datatype_comes_back_exactly(server, name, binary):
             assert [s if binary else s.encode() for s in got.flat] == list(array.flat)
         else:
             assert got.dtype == array.dtype and got.tobytes() == array.tobytes()
+
+
+def test_an_answer_waits_for_no_timer(server):
+    connection, start = server.connect(), time.monotonic()
+    for _ in range(200):
+        assert data(call(connection, "/v2/models/add/infer", GOOD)) == [11, 12]
+    assert time.monotonic() - start < 5
+    connection.close()
 
 
 def test_json_forms(server):
@@ -139,7 +133,31 @@ GOOD = floats([[1, 2]])
         ("add", GOOD | {"id": 1}, '"id"'),
         ("add", GOOD | {"outputs": [{"name": "z"}]}, 'no output "z"'),
         ("add", GOOD | {"outputs": [{"name": "y"}] * 2}, "twice"),
-        ("add", GOOD | {"outputs": [{"name": "y", "parameters": {"classification": 1}}]}, "class"),
+        ("add", GOOD | {"outputs": [{"name": "y", "parameters": {"classification": -1}}]}, "class"),
+        ("add", GOOD | {"parameters": {"priority": "high"}}, "priority"),
+        ("add", GOOD | {"parameters": {"timeout": -1}}, "timeout"),
+        ("add", GOOD | {"parameters": {"sequence_id": 3}}, "sequence_id"),
+        ("add", request([1, 2], [1, 2], parameters={"shared_memory_region": "a"}), "shared_memory"),
+        ("add", request([1, 2], None), '"shape"'),
+        ("add", request([1, 2], [1] * 17), "at most 16"),
+        ("add", request([1, 2], [1.5, 2]), "not a size"),
+        ("add", request([[1, 2], 3], [2, 2]), "nested as the shape"),
+        ("add", request([1, [2]], [1, 2]), "valid FP32"),
+        ("add", request([1, None], [1, 2]), "valid FP32"),
+        ("add", request([1] * 1000, [1, 2]), "has 1000 items"),
+        *(
+            ("add", json.dumps(request("?", [1, 2])).replace('"?"', text).encode(), words)
+            for text, words in {
+                "[1 2]": "',' or ']'",
+                "[1,2,]": "valid FP32",
+                "[1,2}": "',' or ']'",
+                "[1,0x2]": "valid FP32",
+                "[1,1e999]": "valid FP32",
+                "[1,inf]": "valid FP32",
+                "[1,2e]": "valid FP32",
+                "[[1,2]": "invalid JSON",
+            }.items()
+        ),
         ("INT8", request([128], [1], "INT8"), "valid INT8"),
         ("INT64", request([2**63], [1], "INT64"), "valid INT64"),
         ("INT64", request([1.5], [1], "INT64"), "valid INT64"),
@@ -184,7 +202,8 @@ def test_bad_binary_data(server, name, declared, payload, words):
         ("/v2/models/add%2Fready", None, {}, 404),
         ("/v2/models/%ff%0a/infer", GOOD, {}, 404),
         ("/v2/models/add/versions/02/infer", GOOD, {}, 404),
-        ("/v2/models/add/infer", GOOD, {"Content-Encoding": "gzip"}, 415),
+        ("/v2/models/add/infer", GOOD, {"Content-Encoding": "br"}, 415),
+        ("/v2/models/add/infer", GOOD, {"Content-Encoding": "gzip"}, 400),
         ("/v2/models/add/infer", GOOD, {"Inference-Header-Content-Length": "-1"}, 400),
         ("/v2/models/add/infer", GOOD, {"Inference-Header-Content-Length": "9999"}, 400),
         ("/v2/models/FP32/infer", request([], [2**32, 2**32]), {}, 413),
@@ -194,6 +213,46 @@ def test_bad_binary_data(server, name, declared, payload, words):
 )
 def test_statuses(server, path, body, headers, status):
     assert server.call(path, body, headers)[0] == status
+
+
+def test_any_order_spacing_and_escapes_in_json(server):
+    body = rb'{"inputs":[{"d\u0061ta":\r [ [1e0 ,\t-2.5E-1]\n],"shape":[ 1,2 ],"datatype":"FP32","name":"x"}]}'
+    body = body.replace(rb"\r", b"\r").replace(rb"\t", b"\t").replace(rb"\n", b"\n")
+    assert data(server.call("/v2/models/add/infer", body)) == [11, 9.75]
+
+
+def test_compressed_bodies(server):
+    path, body = "/v2/models/add/infer", json.dumps(GOOD).encode()
+    in_two = gzip.compress(body[:9]) + gzip.compress(body[9:])
+    for name, packed in (("GZip", in_two), ("deflate", zlib.compress(body))):
+        assert data(server.call(path, packed, {"Content-Encoding": name})) == [11, 12]
+        for broken in (packed[:-3], packed + b"junk"):
+            assert "inflated" in server.call(path, broken, {"Content-Encoding": name})[1]["error"]
+    bomb = gzip.compress(bytes(65 << 20), 1)
+    assert server.call(path, bomb, {"Content-Encoding": "gzip"})[0] == 413
+
+
+@pytest.mark.parametrize(
+    ("accepted", "used"),
+    [
+        ("gzip", "gzip"),
+        ("br, Deflate", "deflate"),
+        ("gzip;q=0.2, deflate;q=0.5", "deflate"),
+        ("gzip; q=0", None),
+        ("identity, gzip;q=0.5", None),
+        ("br,,;", None),
+    ],
+)
+def test_compressed_answers(server, accepted, used):
+    connection = server.connect()
+    connection.request(
+        "POST", "/v2/models/add/infer", json.dumps(GOOD), {"Accept-Encoding": accepted}
+    )
+    response = connection.getresponse()
+    assert response.getheader("Content-Encoding") == used
+    unpack = {"gzip": gzip.decompress, "deflate": zlib.decompress, None: bytes}[used]
+    assert data((response.status, json.loads(unpack(response.read())))) == [11, 12]
+    connection.close()
 
 
 def test_metrics_count_and_escape(server):
@@ -206,6 +265,7 @@ def test_metrics_count_and_escape(server):
     assert server.metric(f'tarn_inference_requests_total{{{label},code="400"}}') == 1
     assert server.metric(f'tarn_request_duration_seconds_bucket{{{label},le="+Inf"}}') == 2
     assert server.metric(f"tarn_run_duration_seconds_count{{{label}}}") == 1
+    assert server.metric(f'nv_inference_request_failure{{{label},version="1"}}') == 1
     assert server.metric("tarn_queue_depth") == 0
 
 
