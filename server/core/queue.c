@@ -1,9 +1,16 @@
 #include "server/core/queue.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 #include "server/core/batch.h"
 #include "server/support/clock.h"
+
+enum { QUICK_RUN_US = 100, AWAKE_US = 400 };
+
+bool queue_stays_awake(const queue *q) {
+    return now_us() < q->awake_until_us && sched_yield() == 0;
+}
 
 static bool can_join(const request *leader, int64_t rows, const request *r) {
     return leader->inference.rows && r->inference.rows &&
@@ -143,11 +150,14 @@ static void run_batch(worker *w, request *batch) {
     /* It counts as idle before any client has its answer, and so sends the next request. */
     pthread_mutex_lock(&q->lock);
     w->is_idle = true;
+    v->is_quick = batch && batch->infer_us < QUICK_RUN_US;
     v->running--;
     q->free_cpus += v->threads;
     pthread_mutex_unlock(&q->lock);
     hand_back(batch);
     version_release(v);
+    while (!q->depth && queue_stays_awake(q))
+        continue;
     pthread_mutex_lock(&q->lock);
 }
 
@@ -219,6 +229,9 @@ bool queue_add(queue *q, request *r) {
         v->waiting++;
         v->stats->pending++;
         q->has_had_requests = true;
+        q->awake_until_us = v->is_quick && !v->schedule.batch_wait_us && q->free_cpus > 0
+                                ? r->queued_us + AWAKE_US
+                                : 0;
         if (q->free_cpus > 0)
             wake_a_worker(q);
         if (q->sweeper_sleeps)

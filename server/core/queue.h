@@ -24,6 +24,7 @@ typedef struct queue {
     int free_cpus;
     bool hurrying, stopping;
     worker *workers;
+    _Atomic int64_t awake_until_us;
 
     /* Drops the requests that are no longer wanted. It sleeps while none come. */
     pthread_t sweeper;
@@ -39,6 +40,11 @@ void queue_hurry(queue *q);
 
 /* No request may be in flight. Accepts a zeroed queue. */
 void queue_stop(queue *q);
+
+/* Waking a thread can take longer than a small model's run. So for a moment after a request to such
+ * a model, a thread should look for work again rather than sleep. This says so, and yields first.
+ */
+bool queue_stays_awake(const queue *q);
 
 /* request_ran() follows, unless this fails because the queue is full. */
 bool queue_add(queue *q, request *r);

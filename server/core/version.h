@@ -17,7 +17,9 @@ typedef struct model_version {
     int threads;
     json_t *config;
     version_stats *stats; /* its model's */
-    int waiting, running; /* the queue's */
+    /* the queue's */
+    int waiting, running;
+    bool is_quick;
 } model_version;
 
 typedef struct version_source {

@@ -187,8 +187,12 @@ static void *loop(void *argument) {
         }
         struct epoll_event events[EVENTS_AT_ONCE];
         int wait_ms = g->peers || !g->is_listening ? (int)((next_tick - now) / 1000 + 1) : -1;
-        for (int i = 0, count = epoll_wait(g->poller, events, EVENTS_AT_ONCE, wait_ms); i < count;
-             i++)
+        int count = 0;
+        while (!count && queue_stays_awake(&g->service->queue))
+            count = epoll_wait(g->poller, events, EVENTS_AT_ONCE, 0);
+        if (!count)
+            count = epoll_wait(g->poller, events, EVENTS_AT_ONCE, wait_ms);
+        for (int i = 0; i < count; i++)
             handle(g, &events[i]);
     }
     return NULL;

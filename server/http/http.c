@@ -135,8 +135,11 @@ static void await_work(const http_server *h) {
     int wait_ms = MHD_get_timeout(h->daemon, &ms) == MHD_YES && ms < TICK_MS ? (int)ms
                   : h->service->connections                                  ? TICK_MS
                                                                              : -1;
+    int ready = 0;
+    while (!ready && wait_ms && queue_stays_awake(&h->service->queue))
+        ready = poll(watched, 2, 0);
     eventfd_t count;
-    if (poll(watched, 2, wait_ms) > 0 && watched[0].revents)
+    if ((ready || poll(watched, 2, wait_ms)) && watched[0].revents)
         eventfd_read(h->event, &count);
 }
 
