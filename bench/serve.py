@@ -1,4 +1,4 @@
-"""What `tarn serve` adds to a run in process, over loopback with binary tensors, by HTTP and by gRPC.
+"""What `tarn serve` adds to a run in process, on loopback with binary tensors, by HTTP and gRPC.
 
 Rounds of `tarn bench` and of requests alternate, and the medians are compared. The clients send
 prepared bytes, so that they take little of the machine.
@@ -86,7 +86,7 @@ def round_trips(
 def measure(
     model: Path, shape: list[int], flags: list[str], connections: int, rounds: int
 ) -> tuple[float, dict[str, float]]:
-    """Microseconds in process, and for each client: a request's time, divided by the connections."""
+    """Microseconds in process, and for each client: a request's time over the connections."""
     direct = []
     served: dict[str, list[float]] = {name: [] for name in CLIENTS}
     bench = [TARN, "bench", str(model), "--shape", "x".join(map(str, shape)), "--json", *flags]

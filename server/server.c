@@ -15,6 +15,7 @@ enum {
     POLL_US = 2000,
     /* For models' files and the like. */
     SPARE_DESCRIPTORS = 64,
+    KEPT_BYTES = 8 << 20,
 };
 
 enum { GRPC, METRICS, HTTP, PORT_COUNT };
@@ -40,6 +41,13 @@ static void make_room_for_connections(server_config *config) {
         server_log(config, "warning: the limit on open files allows only %d connections",
                    config->max_connections);
     }
+}
+
+/* glibc keeps free memory up to twice the largest block that it has had back. A picture is copied
+ * three times on its way in, so without this each would be written to new pages. */
+static void keep_pages_for_requests(void) {
+    void *volatile block = malloc(KEPT_BYTES / 2);
+    free(block);
 }
 
 static bool open_ports(server *s, problem *why) {
@@ -86,6 +94,7 @@ server *server_start(const server_config *config, problem *why) {
     }
     for (int i = 0; i < PORT_COUNT; i++)
         s->listeners[i].socket = -1;
+    keep_pages_for_requests();
     if (service_start(&s->service, config, why) && open_ports(s, why) && start_transports(s, why)) {
         announce(s);
         return s;

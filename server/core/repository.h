@@ -49,10 +49,11 @@ model_version *repository_acquire(repository *r, model_entry *m, const char *ver
 
 bool repository_ready(repository *r);
 
-/* These give lists, or NULL for want of memory. `m` and `v` narrow the last, unless they are NULL.
+/* These give lists, or NULL for want of memory. `only` and `v` narrow the last, unless they are
+ * NULL.
  */
 json_t *repository_index(repository *r, bool only_ready);
 json_t *repository_versions(repository *r, const model_entry *m);
-json_t *repository_stats(repository *r, const model_entry *m, const model_version *v);
+json_t *repository_stats(repository *r, const model_entry *only, const model_version *v);
 
 #endif

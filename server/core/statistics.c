@@ -36,7 +36,7 @@ json_t *json_version(int64_t number) {
 
 static json_t *describe(const duration *d) {
     return json_pack("{sI sI}", "count", (json_int_t)d->count, "ns",
-                     (json_int_t)(d->total_us * 1000));
+                     (json_int_t)d->total_us * 1000);
 }
 
 json_t *stats_describe(const version_stats *s, const char *model) {

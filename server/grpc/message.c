@@ -11,7 +11,7 @@
 
 #define SERVICE "/inference.GRPCInferenceService/"
 
-enum { SERVING = 1, NOT_SERVING = 2, SMALL_MESSAGE_BYTES = 256 << 10 };
+enum { SERVING = 1, NOT_SERVING = 2 };
 
 static const method methods[] = {
     {SERVICE "ModelInfer", ACTION_INFER, &pb__infer_request__descriptor},
@@ -188,7 +188,7 @@ message *message_new(service *s, const method *which, mailbox *box) {
 }
 
 void message_start(message *m) {
-    m->request.is_hard_to_decode = m->is_compressed || m->request.body.size > SMALL_MESSAGE_BYTES;
+    m->request.is_hard_to_decode = m->is_compressed;
     request_start(&m->request);
 }
 

@@ -42,7 +42,7 @@ typedef struct message {
 } message;
 
 /* NULL for want of memory. */
-message *message_new(service *s, const method *m, mailbox *box);
+message *message_new(service *s, const method *which, mailbox *box);
 
 /* Once the body is whole. It comes back through the mailbox. */
 void message_start(message *m);

@@ -33,13 +33,20 @@ METHODS = [
     "RepositoryModelLoad",
 ]
 CONFIGS = [
-    'name: "m" max_batch_size: 4 input [{ name: "x" data_type: TYPE_FP32 dims: [2, -1] reshape { shape: [-1] } }]',
-    "output { name: 'x' dims: [-1, 0x3] label_filename: \"a\\142\" } # note\r\nversion_policy: < latest { num_versions: 2 } >",
-    "version_policy { specific { versions: [1, 5] } } instance_group [{ count: 2 kind: KIND_GPU gpus: [0] }]",
-    "dynamic_batching { preferred_batch_size: [2] max_queue_delay_microseconds: 5 default_queue_policy { timeout_action: DELAY } }",
-    'optimization { graph { level: 1 } } parameters { key: "a" value: { string_value: "b" } } default_model_filename: "a/b"',
-    'max_batch_size: 2 model_warmup { batch_size: 2 count: 2 inputs { key: "x" value { dims: 3 random_data: true } } }',
-    'model_warmup { inputs { key: "x" value { data_type: TYPE_FP32 dims: [1, 1] input_data_file: "a" } } }',
+    'name: "m" max_batch_size: 4 input [{ name: "x" data_type: TYPE_FP32 dims: [2, -1] '
+    "reshape { shape: [-1] } }]",
+    "output { name: 'x' dims: [-1, 0x3] "
+    'label_filename: "a\\142" } # note\r\nversion_policy: < latest { num_versions: 2 } >',
+    "version_policy { specific { versions: [1, 5] } } instance_group [{ "
+    "count: 2 kind: KIND_GPU gpus: [0] }]",
+    "dynamic_batching { preferred_batch_size: [2] "
+    "max_queue_delay_microseconds: 5 default_queue_policy { timeout_action: DELAY } }",
+    'optimization { graph { level: 1 } } parameters { key: "a" value: { '
+    'string_value: "b" } } default_model_filename: "a/b"',
+    'max_batch_size: 2 model_warmup { batch_size: 2 count: 2 inputs { key: "x" value { '
+    "dims: 3 random_data: true } } }",
+    'model_warmup { inputs { key: "x" value { data_type: TYPE_FP32 dims: [1, 1] '
+    'input_data_file: "a" } } }',
 ]
 
 

@@ -120,10 +120,8 @@ class Server:
     def post_and_hold(self, model, body):
         """A socket that has sent a request, and does not read the answer."""
         stream, text = self.socket(), json.dumps(body).encode()
-        stream.sendall(
-            f"POST /v2/models/{model}/infer HTTP/1.1\r\nContent-Length: {len(text)}\r\n\r\n".encode()
-            + text
-        )
+        head = f"POST /v2/models/{model}/infer HTTP/1.1\r\nContent-Length: {len(text)}\r\n\r\n"
+        stream.sendall(head.encode() + text)
         return stream
 
     def metric(self, sample):

@@ -1,4 +1,4 @@
-"""Long checks of the server, on loopback: a mixed load over both transports, and a replica stopped behind nginx."""
+"""Long checks of the server: a mixed load over both transports, and a replica behind nginx."""
 
 import argparse
 import gzip

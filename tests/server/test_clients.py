@@ -27,7 +27,8 @@ def server(tmp_path_factory):
     configure(
         folder,
         "pets",
-        'max_batch_size: 2 output { name: "y" dims: 4 label_filename: "names" } dynamic_batching {} parameters { key: "k" value { string_value: "7" } }',
+        'max_batch_size: 2 output { name: "y" dims: 4 label_filename: "names" } '
+        'dynamic_batching {} parameters { key: "k" value { string_value: "7" } }',
     )
     (folder / "pets" / "names").write_bytes("\ufeffcat\r\n\r\ndog: é \r\nrat\r\n\r\n".encode())
     with Server(

@@ -106,10 +106,13 @@ def test_the_configuration_is_what_protobuf_reads(shared, load):
         PINNED
         + """
     output { name: "y" data_type: TYPE_FP32 dims: [1, 2] reshape { shape: 2 } }
-    dynamic_batching { preferred_batch_size: [2, 4] priority_levels: 2 default_queue_policy { max_queue_size: 5 } }
+    dynamic_batching { preferred_batch_size: [2, 4]
+      priority_levels: 2 default_queue_policy { max_queue_size: 5 } }
     parameters [{ key: "a\tb\101" value: { string_value: "é" } }]
-    model_warmup { name: "w" batch_size: 1 inputs { key: "x" value { data_type: TYPE_FP32 dims: 2 zero_data: true } } }
-    backend: "onnxruntime" default_model_filename: "model.onnx" instance_group { name: "m" kind: KIND_CPU count: 2 }
+    model_warmup { name: "w" batch_size: 1 inputs { key: "x" value {
+      data_type: TYPE_FP32 dims: 2 zero_data: true } } }
+    backend: "onnxruntime" default_model_filename: "model.onnx" instance_group { name: "m"
+      kind: KIND_CPU count: 2 }
     """
     )
     assert load(text) is None
@@ -185,7 +188,8 @@ def test_each_tuning_setting_gets_one_warning(shared, load):
     start = len(shared.log.read_text())
     assert (
         load(
-            "optimization { graph { level: 1 } }\ninstance_group [{ gpus: [0] }, { gpus: [1] passive: false }]"
+            "optimization { graph { level: 1 } }\ninstance_group [{ gpus: [0] }, { "
+            "gpus: [1] passive: false }]"
         )
         is None
     )
@@ -219,7 +223,8 @@ def test_reshape(shared, load):
 def test_a_scalar_for_each_row(shared, load, reshape):
     assert (
         load(
-            f'max_batch_size: 4 input {{ name: "x" dims: 1 {reshape} }} output {{ name: "y" dims: 1 {reshape} }}',
+            f'max_batch_size: 4 input {{ name: "x" dims: 1 {reshape} }} output {{ '
+            f'name: "y" dims: 1 {reshape} }}',
             adder(1),
         )
         is None
@@ -309,7 +314,8 @@ def test_queue_policy(serve, models):
     configure(
         models,
         "add",
-        "dynamic_batching { default_queue_policy { max_queue_size: 1 default_timeout_microseconds: 1000000 } }",
+        "dynamic_batching { default_queue_policy { "
+        "max_queue_size: 1 default_timeout_microseconds: 1000000 } }",
     )
     with (
         serve() as server,

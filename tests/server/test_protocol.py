@@ -13,7 +13,6 @@ from modelkit import ROOT, identity, make_model, node, port
 from servekit import ARRAYS, Server, adder, call, data, floats, publish, request, triton_input
 from tritonclient.utils import InferenceServerException
 
-
 ODD_NAME = 'a "b\\ é'
 
 
@@ -216,8 +215,8 @@ def test_statuses(server, path, body, headers, status):
 
 
 def test_any_order_spacing_and_escapes_in_json(server):
-    body = rb'{"inputs":[{"d\u0061ta":\r [ [1e0 ,\t-2.5E-1]\n],"shape":[ 1,2 ],"datatype":"FP32","name":"x"}]}'
-    body = body.replace(rb"\r", b"\r").replace(rb"\t", b"\t").replace(rb"\n", b"\n")
+    body = b'{"inputs":[{"d\\u0061ta":\r [ [1e0 ,\t-2.5E-1]\n],"shape":[ 1,2 ],'
+    body += b'"datatype":"FP32","name":"x"}]}'
     assert data(server.call("/v2/models/add/infer", body)) == [11, 9.75]
 
 
