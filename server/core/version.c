@@ -42,8 +42,9 @@ static bool configure(const version_source *source, model_version *v) {
     v->schedule.max_batch = server->max_batch;
     v->schedule.batch_wait_us = server->batch_wait_us;
     config_schedule(source->config, &v->signature, &v->schedule);
-    v->config = config_describe(source->config, source->model, &v->signature, &v->schedule,
-                                server->session.device == TARN_DEVICE_CUDA);
+    bool on_gpu = server->session.device == TARN_DEVICE_CUDA;
+    config_note_device(source->config, on_gpu);
+    v->config = config_describe(source->config, source->model, &v->signature, &v->schedule, on_gpu);
     return v->config || no_memory(&v->failure);
 }
 

@@ -146,8 +146,9 @@ static void tick(grpc_server *g, int64_t now) {
     if (!g->is_listening && !s->draining)
         g->is_listening = watch(g, EPOLL_CTL_ADD, g->listener, EPOLLIN, g);
     for (peer *p = g->peers; p; p = p->next) {
-        bool is_kept = connection_check_time(&p->connection, now) && !p->awaits_writing;
-        bool is_silent = !is_kept && now - p->active_us > (int64_t)s->config.idle_seconds * 1000000;
+        if (connection_check_time(&p->connection, now) && !p->awaits_writing)
+            p->active_us = now;
+        bool is_silent = now - p->active_us > (int64_t)s->config.idle_seconds * 1000000;
         if (g->draining_ticks == 1)
             connection_warn(&p->connection);
         if (g->draining_ticks == 2 || is_silent)

@@ -198,6 +198,11 @@ def test_each_tuning_setting_gets_one_warning(shared, load):
     ) == [("1", "optimization"), ("2", "gpus")]
 
 
+def test_a_kind_of_instance_that_is_not_used_gets_a_warning(shared, load):
+    assert load("instance_group { kind: KIND_GPU }") is None
+    assert shared.log.read_text().count("config.pbtxt:1: kind is ignored") == 1
+
+
 def test_reshape(shared, load):
     text = """max_batch_size: 4
     input { name: "x" dims: [-1, 6] reshape { shape: [2, -1, 3] } }

@@ -171,6 +171,20 @@ const char *config_model_file(const model_config *c) {
     return *name ? name : MODEL_FILE;
 }
 
+void config_note_device(model_config *c, bool on_gpu) {
+    const json_t *groups = json_object_get(c->text.root, "instance_group");
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const json_t *group = json_array_get(groups, i);
+        if (strcmp(text_in(group, "kind"), on_gpu ? "KIND_CPU" : "KIND_GPU") == 0) {
+            problem cause;
+            blame((place){c, group, "kind"}, &cause,
+                  "kind is ignored, since --device chooses the device");
+            add_warning(c, &cause);
+            return;
+        }
+    }
+}
+
 int config_instances(const model_config *c) {
     const json_t *groups = json_object_get(c->text.root, "instance_group");
     int64_t total = 0;

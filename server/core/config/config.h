@@ -42,6 +42,9 @@ typedef struct schedule {
     int instances; /* the most runs at once */
 } schedule;
 
+/* Warns of instances that ask for the other device. */
+void config_note_device(model_config *c, bool on_gpu);
+
 /* 0 if it does not say. */
 int config_instances(const model_config *c);
 
