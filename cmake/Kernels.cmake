@@ -69,6 +69,9 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
     # Long chains of arithmetic need interleaving, which on x86 GCC does only if asked.
     set_property(SOURCE backends/cpu/simd/elementwise/functions.c backends/cpu/simd/reduction/softmax.c
                  APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
+else()
+    # Clang would warn of each `omp simd` loop that it leaves scalar.
+    list(APPEND simd_flags -Wno-pass-failed)
 endif()
 
 foreach(isa IN LISTS isas)

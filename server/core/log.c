@@ -50,5 +50,5 @@ void log_failure(failure_log *log, const char *transport, const char *model, con
     snprintf(e->line, sizeof e->line, "%s request%s%s%s failed with %u: %s", transport,
              *model ? " for \"" : "", model, *model ? "\"" : "", why->status, why->message);
     log->waiting++;
-    pool_add(&log->writer, &e->task, write_entry, false);
+    crew_add(&log->writer, &e->task, write_entry, false);
 }

@@ -3,7 +3,7 @@
 #define TARN_SERVER_CORE_LOG_H
 
 #include "server/core/settings.h"
-#include "server/support/pool.h"
+#include "server/support/crew.h"
 
 enum { DIAGNOSIS_BYTES = 2048 };
 
@@ -14,7 +14,7 @@ __attribute__((format(printf, 2, 3))) void server_log(const server_config *confi
  * rate. A log that nobody reads then holds nothing up. */
 typedef struct failure_log {
     const server_config *config;
-    pool writer;
+    crew writer;
     _Atomic int64_t second;
     _Atomic int in_this_second, waiting;
     _Atomic uint64_t left_out;

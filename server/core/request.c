@@ -109,7 +109,7 @@ void request_ran(request *r) {
     if (r->failure.status || has_small_reply(r))
         reply(&r->task);
     else
-        pool_add(&r->service->clerks, &r->task, reply, true);
+        crew_add(&r->service->clerks, &r->task, reply, true);
 }
 
 static void answer(request *r) {
@@ -161,9 +161,9 @@ void request_start(request *r) {
         buffer_is_sound(&r->body, "the body", &r->failure);
     bool is_slow = r->is_hard_to_decode || r->body.size > SMALL_BYTES || r->action == ACTION_INDEX;
     if (!r->failure.status && changes_models(r->action))
-        pool_add(&s->loader, &r->task, serve_after_waiting, false);
+        crew_add(&s->loader, &r->task, serve_after_waiting, false);
     else if (!r->failure.status && is_slow)
-        pool_add(&s->clerks, &r->task, serve_after_waiting, false);
+        crew_add(&s->clerks, &r->task, serve_after_waiting, false);
     else
         serve(&r->task);
 }

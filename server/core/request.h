@@ -1,6 +1,6 @@
 /* A request on its way through the server. A transport reads its bytes, starts it, and gets it back
  * with a reply or a failure. No thread waits for it meanwhile: small work is done by whichever
- * thread has the request, and the rest by the service's pools and the queue's workers. */
+ * thread has the request, and the rest by the service's crews and the queue's workers. */
 #ifndef TARN_SERVER_CORE_REQUEST_H
 #define TARN_SERVER_CORE_REQUEST_H
 

@@ -41,14 +41,14 @@ bool service_start(service *s, const server_config *config, problem *why) {
         return false;
     share_cpus(&s->config, cpus);
     return repository_open(&s->repository, &s->config, why) &&
-           queue_start(&s->queue, &s->config, why) && pool_start(&s->clerks, cpus, why) &&
-           pool_start(&s->loader, 1, why) && pool_start(&s->failures.writer, 1, why);
+           queue_start(&s->queue, &s->config, why) && crew_start(&s->clerks, cpus, why) &&
+           crew_start(&s->loader, 1, why) && crew_start(&s->failures.writer, 1, why);
 }
 
 void service_stop(service *s) {
     queue_stop(&s->queue);
-    pool_stop(&s->clerks);
-    pool_stop(&s->loader);
-    pool_stop(&s->failures.writer);
+    crew_stop(&s->clerks);
+    crew_stop(&s->loader);
+    crew_stop(&s->failures.writer);
     repository_close(&s->repository);
 }

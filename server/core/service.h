@@ -10,8 +10,8 @@ struct service {
     server_config config;
     repository repository;
     queue queue;
-    pool clerks; /* decode and encode what is large */
-    pool loader;
+    crew clerks; /* decode and encode what is large */
+    crew loader;
     budget budget;
     failure_log failures;
     bool checks_hosts;

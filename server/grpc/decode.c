@@ -124,7 +124,7 @@ static bool read_input(const Pb__Tensor *input, const ProtobufCBinaryData *raw,
         return from_contents(&form, input->contents, why);
     if (input->contents && list_for(input->contents, form.type->type).count)
         return invalid(why, "it has both contents and raw_input_contents");
-    return tensor_from_bytes(&form, (const char *)raw->data, raw->len, why);
+    return tensor_from_bytes(&form, raw->len ? (const char *)raw->data : "", raw->len, why);
 }
 
 static bool read_inputs(const Pb__InferRequest *message, inference *n, problem *why) {

@@ -77,8 +77,8 @@ static void pack_value(const json_t *value, const ProtobufCFieldDescriptor *fiel
 }
 
 void pack_json(const json_t *object, const ProtobufCMessageDescriptor *schema, buffer *out) {
-    for (const ProtobufCFieldDescriptor *field = schema->fields;
-         field < schema->fields + schema->n_fields; field++) {
+    for (unsigned at = 0; at < schema->n_fields; at++) {
+        const ProtobufCFieldDescriptor *field = &schema->fields[at];
         json_t *value = json_object_get(object, field->name), *item;
         const char *key;
         if (field_is_map(field)) {

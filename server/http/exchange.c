@@ -35,7 +35,7 @@ static bool decode(request *r) {
         return false;
     if (r->action != ACTION_INFER)
         return decode_question(r);
-    return http_decode((tarn_string){r->body.data, r->body.size},
+    return http_decode((tarn_string){r->body.size ? r->body.data : "", r->body.size},
                        x->json_size == SIZE_MAX ? r->body.size : x->json_size,
                        &r->version->signature, &r->inference, &r->failure);
 }

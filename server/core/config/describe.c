@@ -49,8 +49,8 @@ static json_t *default_of(const ProtobufCFieldDescriptor *field) {
 
 /* Adds the defaults, which clients of HTTP expect, and drops what was not read. */
 static void complete(json_t *message, const ProtobufCMessageDescriptor *schema) {
-    for (const ProtobufCFieldDescriptor *field = schema->fields;
-         field < schema->fields + schema->n_fields; field++) {
+    for (unsigned at = 0; at < schema->n_fields; at++) {
+        const ProtobufCFieldDescriptor *field = &schema->fields[at];
         json_t *value = json_object_get(message, field->name);
         if (field->descriptor == &pb__unread__descriptor) {
             json_object_del(message, field->name);

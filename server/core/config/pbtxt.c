@@ -199,10 +199,10 @@ static bool read_fields(parser *p, const message_schema *schema, json_t *message
         char name[WORD_BYTES];
         if (!tokens_word(t, name))
             return tokens_expected(t, closer == '}' ? "a setting or '}'" : "a setting");
-        const field_schema *field = schema->fields, *end = field + schema->n_fields;
-        while (field < end && strcasecmp(field->name, name) != 0)
-            field++;
-        if (field == end)
+        const field_schema *field = NULL;
+        for (unsigned i = 0; i < schema->n_fields && !field; i++)
+            field = strcasecmp(schema->fields[i].name, name) == 0 ? &schema->fields[i] : NULL;
+        if (!field)
             return tokens_fail(t, "there is no setting %s here", name);
         if (!note_line(p, message, field->name))
             return false;

@@ -1,7 +1,7 @@
-#include "server/support/pool.h"
+#include "server/support/crew.h"
 
 static void *work(void *argument) {
-    pool *p = argument;
+    crew *p = argument;
     pthread_mutex_lock(&p->lock);
     while (p->first || !p->stopping) {
         task *t = p->first;
@@ -18,15 +18,15 @@ static void *work(void *argument) {
     return NULL;
 }
 
-bool pool_start(pool *p, int threads, problem *why) {
-    *p = (pool){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    for (; p->thread_count < threads && p->thread_count < MAX_POOL_THREADS; p->thread_count++)
+bool crew_start(crew *p, int threads, problem *why) {
+    *p = (crew){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    for (; p->thread_count < threads && p->thread_count < MAX_CREW_THREADS; p->thread_count++)
         if (pthread_create(&p->threads[p->thread_count], NULL, work, p) != 0)
             return refuse(why, FAULT_UNAVAILABLE, "cannot start a thread");
     return true;
 }
 
-void pool_add(pool *p, task *t, void (*run)(task *self), bool urgent) {
+void crew_add(crew *p, task *t, void (*run)(task *self), bool urgent) {
     pthread_mutex_lock(&p->lock);
     *t = (task){urgent ? p->first : NULL, run};
     *(urgent || !p->first ? &p->first : &p->last->next) = t;
@@ -36,7 +36,7 @@ void pool_add(pool *p, task *t, void (*run)(task *self), bool urgent) {
     pthread_mutex_unlock(&p->lock);
 }
 
-void pool_stop(pool *p) {
+void crew_stop(crew *p) {
     if (!p->thread_count)
         return;
     pthread_mutex_lock(&p->lock);
