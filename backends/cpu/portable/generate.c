@@ -29,8 +29,12 @@ static tarn_status *run_fill(step *s) {
     for (unsigned i = 0; i < RUN; i++)                                                             \
         next[i] = (element)(value + i * gap);                                                      \
     int64_t at = 0;                                                                                \
-    _Pragma("GCC unroll 4") for (; at + RUN <= count; at += RUN, next += (element)(RUN * gap))     \
-        memcpy((element *)to + at, &next, sizeof next);                                            \
+    for (; at + 4 * RUN <= count; at += 4 * RUN, next += (element)(4 * RUN * gap)) {               \
+        _Pragma("GCC unroll 4") for (unsigned k = 0; k < 4; k++) {                                 \
+            run later = next + (element)(k * RUN * gap);                                           \
+            memcpy((element *)to + at + k * RUN, &later, sizeof later);                            \
+        }                                                                                          \
+    }                                                                                              \
     for (; at < count; at++)                                                                       \
         ((element *)to)[at] = (element)(value + (uint64_t)at * gap);
 

@@ -4,7 +4,7 @@
 #include "base/parallel.h"
 #include "graph/ops/movement/lines.h"
 
-enum { COLUMNS = 1024, LEAST_FOR_VECTORS = 4 };
+enum { COLUMNS = 1024, LEAST_FOR_VECTORS = 16, AT_ONCE = 3, ROWS_AT_ONCE = 64 };
 
 /* `width` neighbouring lines, each of `length` elements that lie `pitch` apart. */
 typedef struct lines {
@@ -15,6 +15,18 @@ typedef struct lines {
 } lines;
 
 typedef void accumulator(const lines *l);
+
+/* Takes `count` lines from line i through the rows up to `end`, with their totals in registers. */
+#define IN_REGISTERS(Total, operator, count)                                                       \
+    for (; i + (count) <= width; i += (count)) {                                                   \
+        Total held[count];                                                                         \
+        memcpy(held, totals + i, sizeof held);                                                     \
+        for (int64_t at = row * pitch + i; at != end * pitch + i; at += pitch) {                   \
+            UNROLLED for (int k = 0; k < (count); k++) y[at + later + k] =                         \
+                (element)(held[k] = held[k] operator x[at + k]);                                   \
+        }                                                                                          \
+        memcpy(totals + i, held, sizeof held);                                                     \
+    }
 
 /* An exclusive total is the inclusive one, a place later. */
 #define DEFINE(name, T, Total, identity, operator)                                                 \
@@ -27,10 +39,10 @@ typedef void accumulator(const lines *l);
         for (int64_t i = 0; i < width; i++)                                                        \
             y[i] = (element)(totals[i] = (identity));                                              \
         int64_t later = l->exclusive ? pitch : 0;                                                  \
-        for (int64_t i = 0; i < width && width < LEAST_FOR_VECTORS; i++) {                         \
-            Total total = (identity);                                                              \
-            for (int64_t row = 0, at = i; row < rows; row++, at += pitch)                          \
-                y[at + later] = (element)(total = total operator x[at]);                           \
+        for (int64_t row = 0; row < rows && width < LEAST_FOR_VECTORS; row += ROWS_AT_ONCE) {      \
+            int64_t i = 0, end = min_i64(row + ROWS_AT_ONCE, rows);                                \
+            IN_REGISTERS(Total, operator, AT_ONCE)                                                 \
+            IN_REGISTERS(Total, operator, 1)                                                       \
         }                                                                                          \
         for (int64_t row = 0, at = 0; row < rows && width >= LEAST_FOR_VECTORS;                    \
              row++, at += pitch) {                                                                 \
