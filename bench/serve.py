@@ -1,7 +1,7 @@
 """What `tarn serve` adds to a run in process, on loopback with binary tensors, by HTTP and gRPC.
 
-Rounds of `tarn bench` and of requests alternate, and the medians are compared. The clients send
-prepared bytes, so that they take little of the machine.
+Short rounds of `tarn bench` and of requests alternate, since a shared machine's speed drifts, and
+each round is compared with its neighbour. The clients send prepared bytes.
 """
 
 import argparse
@@ -27,6 +27,7 @@ TARN = os.environ.get("TARN_BINARY", str(ROOT / "build" / "tarn"))
 HOST = "127.0.0.1"
 MIN_THROUGHPUT_SHARE = 0.9
 MAX_ADDED_US = 200
+ROUND_SECONDS = 0.4
 DIGIT_SHAPE = [1, 1, 8, 8]
 PICTURE_SHAPE = [1, 3, 224, 224]
 
@@ -85,54 +86,49 @@ def round_trips(
 
 def measure(
     model: Path, shape: list[int], flags: list[str], connections: int, rounds: int
-) -> tuple[float, dict[str, float]]:
-    """Microseconds in process, and for each client: a request's time over the connections."""
-    direct = []
-    served: dict[str, list[float]] = {name: [] for name in CLIENTS}
+) -> dict[str, list[tuple[float, float]]]:
+    """For each client and round, microseconds in process, and a request's over the connections."""
+    pairs: dict[str, list[tuple[float, float]]] = {name: [] for name in CLIENTS}
     bench = [TARN, "bench", str(model), "--shape", "x".join(map(str, shape)), "--json", *flags]
     with serving(model, flags) as ports, ThreadPoolExecutor(connections) as pool:
         given = describe_input(ports["http"], model.stem, shape)
-        round_trips(CLIENTS["HTTP"], ports, given, 0.5)
-        for _ in range(rounds):
-            direct.append(json.loads(subprocess.check_output(bench))["median_us"])
-            for name, client in CLIENTS.items():
-                callers = [
-                    pool.submit(round_trips, client, ports, given, 1.5) for _ in range(connections)
-                ]
-                times = [each for caller in callers for each in caller.result()]
-                served[name].append(statistics.median(times) / connections)
-    return statistics.median(direct), {
-        name: statistics.median(times) for name, times in served.items()
-    }
+        runs = str(len(round_trips(CLIENTS["HTTP"], ports, given, ROUND_SECONDS)))
+        for name, client in [*CLIENTS.items()] * rounds:
+            direct = json.loads(subprocess.check_output([*bench, "--runs", runs]))["median_us"]
+            callers = [
+                pool.submit(round_trips, client, ports, given, ROUND_SECONDS)
+                for _ in range(connections)
+            ]
+            times = [each for caller in callers for each in caller.result()]
+            pairs[name].append((direct, statistics.median(times) / connections))
+    return pairs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench-server", description=__doc__)
     parser.add_argument("--resnet", type=Path, default=ROOT / "models/exported/resnet18.onnx")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=25)
     parser.add_argument("--threads", help="for both sides (default: all CPUs)")
     arguments = parser.parse_args()
     flags = ["--threads", arguments.threads] if arguments.threads else []
 
-    direct, served = measure(
-        ROOT / "models" / "digits.onnx", DIGIT_SHAPE, flags, 1, arguments.rounds
-    )
-    added = {name: us - direct for name, us in served.items()}
-    print(f"digits: {direct:.0f} us in process; target: under {MAX_ADDED_US} us more")
-    print(*(f"  {name}: {us:.0f} us more" for name, us in added.items()), sep="\n")
+    met = True
+    print(f"digits; target: under {MAX_ADDED_US} us more than in process")
+    digits = measure(ROOT / "models" / "digits.onnx", DIGIT_SHAPE, flags, 1, arguments.rounds)
+    for name, pairs in digits.items():
+        added = statistics.median(served - direct for direct, served in pairs)
+        met &= added < MAX_ADDED_US
+        print(f"  {name}: {added:.0f} us more")
+    print(f"{arguments.resnet.stem}; target: {MIN_THROUGHPUT_SHARE:.0%} of the rate in process")
     best = dict.fromkeys(CLIENTS, 0.0)
     for connections in (1, 2):
-        direct, served = measure(
-            arguments.resnet, PICTURE_SHAPE, flags, connections, arguments.rounds
-        )
-        print(
-            f"{arguments.resnet.stem}, {connections} in flight: {1e6 / direct:.1f}/s in process; "
-            f"target: {MIN_THROUGHPUT_SHARE:.0%}"
-        )
-        for name, us in served.items():
-            best[name] = max(best[name], direct / us)
-            print(f"  {name}: {1e6 / us:.1f}/s, {direct / us:.1%}")
-    sys.exit(max(added.values()) >= MAX_ADDED_US or min(best.values()) < MIN_THROUGHPUT_SHARE)
+        found = measure(arguments.resnet, PICTURE_SHAPE, flags, connections, arguments.rounds)
+        for name, pairs in found.items():
+            share = statistics.median(direct / served for direct, served in pairs)
+            rate = 1e6 / statistics.median(served for _, served in pairs)
+            best[name] = max(best[name], share)
+            print(f"  {name}, {connections} in flight: {rate:.1f}/s, {share:.1%}")
+    sys.exit(not met or min(best.values()) < MIN_THROUGHPUT_SHARE)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@
 
 enum {
     MAX_STREAMS = 128,
-    /* A picture fits, and so arrives without a pause. */
-    STREAM_WINDOW = 1 << 20,
+    /* A picture fits in half, and so arrives without a word from us. */
+    STREAM_WINDOW = 2 << 20,
     CONNECTION_WINDOW = 16 << 20,
     MAX_FRAME = 256 << 10,
 };
