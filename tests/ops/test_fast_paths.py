@@ -442,3 +442,20 @@ def test_many_integer_categories():
 def test_threads_draw_the_same_numbers(op):
     use = Node(op, np.full(50001, 0.3, np.float32), seed=5.0)
     assert np.array_equal(use.output(threads=1), use.output(threads=3))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+def test_lanes_past_the_end_count_for_nothing(dtype):
+    """A zero from there would be the extreme of values that all have one sign."""
+    rng = np.random.default_rng(0)
+    for shape in (17, 34), (200, 3), (28, 25), (3, 1030), (70, 9):
+        x = rng.uniform(2, 99, shape).astype(dtype)
+        for axis in 0, 1:
+            Node("ReduceMin", x, ints([axis])).gives(x.min(axis, keepdims=True), on=NATIVE)
+            Node("ReduceMax", -x, ints([axis])).gives(-x.min(axis, keepdims=True), on=NATIVE)
+            for op, y in ("ArgMin", x), ("ArgMax", -x):
+                Node(op, y, axis=axis).gives(x.argmin(axis, keepdims=True), on=NATIVE)
+            Node("TopK", -x, ints([2]), axis=axis, outputs=2).matches_reference()
+            for op, operands in ("ReduceLogSumExp", [ints([axis])]), ("Softmax", []):
+                if dtype != np.int32:
+                    Node(op, -x - 200, *operands).matches_reference(1e-5)

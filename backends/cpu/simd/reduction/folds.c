@@ -124,8 +124,8 @@ void SIMD(fold_into)(fold f, float *totals, const float *x, int64_t count) {
     switch (f) {
 #define INTO(name)                                                                                 \
     case name:                                                                                     \
-        FOR_VECTORS(count, vstore(totals + i,                                                      \
-                                  fold_vector(name, vload(totals + i), vload_lanes(x + i, n))));   \
+        FOR_VECTORS(count,                                                                         \
+                    vstore(totals + i, fold_lanes(name, vload(totals + i), x + i, n, vsplat(0)))); \
         break;
         FOLDS(INTO)
     }
