@@ -11,7 +11,6 @@ from typing import Any
 import grpc
 from tritonclient.grpc.service_pb2 import ModelInferRequest
 
-
 METHOD = "/inference.GRPCInferenceService/ModelInfer"
 
 
