@@ -67,9 +67,7 @@ static void finish(request *r, int64_t output_us) {
     service *s = r->service;
     if (r->action == ACTION_INFER && r->model)
         count_inference(r, output_us);
-    /* To a question about readiness, "no" is an answer. */
-    bool is_probe = r->action == ACTION_READY || r->action == ACTION_MODEL_READY;
-    if (r->failure.status && !(is_probe && r->failure.status == FAULT_INVALID))
+    if (r->failure.status && !(asks_readiness(r->action) && r->failure.status == FAULT_INVALID))
         log_failure(&s->failures, r->transport->name, r->name, &r->failure);
     inference_free_tensors(&r->inference);
     version_release(r->version);
@@ -127,8 +125,6 @@ static void answer(request *r) {
             r->transport->encode(r, found);
         json_decref(found);
     }
-    if (!r->reply.account)
-        r->reply.charged = 0;
 }
 
 static void serve(task *t) {

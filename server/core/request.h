@@ -29,6 +29,11 @@ static inline bool changes_models(action a) {
     return a == ACTION_LOAD || a == ACTION_UNLOAD;
 }
 
+/* To these, "no" is an answer. */
+static inline bool asks_readiness(action a) {
+    return a == ACTION_READY || a == ACTION_MODEL_READY;
+}
+
 /* How often a request that waits or runs is asked whether it is abandoned. */
 enum { PATIENCE_US = 20000 };
 

@@ -158,10 +158,9 @@ static void write_stream_error(request *r) {
 static void finish(request *r) {
     message *m = (message *)r;
     unsigned fault = r->failure.status;
-    bool is_probe = r->action == ACTION_READY || r->action == ACTION_MODEL_READY;
     if (fault && m->method->is_streamed) {
         write_stream_error(r);
-    } else if (is_probe && (fault == FAULT_INVALID || fault == FAULT_NOT_FOUND)) {
+    } else if (asks_readiness(r->action) && (fault == FAULT_INVALID || fault == FAULT_NOT_FOUND)) {
         r->failure.status = 0;
         write_answer(m, NULL);
     }

@@ -29,7 +29,7 @@ bool buffer_reserve(buffer *b, size_t extra) {
         return false;
     if (extra > limit - b->size)
         return refuse(&b->failure, FAULT_TOO_LARGE, "%s", "");
-    if (needed > b->charged) {
+    if (b->account && needed > b->charged) {
         if (!account_take(b->account, needed + CHARGING_STEP - b->charged, &b->failure))
             return false;
         b->charged = needed + CHARGING_STEP;
