@@ -41,7 +41,7 @@ struct step {
     /* `scratch_bytes` of uninitialised memory, aligned to MEMORY_ALIGNMENT, during `run`. */
     void *scratch;
     /* Where a step on the GPU launches its work. Its tensors and scratch are in device memory. */
-    struct cuda_lane *lane;
+    struct device_lane *lane;
 
     /* The rest is set by `prepare`. */
     tarn_status *(*run)(step *s);
@@ -58,6 +58,8 @@ struct step {
     /* Constants that `run` does not read at all, as it has them packed. */
     uint32_t packed_inputs;
     const banding *bands; /* may be NULL */
+    /* A GPU's kernel cannot return an error. It leaves two numbers, and this puts them in words. */
+    tarn_status *(*explain_fault)(const step *s, int kind, int64_t value);
 };
 
 typedef struct prepare_context {

@@ -5,28 +5,35 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-static inline int64_t min_i64(int64_t a, int64_t b) {
+/* A function in a header that a GPU's kernels call too. */
+#ifdef __CUDACC__
+#define SHARED_INLINE static inline __host__ __device__
+#else
+#define SHARED_INLINE static inline
+#endif
+
+SHARED_INLINE int64_t min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-static inline int64_t max_i64(int64_t a, int64_t b) {
+SHARED_INLINE int64_t max_i64(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-static inline int64_t clamp_i64(int64_t x, int64_t low, int64_t high) {
+SHARED_INLINE int64_t clamp_i64(int64_t x, int64_t low, int64_t high) {
     return min_i64(max_i64(x, low), high);
 }
 
 /* True floor and ceiling for any `a` and a positive `b`. */
-static inline int64_t floor_div(int64_t a, int64_t b) {
+SHARED_INLINE int64_t floor_div(int64_t a, int64_t b) {
     return a / b - (a % b < 0);
 }
 
-static inline int64_t ceil_div(int64_t a, int64_t b) {
+SHARED_INLINE int64_t ceil_div(int64_t a, int64_t b) {
     return a / b + (a % b > 0);
 }
 
-static inline int64_t round_up(int64_t a, int64_t multiple) {
+SHARED_INLINE int64_t round_up(int64_t a, int64_t multiple) {
     return ceil_div(a, multiple) * multiple;
 }
 

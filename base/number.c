@@ -42,17 +42,6 @@ static strip advance(strip s, int64_t count) {
     return s;
 }
 
-static int64_t truncate_real(double x, tarn_dtype type) {
-    if (type == TARN_BOOL)
-        return x != 0;
-    if (x >= 0x1p63) {
-        if (type != TARN_UINT64)
-            return INT64_MAX;
-        return x >= 0x1p64 ? -1 : (int64_t)(uint64_t)x;
-    }
-    return isnan(x) ? 0 : x < -0x1p63 ? INT64_MIN : (int64_t)x;
-}
-
 static void load_stored_integers(strip from, int64_t *to, int64_t count) {
     switch (from.type) {
 #define CASE(name, T, unused)                                                                      \

@@ -6,6 +6,7 @@
 #ifndef TARN_BASE_NUMBER_H
 #define TARN_BASE_NUMBER_H
 
+#include "base/arithmetic.h"
 #include "base/minifloat.h"
 
 /* Equally spaced elements of one type. */
@@ -18,6 +19,18 @@ typedef struct strip {
 
 /* A good length for buffers on the stack. */
 enum { NUMBER_BLOCK = 256 };
+
+/* A real as an integer, of which `type` keeps the low bits. */
+SHARED_INLINE int64_t truncate_real(double x, tarn_dtype type) {
+    if (type == TARN_BOOL)
+        return x != 0;
+    if (x >= 0x1p63) {
+        if (type != TARN_UINT64)
+            return INT64_MAX;
+        return x >= 0x1p64 ? -1 : (int64_t)(uint64_t)x;
+    }
+    return x != x ? 0 : x < -0x1p63 ? INT64_MIN : (int64_t)x;
+}
 
 void load_reals(strip from, double *to, int64_t count);
 void load_integers(strip from, int64_t *to, int64_t count);

@@ -18,6 +18,13 @@ NEW_STATUS tarn_status *declined(void);
 TARN_MUST_USE tarn_status *status_prefix(tarn_status *status, const char *format, ...)
     PRINTF_LIKE(2);
 
+/* The first of two that is an error, or NULL. Consumes both. */
+static inline TARN_MUST_USE tarn_status *status_first(tarn_status *first, tarn_status *second) {
+    if (first)
+        tarn_status_free(second);
+    return first ? first : second;
+}
+
 #if defined(__clang_analyzer__) && !defined(DEFINING_STATUS)
 /* The analyzer ignores returns_nonnull, and would follow paths on which an error is success. */
 #define known_error(status)                                                                        \

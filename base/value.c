@@ -102,6 +102,8 @@ void tarn_value_free(tarn_value *value) {
     for (size_t i = 0; !value->store && i < value->item_count; i++)
         tarn_value_free(value->items[i]);
     tarn_value_free(value->store);
+    if (value->release_data)
+        value->release_data(value->tensor.data);
     memory_free(value->text);
     memory_free(value);
 }

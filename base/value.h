@@ -13,6 +13,9 @@ struct tarn_value {
     tarn_kind kind;
     /* Its data belongs to the caller or the model, so it must not leave a run as an output. */
     bool borrowed;
+    /* Whose memory the data is in. Only runtime/ meets a value that is not on the CPU. */
+    tarn_device device;
+    void (*release_data)(void *data); /* NULL unless it owns memory on a device */
     /* Plain and aligned. In a container, only the type is set. */
     tensor tensor;
     char *text; /* the bytes of its strings, once it owns them */

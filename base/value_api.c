@@ -56,10 +56,11 @@ tarn_status *tarn_cache_wrap(tarn_dtype type, const int64_t *dims, size_t rank, 
     return NULL;
 }
 
-static tarn_status *refuse_cache(const tarn_value *item) {
-    return item && item->tensor.capacity
-               ? fail(TARN_INVALID_ARGUMENT, "a cache cannot be put in another value")
-               : NULL;
+static tarn_status *check_item(const tarn_value *item) {
+    if (item && (item->tensor.capacity || item->device))
+        return fail(TARN_INVALID_ARGUMENT, "%s cannot be put in another value",
+                    item->device ? "a tensor on a GPU" : "a cache");
+    return NULL;
 }
 
 tarn_status *tarn_sequence_create(tarn_dtype type, tarn_value *const *items, size_t count,
@@ -72,7 +73,7 @@ tarn_status *tarn_sequence_create(tarn_dtype type, tarn_value *const *items, siz
         if (!items[i] || items[i]->kind != TARN_TENSOR || items[i]->tensor.type != type)
             return fail(TARN_INVALID_ARGUMENT, "item %zu is not a tensor of %s", i,
                         tarn_dtype_name(type));
-        TRY(refuse_cache(items[i]));
+        TRY(check_item(items[i]));
     }
     TRY(value_new_container(TARN_SEQUENCE, type, count, sequence));
     for (size_t i = 0; i < count; i++)
@@ -85,7 +86,7 @@ tarn_status *tarn_optional_create(tarn_value *item, tarn_value **optional) {
         return fail(TARN_INVALID_ARGUMENT, "the result pointer is NULL");
     if (item && item->kind == TARN_OPTIONAL)
         return fail(TARN_INVALID_ARGUMENT, "an optional cannot hold an optional");
-    TRY(refuse_cache(item));
+    TRY(check_item(item));
     TRY(value_new_container(TARN_OPTIONAL, tarn_value_dtype(item), item ? 1 : 0, optional));
     if (item)
         (*optional)->items[0] = value_retain(item);
@@ -124,7 +125,8 @@ tarn_status *tarn_map_create(tarn_value *keys, tarn_value *values, tarn_value **
     if (v->rank < 1 || v->rank > 2 || v->dims[v->rank - 1] != k->dims[0])
         return fail(TARN_INVALID_ARGUMENT, "the values have shape %s, for %" PRId64 " keys",
                     shape_format(v).text, k->dims[0]);
-    TRY(refuse_cache(values));
+    TRY(check_item(keys));
+    TRY(check_item(values));
     return value_new_map(keys, values, map);
 }
 
@@ -150,4 +152,8 @@ size_t tarn_tensor_count(const tarn_value *value) {
 
 void *tarn_tensor_data(const tarn_value *value) {
     return is_tensor(value) ? value->tensor.data : NULL;
+}
+
+tarn_device tarn_tensor_device(const tarn_value *value) {
+    return value ? value->device : TARN_DEVICE_CPU;
 }

@@ -13,37 +13,50 @@ endif()
 if(CUDNN_INCLUDE)
     file(STRINGS ${CUDNN_INCLUDE}/cudnn_version.h is_9 REGEX "define CUDNN_MAJOR +9$")
 endif()
-if(NOT TARGET CUDA::cublas OR NOT CUDNN_LIBRARY OR NOT is_9)
+if(NOT TARGET CUDA::cublasLt OR NOT CUDNN_LIBRARY OR NOT is_9)
     message(WARNING "nvcc is here, but not cuBLAS and cuDNN 9: building without the CUDA module")
     return()
 endif()
 
-# One pass of the front end serves every GPU. The code for sm_80 also runs on sm_86 and sm_89, and
-# the driver compiles the PTX for those after sm_90.
-set(nvcc_flags -std=c++17 -O2 -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
-               -Xcompiler=-fPIC,-fvisibility=hidden -Xptxas=-warn-spills -arch=compute_75
-               -code=sm_75,sm_80,sm_90,compute_75)
-if(TARN_WERROR)
-    list(APPEND nvcc_flags -Werror=all-warnings)
+# Machine code for each of these that nvcc knows, and PTX of the last for later GPUs. The code for
+# sm_80 also runs on sm_86 and sm_89, but not on Jetson Orin.
+if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(wanted 75 80 90 100 120)
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+        list(INSERT wanted 2 87)
+    endif()
+    execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-arch OUTPUT_VARIABLE known)
+    set(CMAKE_CUDA_ARCHITECTURES "")
+    foreach(architecture IN LISTS wanted)
+        if(known MATCHES "compute_${architecture}\n")
+            list(APPEND CMAKE_CUDA_ARCHITECTURES ${architecture}-real)
+            set(newest ${architecture})
+        endif()
+    endforeach()
+    list(APPEND CMAKE_CUDA_ARCHITECTURES ${newest}-virtual)
 endif()
+set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+enable_language(CUDA)
+set(CMAKE_CUDA_FLAGS_RELEASE -O2)
+
+file(GLOB cuda_kernels CONFIGURE_DEPENDS backends/cuda/module/*.cu)
+add_library(tarn_cuda_kernels OBJECT ${cuda_kernels})
+target_include_directories(tarn_cuda_kernels PRIVATE . include)
+target_compile_options(tarn_cuda_kernels PRIVATE -Xptxas=-warn-spills -Xfatbin=-compress-all
+                       $<$<BOOL:${TARN_WERROR}>:-Werror=all-warnings>)
+set_target_properties(tarn_cuda_kernels PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden)
+# In a pool, an array in local memory would cost more than the loads.
+file(GLOB pool_kernels backends/cuda/module/pool*.cu)
+set_source_files_properties(${pool_kernels} PROPERTIES COMPILE_OPTIONS -Xptxas=-warn-lmem-usage)
 
 file(GLOB module_sources CONFIGURE_DEPENDS backends/cuda/module/*.c)
-file(GLOB cuda_kernels CONFIGURE_DEPENDS backends/cuda/module/*.cu)
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/cuda)
-foreach(source IN LISTS cuda_kernels)
-    get_filename_component(name ${source} NAME_WE)
-    set(object ${PROJECT_BINARY_DIR}/cuda/${name}.o)
-    add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM
-                       COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_flags} -MMD -MF ${object}.d
-                               -c ${source} -o ${object}
-                       COMMENT "Compiling ${name}.cu with nvcc")
-    list(APPEND module_sources ${object})
-endforeach()
-
-add_library(tarn_cuda MODULE ${module_sources})
+add_library(tarn_cuda MODULE ${module_sources} $<TARGET_OBJECTS:tarn_cuda_kernels>)
 target_include_directories(tarn_cuda PRIVATE . include)
 target_include_directories(tarn_cuda SYSTEM PRIVATE ${CUDNN_INCLUDE})
 target_compile_definitions(tarn_cuda PRIVATE TARN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tarn_cuda PRIVATE CUDA::cudart_static CUDA::cublas ${CUDNN_LIBRARY} stdc++ m)
+target_link_libraries(tarn_cuda PRIVATE CUDA::cudart_static CUDA::cublasLt ${CUDNN_LIBRARY} stdc++ m)
 target_link_options(tarn_cuda PRIVATE -Wl,--exclude-libs,ALL -Wl,--no-undefined)
 tarn_set_warnings(tarn_cuda)
+
+set_target_properties(tarn_cuda PROPERTIES LINKER_LANGUAGE C)

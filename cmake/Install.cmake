@@ -4,6 +4,12 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 include(cmake/Static.cmake)
 
+# A search path that CMake is to rewrite on installing ends in an empty entry, which means the
+# working folder. So each file has one path, that serves both in the build folder and once installed.
+function(tarn_set_search_path target)
+    set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "${ARGN}")
+endfunction()
+
 set(private_dir ${CMAKE_INSTALL_LIBDIR}/tarn)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tarn)
 set(system_libraries protobuf-c pcre2-8 ${OpenMP_C_LIB_NAMES} m ${CMAKE_DL_LIBS})
@@ -27,7 +33,8 @@ if(TARN_ONEDNN)
         install(FILES ${onednn_dir}/../share/doc/dnnl/LICENSE
                       ${onednn_dir}/../share/doc/dnnl/THIRD-PARTY-PROGRAMS
                 DESTINATION ${CMAKE_INSTALL_DOCDIR}/onednn COMPONENT runtime OPTIONAL)
-        set_target_properties(tarn PROPERTIES INSTALL_RPATH $ORIGIN/tarn)
+        file(CREATE_LINK ${onednn_dir} ${PROJECT_BINARY_DIR}/onednn SYMBOLIC)
+        tarn_set_search_path(tarn $ORIGIN/onednn $ORIGIN/tarn)
         target_link_libraries(tarn_static INTERFACE
                               $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${private_dir}/libdnnl.so.3>)
         set(pc_onednn "\${libdir}/tarn/libdnnl.so.3 -Wl,-rpath,\${libdir}/tarn")
@@ -49,7 +56,8 @@ install(DIRECTORY include/tarn TYPE INCLUDE COMPONENT development)
 install(FILES LICENSE ${TARN_ONNX_DIR}/reference/ops/GGML_LICENSE TYPE DOC COMPONENT runtime)
 if(TARGET tarn_cuda)
     # cuBLAS and cuDNN are not shipped: the module also looks where they were when it was built.
-    set_target_properties(tarn_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    get_filename_component(cudnn_dir ${CUDNN_LIBRARY} DIRECTORY)
+    tarn_set_search_path(tarn_cuda ${CUDAToolkit_LIBRARY_DIR} ${cudnn_dir})
     install(TARGETS tarn_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 endif()
 if(TARGET tarn_images)
@@ -57,7 +65,7 @@ if(TARGET tarn_images)
 endif()
 if(TARGET tarn_cli)
     file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-    set_target_properties(tarn_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+    tarn_set_search_path(tarn_cli $ORIGIN $ORIGIN/${bin_to_lib})
     install(TARGETS tarn_cli RUNTIME COMPONENT runtime)
 endif()
 

@@ -51,6 +51,7 @@ struct graph {
     list outputs;
     int captures;
     int edge_count;
+    bool fuses_halves; /* its kernels take fused nodes of 16-bit floats, as well as of float32 */
 };
 
 static inline node *graph_node(const graph *g, size_t index) {

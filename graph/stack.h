@@ -28,7 +28,7 @@ bool stack_broadcast(const shape *from, const shape *to, matrix_stack *result);
 bool stack_compose(matrix_stack *s, const walk *w, int k, int64_t offset);
 
 /* Where a row of a matrix starts. */
-static inline int64_t stack_offset(const matrix_stack *s, int64_t matrix, int64_t row) {
+SHARED_INLINE int64_t stack_offset(const matrix_stack *s, int64_t matrix, int64_t row) {
     int64_t offset = s->offset + row * s->rows.stride;
     for (int a = s->rank - 1; a > 0; a--) {
         offset += matrix % s->axes[a].length * s->axes[a].stride;

@@ -54,12 +54,16 @@
 #define UNARY_EXTRAS(X)                                                                            \
     X(None, x)                                                                                     \
     X(Clip, UNARY_CLAMP(x, a, b))                                                                  \
-    X(Gelu, x * erfc(x * -0.70710678118654752) / 2)                                                \
-    X(GeluTanh, x * (1 + tanh(0.79788456080286536 * (x + 0.044715 * x * x * x))) / 2)              \
+    X(Gelu, x * erfc(x * LIKE_X(-0.70710678118654752)) / 2)                                        \
+    X(GeluTanh,                                                                                    \
+      x * (1 + tanh(LIKE_X(0.79788456080286536) * (x + LIKE_X(0.044715) * x * x * x))) / 2)        \
     X(IsNaN, x != x)                                                                               \
     X(IsInf, isinf(x) && (x < 0 ? a : b) != 0)                                                     \
     X(BitwiseNot, -1 - x)
 /* clang-format on */
+
+/* A bare constant would make a GPU compute float32 in double. */
+#define LIKE_X(constant) ((__typeof__(x))(constant))
 
 /* Keeps NaN. `high` wins if the bounds cross. */
 #define UNARY_CLAMP(x, low, high)                                                                  \

@@ -24,18 +24,12 @@ typedef struct taps {
     int64_t skipped; /* taps before it, in the padding */
 } taps;
 
-#ifdef __CUDACC__
-#define WINDOW_FUNCTION static inline __host__ __device__
-#else
-#define WINDOW_FUNCTION static inline
-#endif
-
-WINDOW_FUNCTION int64_t window_extent(const window_axis *a) {
+SHARED_INLINE int64_t window_extent(const window_axis *a) {
     return (a->kernel - 1) * a->dilation + 1;
 }
 
 /* How many of output `o`'s taps lie before input position `limit`. */
-WINDOW_FUNCTION int64_t window_taps_before(const window_axis *a, int64_t o, int64_t limit) {
+SHARED_INLINE int64_t window_taps_before(const window_axis *a, int64_t o, int64_t limit) {
     int64_t room = limit - (o * a->stride - a->pad_begin);
     if (room <= 0)
         return 0;
@@ -44,7 +38,7 @@ WINDOW_FUNCTION int64_t window_taps_before(const window_axis *a, int64_t o, int6
     return a->dilation == 1 ? room : (room - 1) / a->dilation + 1;
 }
 
-WINDOW_FUNCTION taps window_taps(const window_axis *a, int64_t o) {
+SHARED_INLINE taps window_taps(const window_axis *a, int64_t o) {
     int64_t skipped = window_taps_before(a, o, 0);
     taps t = {o * a->stride - a->pad_begin + skipped * a->dilation,
               window_taps_before(a, o, a->in) - skipped, skipped};
@@ -52,13 +46,19 @@ WINDOW_FUNCTION taps window_taps(const window_axis *a, int64_t o) {
 }
 
 /* This axis's factor in an average's divisor. The overhang that ceil_mode adds never counts. */
-WINDOW_FUNCTION int64_t window_divisor(const window_axis *a, int64_t o, bool count_padding) {
+SHARED_INLINE int64_t window_divisor(const window_axis *a, int64_t o, bool count_padding) {
     return count_padding ? window_taps_before(a, o, a->in + a->pad_end) : window_taps(a, o).count;
 }
 
 /* An axis that passes through unchanged. */
 static inline window_axis window_identity(int64_t length) {
     window_axis a = {length, length, 1, 1, 1, 0, 0};
+    return a;
+}
+
+/* One window over all of an axis. */
+static inline window_axis window_whole(int64_t length) {
+    window_axis a = {length, 1, length, 1, 1, 0, 0};
     return a;
 }
 

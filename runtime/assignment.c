@@ -1,6 +1,6 @@
 /* Which nodes run on the GPU. It takes all that it can, except islands: connected nodes that border
  * on the CPU's and do too little work to repay a round trip. */
-#include "runtime/device.h"
+#include "runtime/planner.h"
 
 /* A node, in a disjoint-set forest. The flags of a root speak for its island. */
 typedef struct island {
@@ -28,24 +28,36 @@ static void join(island *a, island *b) {
 }
 
 static bool is_heavy(const node *n) {
-    return node_has_engine(n, "Conv") || node_has_engine(n, "matmul") || node_has_engine(n, "pool");
+    return node_has_engine(n, "Conv") || node_has_engine(n, "ConvTranspose") ||
+           node_has_engine(n, "Attention") || node_has_engine(n, "matmul") ||
+           node_has_engine(n, "pool");
 }
 
-static tarn_status *offer(device_choice *d, cuda_lane *lane, const node *n, region *memory,
-                          assignment *a) {
+/* `layouts` has, by edge id, the one that the GPU's steps so far make. */
+static tarn_status *offer(const planner *pl, const node *n, layout *layouts, assignment *a) {
+    region *memory = &pl->plan->memory;
     step *s;
     NEW(memory, s, 1);
     TRY(node_call(n, memory, &s->call));
     if (call_writes_nothing(&s->call) || node_has_engine(n, "reshape"))
         return NULL;
-    tarn_status *status = cuda_prepare(lane, memory, s);
+    for (int i = 0; i < n->inputs; i++)
+        s->call.in[i].layout = n->in[i] ? layouts[n->in[i]->id] : LAYOUT_PLAIN;
+    s->lane = pl->plan->lane;
+    const prepare_context context = {memory, .no_winograd = pl->env->no_winograd};
+    tarn_status *status = s->lane->driver->prepare(&context, s);
     if (tarn_status_code(status) != TARN_UNSUPPORTED) {
         a->on_gpu = s;
+        for (int i = 0; i < n->outputs; i++) {
+            if (n->out[i])
+                layouts[n->out[i]->id] = s->call.out[i].layout;
+        }
         return status;
     }
+
     a->reason = region_printf(memory, "%s", tarn_status_message(status));
     tarn_status_free(status);
-    return a->reason ? device_fall_back(d, n, a->reason) : out_of_memory();
+    return a->reason ? device_fall_back(pl->env->device, n, a->reason) : out_of_memory();
 }
 
 static void find_islands(const graph *g, const assignment *assigned, island *islands) {
@@ -64,15 +76,17 @@ static void find_islands(const graph *g, const assignment *assigned, island *isl
     }
 }
 
-tarn_status *assign_devices(device_choice *d, cuda_lane *lane, const graph *g, region *scratch,
-                            assignment **result) {
+tarn_status *assign_devices(planner *pl, const graph *g, assignment **result) {
     assignment *assigned;
     island *islands;
-    NEW(scratch, assigned, g->nodes.count);
-    NEW(scratch, islands, g->nodes.count);
+    layout *layouts;
+    NEW(&pl->scratch, assigned, g->nodes.count);
+    NEW(&pl->scratch, islands, g->nodes.count);
+    NEW(&pl->scratch, layouts, (size_t)g->edge_count);
+
     for (size_t at = 0; at < g->nodes.count; at++) {
         const node *n = graph_node(g, at);
-        TRY(node_error(n, offer(d, lane, n, g->memory, &assigned[at])));
+        TRY(node_error(n, offer(pl, n, layouts, &assigned[at])));
     }
     find_islands(g, assigned, islands);
     for (size_t at = 0; at < g->nodes.count; at++) {

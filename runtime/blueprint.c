@@ -170,7 +170,8 @@ static tarn_status *build(tracer *tr, bool for_gpu, const plan_request *r) {
         TRY(widen_floats(tr->env->weights, tr->graph, &tr->scratch));
         TRY(recognise_integer_products(tr->graph));
     }
-    TRY(fuse_patterns(tr->graph, fast));
+    tr->graph->fuses_halves = for_gpu;
+    TRY(fuse_patterns(tr->graph, fast || for_gpu));
     if (fast)
         TRY(keep_tensors_in_bytes(tr->graph));
     bool prefers_onednn = kernels == TARN_KERNELS_ONEDNN || tr->env->rounds_to_bfloat16;

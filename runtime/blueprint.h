@@ -15,6 +15,8 @@ typedef struct plan_request {
     /* They need data only where they are keyed. One that was not demanded may be not present. */
     const tensor *const *inputs;
     const demand *demand;
+    /* For the inputs and then the outputs: whether a plan for the GPU is to find it there. */
+    const bool *on_gpu;
 } plan_request;
 
 /* One of the model's nodes, on the blueprint's edges as they were before any pass. */

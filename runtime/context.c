@@ -8,6 +8,7 @@ static tarn_status *allocate_tables(context *c, const program_totals *totals,
     NEW(&c->memory, c->inputs, info->input_count);
     NEW(&c->memory, c->grows, info->input_count);
     NEW(&c->memory, c->wanted, info->output_count);
+    NEW(&c->memory, c->wanted_on_gpu, info->output_count);
     NEW(&c->memory, c->targets, info->output_count);
     NEW(&c->memory, c->results, info->output_count);
     return NULL;
@@ -18,7 +19,7 @@ tarn_status *context_create(const environment *env, const program_totals *totals
     context *c = memory_alloc(sizeof *c);
     if (!c)
         return out_of_memory();
-    *c = (context){.env = env, .lane.device = &env->device->gpu};
+    *c = (context){.env = env, .lane.driver = env->device->gpu};
     tarn_status *status = allocate_tables(c, totals, info);
     if (status)
         context_free(c);
@@ -51,7 +52,8 @@ void context_free(context *c) {
 tarn_status *context_cache(context *c, const segment *s, plan_cache **result) {
     plan_cache *cache = *result = &c->caches[s->id];
     if (!cache->inputs) {
-        NEW(&c->memory, cache->inputs, s->inputs.count + s->outputs.count);
+        NEW(&c->memory, cache->on_gpu, segment_ends(s));
+        NEW(&c->memory, cache->inputs, segment_ends(s));
         cache->outputs = cache->inputs + s->inputs.count;
     }
     return NULL;
@@ -71,7 +73,7 @@ static void drop_last_blueprint(plan_cache *cache) {
     *last = NULL;
 }
 
-static tarn_status *make_plan(const context *c, cuda_lane *lane, const plan_request *r,
+static tarn_status *make_plan(const context *c, device_lane *lane, const plan_request *r,
                               plan **result) {
     plan_cache *cache = &c->caches[r->segment->id];
     environment env = *c->env;
@@ -98,7 +100,7 @@ static tarn_status *make_plan(const context *c, cuda_lane *lane, const plan_requ
     return NULL;
 }
 
-static tarn_status *find_plan(context *c, cuda_lane *lane, const plan_request *r, plan **result) {
+static tarn_status *find_plan(context *c, device_lane *lane, const plan_request *r, plan **result) {
     plan **plans = c->caches[r->segment->id].plans;
     size_t at = 0;
     while (at < MAX_CACHED_PLANS && plans[at] && !plan_fits(plans[at], r))
@@ -118,7 +120,7 @@ static tarn_status *find_plan(context *c, cuda_lane *lane, const plan_request *r
 
 static tarn_status *find_gpu_plan(context *c, const plan_request *r, plan **result) {
     c->lane.exhausted = false;
-    TRY(lane_enter(&c->lane));
+    TRY(c->lane.driver->enter(&c->lane));
     TRY(find_plan(c, &c->lane, r, result));
     return lane_reserve_arena(&c->lane, (*result)->gpu_arena_bytes);
 }

@@ -8,8 +8,9 @@
 typedef struct plan_cache {
     plan *plans[MAX_CACHED_PLANS]; /* the most recently used first, like the blueprints */
     blueprint *blueprints[MAX_CACHED_BLUEPRINTS];
-    const tensor **inputs; /* of the segment, during a run */
-    const tensor **outputs;
+    const tensor **inputs;  /* of the segment, during a run */
+    const tensor **outputs; /* these follow the inputs */
+    bool *on_gpu;           /* for both */
 } plan_cache;
 
 typedef struct context {
@@ -21,14 +22,17 @@ typedef struct context {
     tarn_value ***frames; /* by program id, then edge id */
     char *arena;
     size_t arena_bytes;
-    cuda_lane lane;
-    /* For the session: two for each of the model's inputs, and three for each output. */
+    device_lane lane;
+    /* For the session: two for each of the model's inputs, and four for each output. */
     tarn_value **inputs;
     bool *grows;
     bool *wanted;
+    bool *wanted_on_gpu;
     tarn_value **targets;
     tarn_value **results;
-    demand demand; /* of the last run that did not want every output */
+    bool
+        *gpu_edges; /* wanted_on_gpu, by the id of the model's edge; only in a session on the GPU */
+    demand demand;  /* of the last run that did not want every output */
     tarn_run_options options;
     uint64_t start_ns;
 } context;
@@ -44,6 +48,17 @@ TARN_MUST_USE tarn_status *context_cache(context *c, const segment *s, plan_cach
 TARN_MUST_USE tarn_status *context_plan(context *c, const plan_request *r, plan **result);
 
 TARN_MUST_USE tarn_status *context_reserve_arena(context *c, size_t bytes);
+
+/* An error if the caller wants the run to end. */
+TARN_MUST_USE tarn_status *context_check_cancelled(const context *c);
+
+/* For a run with `on_step`: the time now, and the report of a step that began at `start`. */
+uint64_t context_clock(void);
+void context_report(const context *c, const planned_step *s, const tensor *out, uint64_t start);
+
+/* Runs the steps on the tensors in `io`. The GPU has finished on return, even after an error. */
+TARN_MUST_USE tarn_status *run_plan(context *c, const plan *p, const segment *s,
+                                    const plan_cache *io, region *text);
 
 /* Runs `p` on c->inputs, and gives c->results one reference for each wanted output. A result is
  * written into its tensor in c->targets, if there is one and it fits. */

@@ -3,8 +3,7 @@
 
 static tarn_status *stay_on_cpu(device_choice *d, const char *cause, region *memory) {
     if (!d->may_leave)
-        return fail(TARN_DEVICE_ERROR, "cannot use CUDA: %s", cause);
-    d->gpu.module = NULL;
+        return fail(TARN_DEVICE_ERROR, "cannot use %s: %s", gpu_driver.title, cause);
     d->off_gpu = region_text(memory, cause, strlen(cause));
     if (!d->off_gpu)
         return out_of_memory();
@@ -18,8 +17,8 @@ tarn_status *choose_device(device_choice *d, const tarn_session_options *options
     d->no_fallback = options->no_fallback;
     d->may_leave = options->device == TARN_DEVICE_AUTO && !options->no_fallback;
     d->warner = (warner){options->on_warning, options->user};
-    tarn_status *unusable = cuda_device_open(&d->gpu);
-    d->gpu.no_winograd = options->no_winograd;
+    tarn_status *unusable = gpu_driver.open();
+    d->gpu = unusable ? NULL : &gpu_driver;
     tarn_status *status = unusable ? stay_on_cpu(d, tarn_status_message(unusable), memory) : NULL;
     tarn_status_free(unusable);
     return status;
@@ -43,7 +42,7 @@ void device_leave_gpu(device_choice *d, tarn_status *cause) {
 
 const char *device_dynamic_reason(const device_choice *d) {
     const char *off_gpu = d->off_gpu;
-    return off_gpu         ? off_gpu
-           : d->gpu.module ? "control flow, sequences and shapes that depend on data need the host"
-                           : "";
+    return off_gpu  ? off_gpu
+           : d->gpu ? "control flow, sequences and shapes that depend on data need the host"
+                    : "";
 }

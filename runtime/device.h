@@ -2,11 +2,11 @@
 #ifndef TARN_RUNTIME_DEVICE_H
 #define TARN_RUNTIME_DEVICE_H
 
-#include "backends/cuda/device.h"
+#include "backends/device.h"
 
 typedef struct device_choice {
-    cuda_device gpu; /* without a module unless it was asked for and is usable */
-    bool may_leave;  /* for the CPU, if the GPU runs out of memory */
+    const device_driver *gpu; /* NULL unless it was asked for and is usable */
+    bool may_leave;           /* for the CPU, if the GPU runs out of memory */
     bool no_fallback;
     /* Why a session that asked for the GPU is not on it, or is no longer; else NULL. */
     const char *_Atomic off_gpu;
@@ -19,7 +19,7 @@ TARN_MUST_USE tarn_status *choose_device(device_choice *d, const tarn_session_op
                                          region *memory);
 
 static inline bool device_is_gpu(const device_choice *d) {
-    return d->gpu.module && !d->off_gpu;
+    return d->gpu && !d->off_gpu;
 }
 
 /* For a node of a session on the GPU that is to run on the CPU: an error with no_fallback, and
@@ -31,14 +31,5 @@ void device_leave_gpu(device_choice *d, tarn_status *cause);
 
 /* Why a node with OP_DYNAMIC is on the CPU; "" unless the GPU was asked for. */
 const char *device_dynamic_reason(const device_choice *d);
-
-typedef struct assignment {
-    step *on_gpu;       /* prepared; NULL for a view, which stays with its input, or for the CPU */
-    const char *reason; /* for the CPU; else NULL */
-} assignment;
-
-/* Decides where each node of a specialised graph runs. The result is in the order of its nodes. */
-TARN_MUST_USE tarn_status *assign_devices(device_choice *d, cuda_lane *lane, const graph *g,
-                                          region *scratch, assignment **result);
 
 #endif

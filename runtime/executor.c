@@ -1,95 +1,9 @@
 /* Runs programs, a segment at a time. A frame holds one reference to each live edge's value. */
 #include "base/stack.h"
 #include "runtime/context.h"
+#include "runtime/device_values.h"
 
 #include <stddef.h>
-#include <stdio.h>
-#include <time.h>
-
-static uint64_t now_ns(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (uint64_t)t.tv_sec * 1000000000u + (uint64_t)t.tv_nsec;
-}
-
-static tarn_status *check_cancelled(const context *c) {
-    const tarn_run_options *o = &c->options;
-    if (o->should_stop && o->should_stop(o->user))
-        return fail(TARN_CANCELLED, "the run was cancelled");
-    if (o->timeout_ms && (now_ns() - c->start_ns) / 1000000 >= o->timeout_ms)
-        return fail(TARN_CANCELLED, "the run passed its time limit of %" PRIu64 " ms",
-                    o->timeout_ms);
-    return NULL;
-}
-
-static void report_step(const context *c, const planned_step *s, const tensor *out,
-                        uint64_t start) {
-    uint64_t end = now_ns();
-    char name[256];
-    snprintf(name, sizeof name, "%s:%s", s->family, s->step.detail);
-    tarn_step_info info = {.node = s->node->name,
-                           .op = s->node->label,
-                           .device = s->step.lane ? "cuda" : "cpu",
-                           .kernel = name,
-                           .reason = s->reason ? s->reason : "",
-                           .layout = layout_name(out->layout),
-                           .type = out->type,
-                           .rank = (size_t)out->shape.rank,
-                           .dims = out->shape.dims,
-                           .start_ns = start - c->start_ns,
-                           .duration_ns = end - start};
-    c->options.on_step(c->options.user, &info);
-}
-
-static void *address(const context *c, const plan_cache *io, const buffer *b) {
-    switch (b->kind) {
-    case BUFFER_INPUT:
-        return io->inputs[b->index]->data;
-    case BUFFER_OUTPUT:
-        return io->outputs[b->index]->data;
-    case BUFFER_SLICE:
-        return (char *)address(c, io, b->whole) +
-               b->bytes / (size_t)b->loop->samples * (size_t)b->loop->at;
-    default:
-        return SEPARATE_ALLOCATIONS ? b->own : (b->on_gpu ? c->lane.arena : c->arena) + b->offset;
-    }
-}
-
-/* Returns the mark to go on from. The last slice ends with the batch, and may repeat samples. */
-static size_t pass_mark(batch_loop *loop, size_t mark) {
-    int64_t last = loop->batch - loop->samples;
-    if (mark != loop->first_mark && loop->at == last)
-        return mark;
-    loop->at = mark == loop->first_mark ? 0 : min_i64(loop->at + loop->samples, last);
-    return loop->first_mark;
-}
-
-static tarn_status *run_steps(context *c, const plan *p, const plan_cache *io, region *text) {
-    for (size_t i = 0; i < p->steps.count; i++) {
-        planned_step *s = p->steps.items[i];
-        if (s->loop) {
-            i = pass_mark(s->loop, i);
-            continue;
-        }
-        call *operands = &s->step.call;
-        TRY(check_cancelled(c));
-        /* The outputs follow the inputs in one array. */
-        for (int k = 0; k < operands->inputs + operands->outputs; k++) {
-            if (s->buffers[k])
-                operands->in[k].data = address(c, io, s->buffers[k]);
-        }
-        s->step.scratch = s->scratch ? address(c, io, s->scratch) : NULL;
-        s->step.text = text;
-        uint64_t start = c->options.on_step ? now_ns() : 0;
-        TRY(node_error(s->node, s->step.run(&s->step)));
-        if (!c->options.on_step)
-            continue;
-        if (s->step.lane)
-            TRY(node_error(s->node, lane_finish(s->step.lane)));
-        report_step(c, s, operands->out, start);
-    }
-    return NULL;
-}
 
 static tarn_value **slot(tarn_value **frame, const list *edges, size_t index) {
     return &frame[((const edge *)edges->items[index])->id];
@@ -113,40 +27,64 @@ static tarn_status *not_a_tensor(const segment *s, const edge *e, const tarn_val
     return status;
 }
 
-static tarn_status *run_planned(context *c, const segment *s, const demand *d, tarn_value **frame) {
+/* An input that decides shapes is read while planning, so it has to be on the host. */
+static tarn_status *gather_inputs(const segment *s, tarn_value **frame, bool for_gpu,
+                                  plan_cache *io) {
     static const tensor not_demanded;
+    for (size_t i = 0; i < s->inputs.count; i++) {
+        tarn_value **value = slot(frame, &s->inputs, i);
+        if (*value && (*value)->kind != TARN_TENSOR)
+            return not_a_tensor(s, s->inputs.items[i], *value);
+        if (!for_gpu || s->keyed[i])
+            TRY(value_bring_to_host(value));
+        io->inputs[i] = *value ? &(*value)->tensor : &not_demanded;
+        io->on_gpu[i] = *value && (*value)->device;
+    }
+    return NULL;
+}
+
+static tarn_status *make_output(const plan *p, size_t index, const plan_cache *io,
+                                tarn_value **value) {
+    const tensor *t = &p->outputs[index];
+    bool on_gpu = plan_makes_on_gpu(p, index);
+    if (t->capacity) {
+        tensor grown = *t;
+        grown.data = io->inputs[p->grown_from[index]]->data;
+        clear(value);
+        return value_borrow(&grown, value);
+    }
+    /* A caller's tensor that does not fit is dropped here. The session fills it, or reports it. */
+    if (*value && ((*value)->tensor.type != t->type ||
+                   !shape_equal(&(*value)->tensor.shape, &t->shape) || !(*value)->device == on_gpu))
+        clear(value);
+    if (*value)
+        return NULL;
+    return on_gpu ? value_new_on_gpu(p->lane, t, value)
+                  : value_new_tensor(t->type, &t->shape, value);
+}
+
+static tarn_status *run_planned(context *c, const segment *s, const demand *d, tarn_value **frame) {
     plan_cache *io;
     TRY(context_cache(c, s, &io));
-    for (size_t i = 0; i < s->inputs.count; i++) {
-        const tarn_value *value = *slot(frame, &s->inputs, i);
-        if (value && value->kind != TARN_TENSOR)
-            return not_a_tensor(s, s->inputs.items[i], value);
-        io->inputs[i] = value ? &value->tensor : &not_demanded;
-    }
+    bool for_gpu = device_is_gpu(c->env->device);
+    TRY(gather_inputs(s, frame, for_gpu, io));
+    for (size_t i = 0; for_gpu && !s->program->id && i < s->outputs.count; i++)
+        io->on_gpu[s->inputs.count + i] = c->gpu_edges[((const edge *)s->outputs.items[i])->id];
     plan *p;
-    TRY(context_plan(c, &(plan_request){s, io->inputs, d}, &p));
+    TRY(context_plan(c, &(plan_request){s, io->inputs, d, io->on_gpu}, &p));
+    if (for_gpu && !p->lane)
+        TRY(gather_inputs(s, frame, false, io));
     TRY(context_reserve_arena(c, p->arena_bytes));
     for (size_t i = 0; i < s->outputs.count; i++) {
-        tarn_value **value = slot(frame, &s->outputs, i);
-        const tensor *t = &p->outputs[i];
-        if (!tensor_present(t))
+        if (!tensor_present(&p->outputs[i]))
             continue;
-        if (t->capacity) {
-            tensor grown = *t;
-            grown.data = io->inputs[p->grown_from[i]]->data;
-            clear(value);
-            TRY(value_borrow(&grown, value));
-        }
-        /* A caller's tensor that does not fit is dropped here, and reported by the session. */
-        if (*value &&
-            ((*value)->tensor.type != t->type || !shape_equal(&(*value)->tensor.shape, &t->shape)))
-            clear(value);
-        if (!*value)
-            TRY(value_new_tensor(t->type, &t->shape, value));
+        tarn_value **value = slot(frame, &s->outputs, i);
+        TRY(make_output(p, i, io, value));
         io->outputs[i] = &(*value)->tensor;
     }
     region text = {0};
-    tarn_status *status = run_steps(c, p, io, &text);
+    tarn_status *status = run_plan(c, p, s, io, &text);
+
     for (size_t i = 0; !status && i < s->outputs.count; i++) {
         if (tensor_present(&p->outputs[i]))
             status = value_own_text(*slot(frame, &s->outputs, i));
@@ -195,22 +133,26 @@ static tarn_status *evaluate(nested_evaluation *nested, tarn_value **frame) {
     tarn_value **in;
     NEW(e->memory, in, (size_t)n->inputs);
     NEW(e->memory, e->out, (size_t)n->outputs);
-    for (int i = 0; i < n->inputs; i++)
+    for (int i = 0; i < n->inputs; i++) {
+        if (n->in[i])
+            TRY(value_bring_to_host(&frame[n->in[i]->id]));
         in[i] = value_of(s->program, frame, n->in[i]);
+    }
     e->in = in;
     if (n->op->types && n->inputs && in[0]) {
         REQUIRE(in[0]->kind == TARN_TENSOR, "the input is %s; expected a tensor",
                 kind_name(in[0]->kind));
         TRY(expect_type(&in[0]->tensor, "the input", n->op->types));
     }
-    uint64_t start = c->options.on_step ? now_ns() : 0;
+    uint64_t start = c->options.on_step ? context_clock() : 0;
     TRY(s->evaluator->evaluate(e));
     if (c->options.on_step) {
         planned_step done = {.step.detail = s->evaluator->engine,
                              .node = n,
                              .family = s->family,
                              .reason = device_dynamic_reason(c->env->device)};
-        report_step(c, &done, n->outputs && e->out[0] ? &e->out[0]->tensor : &(tensor){0}, start);
+        context_report(c, &done, n->outputs && e->out[0] ? &e->out[0]->tensor : &(tensor){0},
+                       start);
     }
     for (int i = 0; i < n->outputs; i++) {
         if (!n->out[i] || !n->out[i]->uses)
@@ -238,7 +180,7 @@ static tarn_status *run_dynamic(context *c, const segment *s, tarn_value **frame
 
 static tarn_status *run_segments(context *c, const program *p, const demand *d,
                                  tarn_value **frame) {
-    TRY(check_cancelled(c));
+    TRY(context_check_cancelled(c));
     for (size_t i = 0; i < p->segments.count; i++) {
         const segment *s = p->segments.items[i];
         if (demand_has_segment(d, s))
@@ -277,9 +219,19 @@ static tarn_status *run_program(context *c, const program *p, const invocation *
     return status;
 }
 
+static tarn_status *mark_gpu_edges(context *c, const graph *g) {
+    if (!c->gpu_edges)
+        NEW(&c->memory, c->gpu_edges, (size_t)g->edge_count);
+    for (size_t i = 0; i < g->outputs.count; i++)
+        c->gpu_edges[((const edge *)g->outputs.items[i])->id] = c->wanted_on_gpu[i];
+    return NULL;
+}
+
 tarn_status *context_run(context *c, const program *p, const tarn_run_options *options) {
     c->options = *options;
-    c->start_ns = options->on_step || options->timeout_ms ? now_ns() : 0;
+    c->start_ns = options->on_step || options->timeout_ms ? context_clock() : 0;
+    if (device_is_gpu(c->env->device))
+        TRY(mark_gpu_edges(c, p->graph));
     bool partial = memchr(c->wanted, false, p->graph->outputs.count);
     if (partial)
         TRY(demand_update(&c->demand, &c->memory, p, c->wanted));

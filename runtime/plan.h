@@ -17,7 +17,7 @@ typedef enum buffer_kind { BUFFER_ARENA, BUFFER_INPUT, BUFFER_OUTPUT, BUFFER_SLI
 /* The memory behind one tensor, and any views of it. */
 typedef struct buffer {
     buffer_kind kind;
-    bool on_gpu;  /* in the device's arena */
+    bool on_gpu;
     size_t index; /* among the segment's inputs or outputs */
     size_t bytes;
     size_t last_step;
@@ -28,8 +28,11 @@ typedef struct buffer {
     const batch_loop *loop;
 } buffer;
 
+typedef enum step_role { COMPUTES, UPLOADS, DOWNLOADS } step_role;
+
 typedef struct planned_step {
-    step step;
+    step step; /* first, so that one leads to the other */
+    step_role role;
     /* For the inputs and then the outputs. NULL where the tensor's data is set once and for all. */
     buffer **buffers;
     buffer *scratch;
@@ -48,13 +51,19 @@ typedef struct plan {
     size_t *grown_from; /* for an output with a capacity: the input whose memory it is */
     list steps;         /* of planned_step */
     size_t arena_bytes;
-    cuda_lane *lane; /* NULL in a plan for the CPU alone */
+    device_lane *lane; /* NULL in a plan for the CPU alone */
     size_t gpu_arena_bytes;
+    bool *on_gpu, *outputs_on_gpu; /* as in the request; the second is the end of the first */
+    struct replay *replay;         /* NULL unless its work on the GPU can be recorded */
 } plan;
 
+static inline bool plan_makes_on_gpu(const plan *p, size_t output) {
+    return p->lane && p->outputs_on_gpu[output] && p->outputs[output].type != TARN_STRING;
+}
+
 /* `lane` has been entered, or is NULL. The result is NULL if the blueprint does not fit. */
-TARN_MUST_USE tarn_status *plan_create(const environment *env, cuda_lane *lane, const blueprint *b,
-                                       const plan_request *r, plan **result);
+TARN_MUST_USE tarn_status *plan_create(const environment *env, device_lane *lane,
+                                       const blueprint *b, const plan_request *r, plan **result);
 
 bool plan_fits(const plan *p, const plan_request *r);
 void plan_free(plan *p);

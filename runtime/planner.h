@@ -9,12 +9,13 @@
 typedef struct placed {
     tensor tensor;
     buffer *buffer; /* NULL for a constant or an empty tensor */
+    bool on_gpu;
 } placed;
 
 typedef struct placements {
     placed *original;
-    placed *reordered; /* in the other layout, once something has needed it */
-    placed *moved;     /* plain and on the other device, likewise */
+    placed *copies[2][2]; /* by whether it is on the GPU, and by layout; once one has been needed */
+
 } placements;
 
 typedef struct planner {
@@ -32,11 +33,23 @@ TARN_MUST_USE tarn_status *new_buffer(planner *pl, size_t bytes, bool gpu, buffe
 /* With room for the buffers of `tensors` operands. It is not yet in the plan. */
 TARN_MUST_USE tarn_status *new_step(planner *pl, const node *n, int tensors, planned_step **s);
 
-/* Adds a step that copies `from`, which is on the host, into a new buffer. */
+/* Adds a step that copies `from`, into a new buffer on the same device. */
 TARN_MUST_USE tarn_status *add_copy(planner *pl, const edge *e, const placed *from, layout l,
                                     placed **to);
 
 TARN_MUST_USE tarn_status *find_original(planner *pl, const edge *e, placed **result);
+
+/* Adds whatever transfer and reorder it takes. */
+TARN_MUST_USE tarn_status *find_placed(planner *pl, const edge *e, bool on_gpu, layout l,
+                                       placed **result);
+
+typedef struct assignment {
+    step *on_gpu;       /* prepared; NULL for a view, which stays with its input, or for the CPU */
+    const char *reason; /* for the CPU; else NULL */
+} assignment;
+
+/* Decides where each node runs, in a plan with a lane. The result is in the order of the nodes. */
+TARN_MUST_USE tarn_status *assign_devices(planner *pl, const graph *g, assignment **result);
 
 /* Rewrites `g` for the request's caches. For each of its outputs, `*grown_from` gets 1 + the input
  * that it has grown in place, or 0. Such an edge is the whole memory, `sized_as` the rows in use.

@@ -25,6 +25,11 @@ typedef struct segment {
     program **subprograms;
 } segment;
 
+/* Its inputs and its outputs. */
+static inline size_t segment_ends(const segment *s) {
+    return s->inputs.count + s->outputs.count;
+}
+
 struct program {
     size_t id; /* among all the programs of the model */
     const graph *graph;

@@ -1,5 +1,6 @@
 /* tarn_session_run: from the caller's bindings to a context, and back. */
 #include "base/stack.h"
+#include "runtime/device_values.h"
 #include "runtime/session.h"
 
 #include <stdio.h>
@@ -20,6 +21,7 @@ typedef struct request {
     size_t input_count;
     tarn_binding *outputs;
     size_t output_count;
+    const tarn_device *output_devices; /* may be NULL */
 } request;
 
 /* The port's place, or `count` if there is none. Bindings tend to come in the ports' order, so
@@ -68,6 +70,13 @@ static tarn_status *check_input(const tarn_port *port, tarn_kind kind, const tar
     return NULL;
 }
 
+static tarn_device device_for(const request *r, size_t output) {
+    const tarn_value *target = r->outputs[output].value;
+    return target              ? target->device
+           : r->output_devices ? r->output_devices[output]
+                               : TARN_DEVICE_CPU;
+}
+
 static tarn_status *check_request(const request *r, bool *overrides) {
     for (size_t i = 0; i < r->input_count; i++) {
         TRY(check_name(&r->in, r->inputs[i].name, i));
@@ -81,6 +90,7 @@ static tarn_status *check_request(const request *r, bool *overrides) {
         TRY(check_name(&r->out, r->outputs[i].name, i));
         if (r->outputs[i].value && r->outputs[i].value->kind != TARN_TENSOR)
             return WRONG("output \"%s\": only a tensor can be filled", r->outputs[i].name);
+        TRY(open_memory_of(device_for(r, i)));
     }
     return NULL;
 }
@@ -118,10 +128,11 @@ static tarn_status *bind_outputs(const request *r, const program *p, context *c,
     for (size_t i = 0; i < r->output_count; i++) {
         size_t output = position(&r->out, r->outputs[i].name, i);
         c->wanted[output] = true;
+        c->wanted_on_gpu[output] = device_for(r, i);
         /* Strings are copied in afterwards, so that a failed run leaves none dangling. So is a
          * result whose memory the run may still have to read. */
         tarn_value *target = r->outputs[i].value;
-        if (!target || target->tensor.type == TARN_STRING)
+        if (!target || target->tensor.type == TARN_STRING || !value_suits_kernels(target))
             continue;
         size_t overlaps = overlapping_inputs(r, &target->tensor);
         ptrdiff_t updated = overlaps == 1 ? updated_input(p, c, output, &target->tensor) : -1;
@@ -134,6 +145,10 @@ static tarn_status *bind_outputs(const request *r, const program *p, context *c,
         if (c->inputs[i]->tensor.capacity && !c->grows[i]) {
             TRY(value_copy_tensor(&c->inputs[i]->tensor, &c->inputs[i]));
             TRY(value_free_with(copies, c->inputs[i]));
+        } else if (!value_suits_kernels(c->inputs[i])) {
+            value_retain(c->inputs[i]);
+            tarn_status *status = value_copy_to(c->inputs[i]->device, &c->inputs[i]);
+            TRY(status_first(status, value_free_with(copies, c->inputs[i])));
         }
     }
     return NULL;
@@ -143,6 +158,7 @@ static tarn_status *bind(const request *r, const instance *in, context *c, regio
     size_t count = in->model.graph->inputs.count;
     memset(c->inputs, 0, count * sizeof(tarn_value *));
     memset(c->wanted, 0, r->out.count);
+    memset(c->wanted_on_gpu, 0, r->out.count);
     memset(c->targets, 0, r->out.count * sizeof(tarn_value *));
     for (size_t i = 0; i < r->input_count; i++) {
         tarn_value **input = &c->inputs[position(&r->in, r->inputs[i].name, i)];
@@ -194,11 +210,22 @@ static tarn_status *fill(tarn_value *target, const tarn_value *result) {
         *to = filled(to, &result->tensor);
     if (is_in_place(target, result))
         return NULL;
+    if (target->device)
+        return tarn_tensor_copy(result, target);
     tensor_copy_rows(to, &result->tensor);
     tarn_status *status = value_own_text(target);
     if (status)
         memset(to->data, 0, tensor_bytes(to));
     return status;
+}
+
+/* Makes a result the caller's alone. Only tensors of numbers go to a GPU. */
+static tarn_status *detach_on(tarn_device device, tarn_value **result) {
+    const tarn_value *v = *result;
+    if (v->kind != TARN_TENSOR || v->tensor.type == TARN_STRING || (!device && !v->device))
+        return value_detach(result);
+    bool is_ready = v->device == device && !v->borrowed && v->references == 1;
+    return is_ready ? NULL : value_copy_to(device, result);
 }
 
 /* Everything that can fail comes first, so that an error hands out nothing. */
@@ -210,7 +237,9 @@ static tarn_status *deliver(const request *r, context *c) {
             TRY(check_fit(&r->outputs[i], *result));
         /* A result that is an input must be copied before any tensor over that input is filled. */
         if (!target || (!is_in_place(target, *result) && overlapping_inputs(r, &(*result)->tensor)))
-            TRY(value_detach(result));
+            TRY(detach_on(device_for(r, i), result));
+        else if (!target->device)
+            TRY(value_bring_to_host(result));
     }
     for (size_t i = 0; i < r->output_count; i++) {
         if (r->outputs[i].value)
@@ -225,10 +254,12 @@ static tarn_status *deliver(const request *r, context *c) {
     return NULL;
 }
 
-static tarn_status *run(tarn_session *s, const request *r, const tarn_run_options *given) {
+static tarn_status *run(tarn_session *s, request *r, const tarn_run_options *given) {
     tarn_run_options options;
     bool overrides = false;
     TRY(read_options(given, &options, sizeof options));
+    r->output_devices = options.output_devices;
+    TRY(tarn_session_health(s));
     TRY(check_request(r, &overrides));
     instance *in;
     context *c;

@@ -96,7 +96,8 @@ static tarn_status *plan_ahead(context *c, const segment *first) {
         cache->inputs[i] = &inputs[i];
     }
     plan *ignored;
-    return context_plan(c, &(plan_request){first, cache->inputs}, &ignored);
+    return context_plan(c, &(plan_request){first, cache->inputs, .on_gpu = cache->on_gpu},
+                        &ignored);
 }
 
 static tarn_status *prepare(tarn_session *s) {
@@ -235,4 +236,8 @@ const tarn_model_info *tarn_session_info(const tarn_session *s) {
 
 int32_t tarn_session_threads(const tarn_session *s) {
     return s ? s->granted_threads : 0;
+}
+
+tarn_status *tarn_session_health(const tarn_session *s) {
+    return s && device_is_gpu(&s->device) ? s->device.gpu->health() : NULL;
 }

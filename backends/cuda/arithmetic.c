@@ -1,5 +1,6 @@
-/* Elementwise operators, which are all one kernel, and Softmax. */
+/* Elementwise operators, which are all one kind of job. */
 #include "backends/cuda/kernels.h"
+#include "graph/ops/movement/generate.h"
 #include "graph/ops/nn/channel_norm.h"
 
 static void start_map(map_job *job, map_form form, const tensor *out, const tensor *in, int count) {
@@ -9,69 +10,121 @@ static void start_map(map_job *job, map_form form, const tensor *out, const tens
     job->positions = walk_broadcast(out, in, count);
 }
 
+static tarn_status *explain_division(const step *s, int kind, int64_t value) {
+    (void)s, (void)kind, (void)value;
+    return fail(TARN_INVALID_ARGUMENT, "integer division by zero");
+}
+
 static tarn_status *run_map(step *s) {
     map_job *job = s->state;
-    job->out = map_operand_of(&s->call.out[0]);
+    job->out = operand_of(&s->call.out[0]);
     for (int i = 0; i < s->call.inputs; i++) {
-        if (cuda_reads_input(s->call.op, i))
-            job->in[i] = map_operand_of(&s->call.in[i]);
+        if (device_reads_input(s->call.op, i))
+            job->in[i] = operand_of(&s->call.in[i]);
     }
-    return ON_LANE(s->lane, map, job);
+    job->alarm = alarm_of(s);
+    return LAUNCH(s, map, job);
+}
+
+/* Inputs are read as they lie. The output is channels-last if one of its shape is. */
+static void follow_layouts(call *c) {
+    for (int i = 0; i < c->inputs; i++) {
+        if (c->in[i].layout != LAYOUT_PLAIN && shape_equal(&c->in[i].shape, &c->out[0].shape))
+            c->out[0].layout = c->in[i].layout;
+    }
 }
 
 /* `in` has the shapes that the first inputs broadcast as. */
-static tarn_status *prepare_map(region *memory, step *s, map_form form, const tensor *in, int count,
-                                map_job **job) {
-    NEW(memory, *job, 1);
+static tarn_status *prepare_map(const prepare_context *context, step *s, map_form form,
+                                const tensor *in, int count, map_job **job) {
+    NEW_JOB(context, s, *job, run_map);
+    follow_layouts(&s->call);
     start_map(*job, form, &s->call.out[0], in, count);
     for (int i = 0; i < count; i++) {
         if (tensor_count(&in[i]) == (*job)->count)
             s->in_place_inputs |= INPUT(i);
     }
-    s->state = *job;
-    s->run = run_map;
+    s->explain_fault = explain_division;
     return NULL;
 }
 
-tarn_status *cuda_prepare_unary(region *memory, step *s) {
+tarn_status *cuda_prepare_unary(const prepare_context *context, step *s) {
+    const unary *u = s->call.params;
+    DECLINE_IF(!dtype_is_float(s->call.in[0].type) &&
+                   (u->function == UNARY_Shrink || u->function == UNARY_Erf),
+               "the CUDA kernel takes only floats for this function");
     map_job *job;
-    TRY(prepare_map(memory, s, MAP_UNARY, s->call.in, 1, &job));
+    TRY(prepare_map(context, s, MAP_UNARY, s->call.in, 1, &job));
+    job->activation = *u;
+    return NULL;
+}
+
+tarn_status *cuda_prepare_gated(const prepare_context *context, step *s) {
+    map_job *job;
+    TRY(prepare_map(context, s, MAP_GATED, s->call.in, 2, &job));
     job->activation = *(const unary *)s->call.params;
     return NULL;
 }
 
-tarn_status *cuda_prepare_cast(region *memory, step *s) {
-    return prepare_map(memory, s, MAP_UNARY, s->call.in, 1, &(map_job *){0});
+static scalar scalar_of(const tensor *t) {
+    return (scalar){tensor_real(t, 0), tensor_integer(t, 0)};
 }
 
-tarn_status *cuda_prepare_clip(region *memory, step *s) {
+tarn_status *cuda_prepare_fill(const prepare_context *context, step *s) {
+    map_job *job;
+    TRY(prepare_map(context, s, MAP_RAMP, NULL, 0, &job));
+    job->first = scalar_of(&((const fill_params *)s->call.params)->value);
+    return NULL;
+}
+
+tarn_status *cuda_prepare_range(const prepare_context *context, step *s) {
+    map_job *job;
+    TRY(prepare_map(context, s, MAP_RAMP, NULL, 0, &job));
+    job->first = scalar_of(&s->call.in[0]);
+    job->step = scalar_of(&s->call.in[2]);
+    return NULL;
+}
+
+tarn_status *cuda_prepare_positions(const prepare_context *context, step *s) {
+    map_job *job;
+    TRY(prepare_map(context, s, MAP_RAMP, s->call.in, 1, &job));
+    job->step.integer = s->call.in[0].shape.rank <= 1;
+    return NULL;
+}
+
+tarn_status *cuda_prepare_cast(const prepare_context *context, step *s) {
+    return prepare_map(context, s, MAP_UNARY, s->call.in, 1, &(map_job *){0});
+}
+
+tarn_status *cuda_prepare_clip(const prepare_context *context, step *s) {
     const tensor scalars[3] = {s->call.in[0]};
-    return prepare_map(memory, s, MAP_CLIP, scalars, 3, &(map_job *){0});
+    return prepare_map(context, s, MAP_CLIP, scalars, 3, &(map_job *){0});
 }
 
-tarn_status *cuda_prepare_where(region *memory, step *s) {
-    return prepare_map(memory, s, MAP_WHERE, s->call.in, 3, &(map_job *){0});
+tarn_status *cuda_prepare_where(const prepare_context *context, step *s) {
+    return prepare_map(context, s, MAP_WHERE, s->call.in, 3, &(map_job *){0});
 }
 
 /* Each later input is folded into the output by a job of its own. */
 static tarn_status *run_fold(step *s) {
     map_job *job = s->state;
     for (int i = 1; i < s->call.inputs; i++, job++) {
-        job->out = map_operand_of(&s->call.out[0]);
-        job->in[0] = i == 1 ? map_operand_of(&s->call.in[0]) : job->out;
-        job->in[1] = map_operand_of(&s->call.in[i]);
-        TRY(ON_LANE(s->lane, map, job));
+        job->out = operand_of(&s->call.out[0]);
+        job->in[0] = i == 1 ? operand_of(&s->call.in[0]) : job->out;
+        job->in[1] = operand_of(&s->call.in[i]);
+        TRY(LAUNCH(s, map, job));
     }
     return NULL;
 }
 
-static tarn_status *prepare_fold(region *memory, step *s) {
+static tarn_status *prepare_fold(const prepare_context *context, step *s) {
     const call *c = &s->call;
     const broadcast_params *p = c->params;
-    DECLINE_IF(p->function == BINARY_Add && tarn_dtype_size(c->out[0].type) == 2,
+    DECLINE_IF(p->function == BINARY_Add && dtype_in(c->out[0].type, TYPES_HALF),
                "on CUDA, a sum of several 16-bit inputs would be rounded at each");
+    follow_layouts(&s->call);
     map_job *jobs;
-    NEW(memory, jobs, (size_t)c->inputs - 1);
+    NEW(context->memory, jobs, (size_t)c->inputs - 1);
     for (int i = 1; i < c->inputs; i++) {
         const tensor pair[] = {i == 1 ? c->in[0] : c->out[0], c->in[i]};
         start_map(&jobs[i - 1], MAP_BINARY, &c->out[0], pair, 2);
@@ -83,31 +136,40 @@ static tarn_status *prepare_fold(region *memory, step *s) {
     return NULL;
 }
 
-tarn_status *cuda_prepare_broadcast(region *memory, step *s) {
+tarn_status *cuda_prepare_broadcast(const prepare_context *context, step *s) {
     const call *c = &s->call;
     const broadcast_params *p = c->params;
-    DECLINE_IF(c->in[0].type == TARN_BOOL, "the CUDA kernel does not take bool");
     if (c->inputs == 1)
-        return cuda_prepare_cast(memory, s);
+        return cuda_prepare_cast(context, s);
     if (c->inputs > 2)
-        return prepare_fold(memory, s);
+        return prepare_fold(context, s);
+    if (p->trailing_ones)
+        s->call.in[1].layout = LAYOUT_PLAIN;
     tensor pair[] = {c->in[0], c->in[1]};
     for (int k = 0; k < p->trailing_ones; k++)
         pair[1].shape.dims[pair[1].shape.rank++] = 1;
     map_job *job;
-    TRY(prepare_map(memory, s, MAP_BINARY, pair, 2, &job));
+    TRY(prepare_map(context, s, MAP_BINARY, pair, 2, &job));
     job->function = p->function;
     job->factor = p->mean ? 2 : 1;
     return NULL;
 }
 
-tarn_status *cuda_prepare_batch_norm(region *memory, step *s) {
+tarn_status *cuda_prepare_batch_norm(const prepare_context *context, step *s) {
     const batch_norm_params *p = s->call.params;
     DECLINE_IF(p->training, "the CUDA kernel does not take training_mode");
+    /* Before opset 9, each position may have statistics of its own. */
+    const shape *x = &s->call.in[0].shape;
+    if (x->rank < 3 || p->channels != x->dims[1])
+        step_use_layout(s, LAYOUT_PLAIN);
     map_job *job;
-    TRY(prepare_map(memory, s, MAP_NORM, s->call.in, 1, &job));
+    TRY(prepare_map(context, s, MAP_NORM, s->call.in, 1, &job));
     const tensor channels = {.shape = {2, {p->channels, 1}}};
-    const tensor in[] = {{.shape = {3, {p->outer, p->channels, p->inner}}}, channels, channels};
+    const tensor in[] = {
+        {.layout = s->call.in[0].layout, .shape = {3, {p->outer, p->channels, p->inner}}},
+        channels,
+        channels};
+
     job->positions = walk_broadcast(&in[0], in, 3);
     job->factor = p->epsilon;
     job->activation = s->call.fused.activation;
@@ -121,33 +183,13 @@ void prepare_epilogue(const call *c, const shape *bias_shape, double beta, map_j
     job->activation = c->fused.activation;
 }
 
-tarn_status *run_epilogue(step *s, map_job *job) {
-    job->out = job->in[0] = map_operand_of(&s->call.out[0]);
+tarn_status *run_epilogue(step *s, map_job *job, bool summed) {
+    job->out = job->in[0] = operand_of(&s->call.out[0]);
     /* As in BLAS, a bias that is scaled by 0 is not read. */
-    if (job->factor != 0)
-        job->in[1] = map_operand_of(call_bias(&s->call));
-    job->in[2] = map_operand_of(call_residual(&s->call));
+    if (!summed && job->factor != 0)
+        job->in[1] = operand_of(call_bias(&s->call));
+    if (!summed)
+        job->in[2] = operand_of(call_residual(&s->call));
     bool idle = !job->in[1].data && !job->in[2].data && job->activation.function == UNARY_None;
-    return idle ? NULL : ON_LANE(s->lane, map, job);
-}
-
-static tarn_status *run_softmax(step *s) {
-    const softmax_params *p = s->call.params;
-    softmax_job job = {.x = map_operand_of(&s->call.in[0]),
-                       .y = map_operand_of(&s->call.out[0]),
-                       .logarithm = p->kind == SOFTMAX_LOG,
-                       .rows = p->outer * p->inner,
-                       .length = p->length,
-                       .inner = p->inner};
-    /* Where rows lie side by side, a thread each reads neighbouring elements already. */
-    job.team = p->inner >= WARP ? 1 : choose_team(job.length, job.rows);
-    return ON_LANE(s->lane, softmax, &job);
-}
-
-tarn_status *cuda_prepare_softmax(region *memory, step *s) {
-    (void)memory;
-    DECLINE_IF(((const softmax_params *)s->call.params)->kind == SOFTMAX_HARD,
-               "it has no CUDA kernel");
-    s->run = run_softmax;
-    return NULL;
+    return idle ? NULL : LAUNCH(s, map, job);
 }

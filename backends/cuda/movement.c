@@ -1,6 +1,6 @@
-/* Transpose and the other views, Concat, Split and Pad. */
+/* Transpose and the other views, Concat, Split, Pad and Trilu. */
 #include "backends/cuda/kernels.h"
-#include "graph/ops/axis.h"
+#include "graph/ops/movement/lines.h"
 #include "graph/ops/movement/view.h"
 
 /* A copy from one of a step's inputs to one of its outputs. The offsets count elements. */
@@ -15,9 +15,9 @@ static tarn_status *run_pieces(step *s) {
     for (piece *p = s->state; p->to; p++) {
         p->job.to = tensor_at(p->to, p->to_offset);
         p->job.from = tensor_at(p->from, p->from_offset);
-        p->job.element_size = (int)tarn_dtype_size(p->to->type);
+        p->job.element_size = element_size_of(p->to);
         p->job.count = walk_count(&p->job.positions);
-        TRY(ON_LANE(s->lane, copy, &p->job));
+        TRY(LAUNCH(s, copy, &p->job));
     }
     return NULL;
 }
@@ -29,22 +29,33 @@ static tarn_status *new_pieces(region *memory, step *s, int most, piece **pieces
     return NULL;
 }
 
-tarn_status *cuda_prepare_view(region *memory, step *s) {
+tarn_status *cuda_prepare_copy(region *memory, step *s) {
     piece *p;
     TRY(new_pieces(memory, s, 1, &p));
+    *p = (piece){
+        .job.positions = walk_broadcast(s->call.out, s->call.in, 1), s->call.out, s->call.in};
+    return NULL;
+}
+
+tarn_status *cuda_prepare_view(const prepare_context *context, step *s) {
+    piece *p;
+    TRY(new_pieces(context->memory, s, 1, &p));
     p->to = s->call.out;
     p->from = s->call.in;
     p->job.positions = view_walk(s->call.params, p->from, p->to, &p->from_offset);
     return NULL;
 }
 
-static tarn_status *prepare_parts(region *memory, step *s, bool joining) {
+static tarn_status *prepare_parts(const prepare_context *context, step *s, bool joining) {
     const call *c = &s->call;
     const tensor *whole = joining ? c->out : c->in, *parts = joining ? c->in : c->out;
     int count = joining ? c->inputs : c->outputs, axis = call_axis(c), rank = whole->shape.rank;
+    for (int i = 0; i < c->outputs; i++)
+        c->out[i].layout = c->in[0].layout;
     piece *p;
-    TRY(new_pieces(memory, s, count, &p));
-    int64_t offset = 0;
+    TRY(new_pieces(context->memory, s, count, &p));
+    int64_t offset = 0, strides[MAX_RANK];
+    tensor_strides(whole, strides);
     for (const tensor *part = parts; part < parts + count; part++) {
         DECLINE_IF(!tensor_present(part), "the CUDA kernel needs every output");
         if (!tensor_count(part))
@@ -52,24 +63,24 @@ static tarn_status *prepare_parts(region *memory, step *s, bool joining) {
         *p = joining ? (piece){.to = whole, .from = part, .to_offset = offset}
                      : (piece){.to = part, .from = whole, .from_offset = offset};
         walk *w = &p->job.positions;
-        *w = (walk){
-            .rank = 2,
-            .dims = {shape_span(&part->shape, 0, axis), shape_span(&part->shape, axis, rank)},
-            .strides = {{shape_span(&p->to->shape, axis, rank), 1},
-                        {shape_span(&p->from->shape, axis, rank), 1}}};
-        offset += w->dims[1];
+        *w = (walk){.rank = rank};
+        memcpy(w->dims, part->shape.dims, sizeof part->shape.dims);
+        tensor_strides(p->to, w->strides[0]);
+        tensor_strides(p->from, w->strides[1]);
+        offset += part->shape.dims[axis] * strides[axis];
+
         walk_simplify(w);
         p++;
     }
     return NULL;
 }
 
-tarn_status *cuda_prepare_concat(region *memory, step *s) {
-    return prepare_parts(memory, s, true);
+tarn_status *cuda_prepare_concat(const prepare_context *context, step *s) {
+    return prepare_parts(context, s, true);
 }
 
-tarn_status *cuda_prepare_split(region *memory, step *s) {
-    return prepare_parts(memory, s, false);
+tarn_status *cuda_prepare_split(const prepare_context *context, step *s) {
+    return prepare_parts(context, s, false);
 }
 
 static tarn_status *run_pad(step *s) {
@@ -78,24 +89,51 @@ static tarn_status *run_pad(step *s) {
     job->x = s->call.in[0].data;
     job->y = s->call.out[0].data;
     job->value = value->type == s->call.in[0].type && tensor_count(value) ? value->data : NULL;
-    return ON_LANE(s->lane, pad, job);
+    return LAUNCH(s, pad, job);
 }
 
-tarn_status *cuda_prepare_pad(region *memory, step *s) {
+void describe_padding(const tensor *x, const tensor *y, const pad_axis *axes, pad_job *job) {
+    int rank = job->in.rank = job->out.rank = x->shape.rank;
+    job->element_size = element_size_of(x);
+    job->count = tensor_count(y);
+    for (int position = 0; position < rank; position++) {
+        int a = layout_axis(x->layout, rank, position);
+        job->in.dims[position] = x->shape.dims[a];
+        job->out.dims[position] = y->shape.dims[a];
+        job->axes[position] = axes[a];
+    }
+}
+
+tarn_status *cuda_prepare_pad(const prepare_context *context, step *s) {
     const pad_params *p = s->call.params;
-    const tensor *x = &s->call.in[0], *y = &s->call.out[0], *value = call_input(&s->call, 2);
+    const tensor *x = &s->call.in[0], *value = call_input(&s->call, 2);
     pad_job *job;
-    NEW(memory, job, 1);
-    *job = (pad_job){.element_size = (int)tarn_dtype_size(x->type),
-                     .mode = p->mode,
-                     .count = tensor_count(y),
-                     .in = x->shape,
-                     .out = y->shape};
-    memcpy(job->axes, p->axes, sizeof job->axes);
+    NEW_JOB(context, s, job, run_pad);
+    s->call.out[0].layout = x->layout;
+    describe_padding(x, s->call.out, p->axes, job);
+    job->mode = p->mode;
     /* Only an attribute has another type than the data, so it is a constant. */
     if (tensor_present(value) && value->type != x->type)
         store_real(x->type, &job->value_bits, 0, tensor_real(value, 0));
-    s->state = job;
-    s->run = run_pad;
+    return NULL;
+}
+
+static tarn_status *run_triangle(step *s) {
+    const tensor *x = s->call.in;
+    const int64_t *matrix = x->shape.dims + x->shape.rank - 2;
+    triangle_job job = {.x = x->data,
+                        .y = s->call.out[0].data,
+                        .diagonal = operand_of(&s->call.in[1]),
+                        .upper = ((const triangle_params *)s->call.params)->upper,
+                        .element_size = element_size_of(x),
+                        .count = tensor_count(x),
+                        .rows = matrix[0],
+                        .columns = matrix[1]};
+    return LAUNCH(s, triangle, &job);
+}
+
+tarn_status *cuda_prepare_triangle(const prepare_context *context, step *s) {
+    (void)context;
+    s->run = run_triangle;
     return NULL;
 }

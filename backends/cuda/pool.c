@@ -1,14 +1,8 @@
-/* Pools, the reductions that are pools, and MaxUnpool. */
-#include "graph/ops/nn/pool.h"
+/* Pools and MaxUnpool. */
 #include "backends/cuda/kernels.h"
-#include "graph/ops/math/reduce.h"
 
 static bool is_whole(const window_axis *a) {
     return a->out == 1 && a->kernel == a->in && a->dilation == 1 && a->pad_begin == 0;
-}
-
-static window_axis whole_axis(int64_t length) {
-    return (window_axis){length, 1, length, 1, 1, 0, 0};
 }
 
 /* Joins neighbouring axes that are both left alone, or both covered by one window. */
@@ -22,22 +16,22 @@ static void set_axes(pool_job *job, const pool *p) {
         if (last && window_is_identity(last) && window_is_identity(a))
             *last = window_identity(last->in * a->in);
         else if (last && is_whole(last) && is_whole(a))
-            *last = whole_axis(last->in * a->in);
+            *last = window_whole(last->in * a->in);
         else
             job->axes[job->rank++] = window_is_identity(a) ? window_identity(a->in) : *a;
     }
 }
 
-/* Fills up to NARROW_RANK with axes of length 1, keeping the planes in axis 0. */
-static void fill_axes(pool_job *job) {
-    int kept = job->rank && window_is_identity(&job->axes[0]), added = NARROW_RANK - job->rank;
+/* Fills up to `rank` with axes of length 1, keeping the planes in axis 0. */
+static void fill_axes(pool_job *job, int rank) {
+    int kept = job->rank && window_is_identity(&job->axes[0]), added = rank - job->rank;
     if (added <= 0)
         return;
     memmove(&job->axes[kept + added], &job->axes[kept],
             (size_t)(job->rank - kept) * sizeof(window_axis));
     for (int a = kept; a < kept + added; a++)
         job->axes[a] = window_identity(1);
-    job->rank = NARROW_RANK;
+    job->rank = rank;
 }
 
 static void set_index_order(pool_job *job, const pool *p) {
@@ -107,13 +101,36 @@ static int team_for_any(const pool_job *job) {
     return alone ? 1 : choose_team(size, job->outputs);
 }
 
+/* Where the innermost axis is not pooled, as in channels-last, a thread takes a packet of it. */
+static bool take_packets(pool_job *job, const tensor *x) {
+    int64_t width = PACKET_BYTES / element_size_of(x);
+    if (!job->rank || job->rank > CHANNELS_RANK || job->reducer == REDUCER_POWER ||
+        job->type == TARN_FLOAT64 || tensor_count(x) > NARROW_LIMIT || job->outputs > NARROW_LIMIT)
+        return false;
+    pool_job packed = *job;
+    window_axis *last = &packed.axes[job->rank - 1];
+    if (!window_is_identity(last) || last->in % width)
+        return false;
+    *last = window_identity(last->in / width);
+    packed.outputs /= width;
+    packed.team = team_for_any(&packed);
+    if (packed.outputs * packed.team > NARROW_LIMIT)
+        return false;
+    fill_axes(&packed, CHANNELS_RANK);
+    *job = packed;
+    return true;
+}
+
 static pool_method choose_method(pool_job *job, const tensor *x, bool indexed) {
+    if (!indexed && take_packets(job, x))
+        return METHOD_CHANNELS;
+    fill_axes(job, NARROW_RANK);
     bool narrow =
         job->rank == NARROW_RANK && tensor_count(x) <= NARROW_LIMIT && job->outputs <= NARROW_LIMIT;
     if (narrow && job->reducer != REDUCER_POWER) {
         if (!indexed && covers_rows(job)) {
             job->team =
-                choose_team(job->axes[3].in * (int64_t)tarn_dtype_size(x->type) / 16, job->outputs);
+                choose_team(job->axes[3].in * element_size_of(x) / PACKET_BYTES, job->outputs);
             if (job->outputs * job->team <= NARROW_LIMIT)
                 return METHOD_ROWS;
         }
@@ -135,17 +152,17 @@ static tarn_status *run_pool(step *s) {
     job->x = s->call.in[0].data;
     job->y = s->call.out[0].data;
     job->indices = has_indices(&s->call) ? s->call.out[1].data : NULL;
-    return ON_LANE(s->lane, pool, job);
+    return LAUNCH(s, pool, job);
 }
 
-static tarn_status *prepare_pool(region *memory, step *s, const pool *p, bool average) {
-    static const char *const names[] = {[METHOD_WIDE] = "pool:any64",
-                                        [METHOD_NARROW] = "pool:any32",
-                                        [METHOD_WINDOW] = "pool:window",
-                                        [METHOD_TILES] = "pool:tiles",
-                                        [METHOD_ROWS] = "pool:rows"};
+tarn_status *prepare_any_pool(const prepare_context *context, step *s, const pool *p,
+                              bool average) {
+    static const char *const names[] = {
+        [METHOD_WIDE] = "pool:any64",   [METHOD_CHANNELS] = "pool:channels",
+        [METHOD_NARROW] = "pool:any32", [METHOD_WINDOW] = "pool:window",
+        [METHOD_TILES] = "pool:tiles",  [METHOD_ROWS] = "pool:rows"};
     pool_job *job;
-    NEW(memory, job, 1);
+    NEW_JOB(context, s, job, run_pool);
     job->type = s->call.in[0].type;
     job->reducer = p->kind == POOL_MAX  ? REDUCER_MAX
                    : p->kind == POOL_LP ? REDUCER_POWER
@@ -154,36 +171,23 @@ static tarn_status *prepare_pool(region *memory, step *s, const pool *p, bool av
     job->count_padding = p->count_padding;
     job->p = p->p;
     set_axes(job, p);
-    fill_axes(job);
     set_index_order(job, p);
     job->method = choose_method(job, &s->call.in[0], has_indices(&s->call));
     s->detail = names[job->method];
-    s->state = job;
-    s->run = run_pool;
     return NULL;
 }
 
-tarn_status *cuda_prepare_pool(region *memory, step *s) {
-    const pool *p = &((const pool_params *)s->call.params)->pool;
-    return prepare_pool(memory, s, p, p->kind == POOL_AVERAGE);
+tarn_status *cuda_prepare_pool(const prepare_context *context, step *s) {
+    step_use_layout(s, s->call.in[0].layout);
+    pool p = pool_in_layout(&((const pool_params *)s->call.params)->pool, s->call.in[0].layout);
+    return prepare_any_pool(context, s, &p, p.kind == POOL_AVERAGE);
 }
 
-tarn_status *cuda_prepare_reduce(region *memory, step *s) {
-    const reduce_params *params = s->call.params;
-    reduction r = params->reduction;
-    bool norm = r == REDUCE_L1 || r == REDUCE_L2;
-    DECLINE_IF(!norm && r != REDUCE_SUM && r != REDUCE_MEAN && r != REDUCE_MAX,
-               "it has no CUDA kernel");
-    pool p = {.kind = norm              ? POOL_LP
-                      : r == REDUCE_MAX ? POOL_MAX
-                                        : POOL_AVERAGE,
-              .p = r == REDUCE_L2 ? 2 : 1};
-    pool_start(&p, &s->call.in[0].shape);
-    for (int a = 0; a < p.rank; a++) {
-        if (params->axes >> a & 1)
-            p.axes[a] = whole_axis(p.axes[a].in);
-    }
-    return prepare_pool(memory, s, &p, r == REDUCE_MEAN);
+static tarn_status *explain_index(const step *s, int kind, int64_t index) {
+    (void)kind;
+    return fail(TARN_INVALID_ARGUMENT,
+                "index %" PRId64 " is out of range for an output of shape %s", index,
+                shape_format(&s->call.out[0].shape).text);
 }
 
 static tarn_status *run_unpool(step *s) {
@@ -194,22 +198,15 @@ static tarn_status *run_unpool(step *s) {
                       .sources = s->scratch,
                       .inputs = tensor_count(&c->in[0]),
                       .outputs = tensor_count(&c->out[0]),
-                      .element_size = (int)tarn_dtype_size(c->out[0].type)};
-    TRY(ON_LANE(s->lane, unpool, &job));
-    uint64_t stray;
-    TRY(ON_LANE(s->lane, transfer, &stray, job.sources + job.outputs, sizeof stray, TO_HOST));
-    if (!stray)
-        return NULL;
-    int64_t index;
-    TRY(ON_LANE(s->lane, transfer, &index, job.indices + stray - 1, sizeof index, TO_HOST));
-    return fail(TARN_INVALID_ARGUMENT,
-                "index %" PRId64 " is out of range for an output of shape %s", index,
-                shape_format(&c->out[0].shape).text);
+                      .element_size = element_size_of(c->out),
+                      .alarm = alarm_of(s)};
+    return LAUNCH(s, unpool, &job);
 }
 
-tarn_status *cuda_prepare_unpool(region *memory, step *s) {
-    (void)memory;
-    s->scratch_bytes = (size_t)(tensor_count(&s->call.out[0]) + 1) * sizeof(uint64_t);
+tarn_status *cuda_prepare_unpool(const prepare_context *context, step *s) {
+    (void)context;
+    s->scratch_bytes = (size_t)tensor_count(&s->call.out[0]) * sizeof(uint64_t);
     s->run = run_unpool;
+    s->explain_fault = explain_index;
     return NULL;
 }

@@ -68,9 +68,9 @@ static bool is_cubic(edge *e, const edge *x, int depth, cubic *result) {
     return node_is(n, "Add") || (node_is(n, "Mul") && multiply(result, right));
 }
 
-/* Where `x` has been widened, the constants beside it were rounded to its 16 bits. */
+/* Where `x` has 16 bits, or had before it was widened, so have the constants beside it. */
 static bool is_rounding_of(double value, double wanted, const edge *x) {
-    tarn_dtype type = x->sized_as ? x->sized_as->tensor.type : TARN_FLOAT32;
+    tarn_dtype type = (x->sized_as ? x->sized_as : x)->tensor.type;
     double allowed = type == TARN_FLOAT16 ? 0x1p-10 : type == TARN_BFLOAT16 ? 0x1p-7 : 0;
     return close_to(value, wanted) || fabs(value - wanted) <= allowed * fabs(wanted);
 }
@@ -120,11 +120,12 @@ static bool match_gelu(edge *factor, const edge *product, match *m) {
     return false;
 }
 
-static bool match_node(const node *n, match *m) {
+static bool match_node(const graph *g, const node *n, match *m) {
     if (node_is(n, "Clip"))
-        return n->out[0]->tensor.type == TARN_FLOAT32 && match_clip(n, m);
-    if (!node_is(n, "Mul") || n->out[0]->tensor.type != TARN_FLOAT32)
+        return has_fusing_type(g, n->out[0]) && match_clip(n, m);
+    if (!node_is(n, "Mul") || !has_fusing_type(g, n->out[0]))
         return false;
+
     for (int k = 0; k < 2; k++) {
         if (match_gate(n->in[k], n->in[1 - k], m) || match_gelu(n->in[k], n->in[1 - k], m))
             return shape_equal(&m->x->tensor.shape, &n->out[0]->tensor.shape);
@@ -136,7 +137,7 @@ tarn_status *recognise_activations(graph *g) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         node *n = graph_node(g, i);
         match m;
-        if (!match_node(n, &m))
+        if (!match_node(g, n, &m))
             continue;
         TRY(become(g, n, &any_unary_op, &m.function, &m.x, 1));
         n->label = m.label;

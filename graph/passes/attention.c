@@ -103,7 +103,7 @@ static const node *nan_guard(edge *weights) {
 }
 
 /* Returns the second product, or NULL. */
-static node *match_attention(const node *softmax, match *m) {
+static node *match_attention(const graph *g, const node *softmax, match *m) {
     const tensor *scores = &softmax->in[0]->tensor;
     const node *guard = nan_guard(softmax->out[0]);
     edge *weights = after_reshapes((guard ? guard : softmax)->out[0]);
@@ -111,7 +111,7 @@ static node *match_attention(const node *softmax, match *m) {
     *m = (match){{.left_window = -1,
                   .right_window = -1,
                   .lost_rows = guard ? LOST_ROWS_ARE_ZERO : LOST_ROWS_ARE_NAN}};
-    if (scores->type != TARN_FLOAT32 || !tensor_count(scores) ||
+    if (!has_fusing_type(g, softmax->in[0]) || !tensor_count(scores) ||
         ((const softmax_params *)softmax->params)->axis != scores->shape.rank - 1 ||
         !node_is(product, "MatMul") || product->in[0] != weights ||
         !match_masked_scores(softmax->in[0], MOST_MASKS, m))
@@ -160,7 +160,7 @@ tarn_status *recognise_attention(graph *g) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         match m;
         const node *n = graph_node(g, i);
-        node *product = node_is(n, "Softmax") ? match_attention(n, &m) : NULL;
+        node *product = node_is(n, "Softmax") ? match_attention(g, n, &m) : NULL;
         if (product)
             TRY(replace(g, product, &m));
     }

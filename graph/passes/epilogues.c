@@ -12,10 +12,10 @@ static bool is_addition(const node *n) {
 }
 
 /* The node that makes input `k` of `reader`, if it could make the reader's output instead. */
-static node *open_producer(const node *reader, int k, unsigned flag) {
+static node *open_producer(const graph *g, const node *reader, int k, unsigned flag) {
     const edge *e = reader->in[k];
     node *n = e->producer;
-    if (!n || e->uses != 1 || e->tensor.type != TARN_FLOAT32 ||
+    if (!n || e->uses != 1 || !has_fusing_type(g, e) ||
         !shape_equal(&e->tensor.shape, &reader->out[0]->tensor.shape))
         return NULL;
     bool trains =
@@ -63,7 +63,7 @@ static tarn_status *fuse_addition(graph *g, node *add) {
     int later = a && b && b->position > a->position;
     for (int attempt = 0; attempt < 2; attempt++) {
         int k = later ^ attempt;
-        node *n = open_producer(add, k, OP_FUSES_SUMS);
+        node *n = open_producer(g, add, k, OP_FUSES_SUMS);
         edge *other = add->in[1 - k];
         if (!n)
             continue;
@@ -79,7 +79,7 @@ static tarn_status *fuse_addition(graph *g, node *add) {
 tarn_status *fuse_epilogues(graph *g) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         node *reader = graph_node(g, i);
-        node *n = is_activation(reader) ? open_producer(reader, 0, OP_FUSES_ACTIVATION) : NULL;
+        node *n = is_activation(reader) ? open_producer(g, reader, 0, OP_FUSES_ACTIVATION) : NULL;
         if (n) {
             n->fused.activation = *(const unary *)reader->params;
             TRY(absorb(g, n, reader));

@@ -3,7 +3,7 @@
 
 static tarn_status *try_gate(graph *g, node *mul) {
     const tensor *y = &mul->out[0]->tensor;
-    for (int k = 0; k < 2 && y->type == TARN_FLOAT32; k++) {
+    for (int k = 0; k < 2 && has_fusing_type(g, mul->out[0]); k++) {
         const node *gate = mul->in[k]->uses == 1 ? mul->in[k]->producer : NULL;
         edge *value = mul->in[1 - k];
         if (gate && node_has_engine(gate, "unary") && unary_fuses(gate->params) &&

@@ -44,13 +44,13 @@ static edge *centred(const edge *e) {
 }
 
 /* Gives x, if `n` divides its input `k` by that input's root mean square. */
-static edge *match(const node *n, int k, normalize_params *p) {
+static edge *match(const graph *g, const node *n, int k, normalize_params *p) {
     const edge *spread = node_is(n, "Mul")         ? under_inverse_root(n->in[1 - k])
                          : node_is(n, "Div") && !k ? under_root(n->in[1])
                                                    : NULL;
     edge *epsilon = NULL, *mean = beside_scalar(made_by(spread, "Add"), &epsilon);
     edge *d = squared(averaged(mean));
-    if (!mean || !d || d->tensor.type != TARN_FLOAT32 ||
+    if (!mean || !d || !has_fusing_type(g, d) ||
         !shape_equal(&d->tensor.shape, &n->out[0]->tensor.shape))
         return NULL;
     /* Some exporters subtract the mean twice over. */
@@ -80,7 +80,8 @@ static tarn_status *replace(graph *g, const node *n, edge *x, const normalize_pa
     edge *bias = rms ? NULL : take_operand(&y, "Add");
     if (!scale) {
         TRY(add_constant(g, n->name, PLAN_CONSTANT, &(shape){0}, &scale));
-        *(float *)scale->tensor.data = 1;
+        scale->tensor.type = x->tensor.type;
+        store_real(x->tensor.type, scale->tensor.data, 0, 1);
     }
     const op_def *op = op_find("", rms ? "RMSNormalization" : "LayerNormalization", NEWEST_OPSET);
     return become(g, y->producer, op, p, (edge *[]){x, scale, bias}, op->max_inputs);
@@ -91,7 +92,7 @@ tarn_status *recognise_norms(graph *g) {
         const node *n = graph_node(g, i);
         for (int k = 0; k < 2; k++) {
             normalize_params params;
-            edge *x = match(n, k, &params);
+            edge *x = match(g, n, k, &params);
             if (x)
                 TRY(replace(g, n, x, &params));
         }

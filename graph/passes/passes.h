@@ -18,7 +18,7 @@ TARN_MUST_USE tarn_status *fold_channel_scales(graph *g);
  * pass may rely on. It changes a node's attributes, from which `infer` makes the params afresh.
  * ---- */
 
-/* Runs the passes below in order. Those of transformers make nodes that only the CPU runs. */
+/* Runs the passes below in order. The reference kernels go without those of transformers. */
 TARN_MUST_USE tarn_status *fuse_patterns(graph *g, bool of_transformers);
 
 /* Removes a Cast to the same type, and a Concat of which only one input is not empty. */

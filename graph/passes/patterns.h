@@ -3,6 +3,11 @@
 #define TARN_GRAPH_PASSES_PATTERNS_H
 
 #include "graph/graph.h"
+
+/* Whether a fused node may have this edge's type. */
+static inline bool has_fusing_type(const graph *g, const edge *e) {
+    return dtype_in(e->tensor.type, TYPE(FLOAT32) | (g->fuses_halves ? TYPES_HALF : 0));
+}
 #include "graph/ops/math/broadcast.h"
 #include "graph/ops/nn/conv.h"
 

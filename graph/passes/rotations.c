@@ -44,7 +44,7 @@ static bool match(const edge *straight, const edge *crossed, edge **in) {
         in[ROTARY_COS] = a->in[a->in[0] == x];
         in[ROTARY_SIN] = b->in[1 - k];
         in[ROTATE_EXCHANGED] = b->in[k];
-        return x->tensor.type == TARN_FLOAT32;
+        return true;
     }
     return false;
 }
@@ -68,7 +68,7 @@ static tarn_status *try_rotation(graph *g, node *add) {
 tarn_status *recognise_rotations(graph *g) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         node *n = graph_node(g, i);
-        if (node_is(n, "Add") && broadcasts_plainly(n))
+        if (node_is(n, "Add") && broadcasts_plainly(n) && has_fusing_type(g, n->out[0]))
             TRY(try_rotation(g, n));
     }
     graph_tidy(g);

@@ -177,16 +177,39 @@ TARN_API const int64_t *tarn_tensor_dims(const tarn_value *tensor);
 TARN_API size_t tarn_tensor_count(const tarn_value *tensor);
 TARN_API void *tarn_tensor_data(const tarn_value *tensor);
 
-/* ---- Sessions ---- */
-
-/* A loaded model. */
-typedef struct tarn_session tarn_session;
+/* ---- Tensors on a GPU ---- */
 
 typedef enum tarn_device {
     TARN_DEVICE_CPU = 0,
     TARN_DEVICE_CUDA = 1, /* an error without a usable GPU */
     TARN_DEVICE_AUTO = 2  /* the GPU if it is usable, else the CPU with one warning */
 } tarn_device;
+
+/* Such a tensor may be any input or output of a run, but not an item of another value. Its
+ * tarn_tensor_data is an address on the device. A call that is given one starts after the work
+ * that is already on CUDA's default stream, and has finished when it returns. Work on another
+ * stream must finish before the tensor is used or freed.
+ *
+ * These two are tarn_tensor_create, whose `data` is still in the host's memory, and
+ * tarn_tensor_wrap. They take TARN_DEVICE_CPU too, and no strings for a GPU. */
+TARN_API TARN_MUST_USE tarn_status *tarn_tensor_create_on(tarn_device device, tarn_dtype type,
+                                                          const int64_t *dims, size_t rank,
+                                                          const void *data, tarn_value **tensor);
+TARN_API TARN_MUST_USE tarn_status *tarn_tensor_wrap_on(tarn_device device, tarn_dtype type,
+                                                        const int64_t *dims, size_t rank,
+                                                        void *data, tarn_value **tensor);
+
+/* TARN_DEVICE_CPU for any other value. */
+TARN_API tarn_device tarn_tensor_device(const tarn_value *tensor);
+
+/* Copies between two tensors of numbers, of one type and shape, wherever they are. They must not
+ * overlap, or be caches. */
+TARN_API TARN_MUST_USE tarn_status *tarn_tensor_copy(const tarn_value *from, tarn_value *to);
+
+/* ---- Sessions ---- */
+
+/* A loaded model. */
+typedef struct tarn_session tarn_session;
 
 /* Which family of CPU kernels is tried first. */
 typedef enum tarn_kernels {
@@ -319,6 +342,10 @@ TARN_API const tarn_model_info *tarn_session_info(const tarn_session *session);
  * grant the thread that opened the session. */
 TARN_API int32_t tarn_session_threads(const tarn_session *session);
 
+/* NULL, or TARN_DEVICE_ERROR if the session's GPU is lost. Every run then fails in the same way,
+ * and only a new process can use that GPU again. It is quick, and may be called during a run. */
+TARN_API TARN_MUST_USE tarn_status *tarn_session_health(const tarn_session *session);
+
 /* ---- Running ---- */
 
 typedef struct tarn_binding {
@@ -350,6 +377,9 @@ typedef struct tarn_run_options {
     void *user;
     /* Ends the run with TARN_CANCELLED once it has taken this long. Default: no limit. */
     uint64_t timeout_ms;
+    /* For each of the run's outputs: where a new tensor of numbers is made, TARN_DEVICE_CPU or
+     * TARN_DEVICE_CUDA. Default: all in the host's memory. */
+    const tarn_device *output_devices;
 } tarn_run_options;
 
 #define TARN_RUN_OPTIONS_INIT                                                                      \

@@ -71,8 +71,9 @@ PyObject *from_dlpack(PyObject *module, PyObject *capsule) {
         return NULL;
     const DLTensor *t = &managed->dl_tensor;
     tarn_dtype type = own_type(t->dtype);
-    if (t->device.device_type != kDLCPU && t->device.device_type != kDLCUDAHost)
-        refuse("the tensor is not in the CPU's memory");
+    bool on_gpu = t->device.device_type == kDLCUDA || t->device.device_type == kDLCUDAManaged;
+    if (!on_gpu && t->device.device_type != kDLCPU && t->device.device_type != kDLCUDAHost)
+        refuse("the tensor is in neither the CPU's memory nor CUDA's");
     else if (type == TARN_UNDEFINED)
         refuse("ONNX has no type for this tensor");
     if (PyErr_Occurred())
@@ -81,7 +82,8 @@ PyObject *from_dlpack(PyObject *module, PyObject *capsule) {
         Py_RETURN_NONE;
     tarn_value *value;
     void *data = t->data ? (char *)t->data + t->byte_offset : NULL;
-    if (!succeeded(tarn.tensor_wrap(type, t->shape, (size_t)t->ndim, data, &value)))
+    if (!succeeded(tarn.tensor_wrap_on(on_gpu ? TARN_DEVICE_CUDA : TARN_DEVICE_CPU, type, t->shape,
+                                       (size_t)t->ndim, data, &value)))
         return NULL;
     PyObject *owner = PyCapsule_New(managed, OWNED, release_owned);
     if (!owner) {
@@ -116,7 +118,7 @@ PyObject *to_dlpack(PyObject *module, PyObject *object) {
     if (!managed)
         return PyErr_NoMemory();
     *managed = (DLManagedTensor){{tarn.tensor_data(value),
-                                  {kDLCPU},
+                                  {tarn.tensor_device(value) ? kDLCUDA : kDLCPU},
                                   (int)tarn.tensor_rank(value),
                                   type,
                                   (int64_t *)tarn.tensor_dims(value)},

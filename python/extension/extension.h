@@ -18,7 +18,8 @@
     X(map_keys) X(map_values) X(value_free) X(value_kind) X(value_dtype) X(value_item_count)       \
     X(value_item) X(tensor_rank) X(tensor_dims) X(tensor_count) X(tensor_data) X(session_open)     \
     X(session_open_memory) X(session_free) X(session_info) X(session_run) X(pool_output_shape)     \
-    X(pool_forward) X(pool_backward) X(cache_wrap)
+    X(pool_forward) X(pool_backward) X(cache_wrap) X(tensor_create_on) X(tensor_wrap_on)         \
+    X(tensor_device) X(tensor_copy)
 /* clang-format on */
 
 /* The library is loaded at run time, since TARN_LIBRARY may choose it. */
@@ -37,6 +38,7 @@ typedef struct hooks {
     PyObject *to_value;   /* (source, name, kind, item_kind, type, key_type) to a Value */
     PyObject *to_dtype;   /* an element type's number to NumPy's */
     PyObject *ndarray;
+    PyObject *device_tensor; /* a Value on a GPU to a DeviceTensor */
 } hooks;
 
 extern hooks python;
@@ -95,6 +97,12 @@ PyObject *make_map(PyObject *module, PyObject *arguments);
 
 /* A Value as an array over its memory, or as a list, a dict or None. */
 PyObject *to_python(PyObject *module, PyObject *object);
+
+/* ---- device.c ---- */
+
+PyObject *make_on_gpu(PyObject *module, PyObject *arguments);
+PyObject *locate_tensor(PyObject *module, PyObject *object);
+PyObject *copy_tensor(PyObject *module, PyObject *arguments);
 
 /* ---- dlpack.c ---- */
 

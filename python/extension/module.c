@@ -54,8 +54,8 @@ static PyObject *load(PyObject *module, PyObject *arguments) {
 
 static PyObject *set_hooks(PyObject *module, PyObject *arguments) {
     (void)module;
-    if (!PyArg_ParseTuple(arguments, "OOOOO", &python.make_error, &python.warn, &python.to_value,
-                          &python.to_dtype, &python.ndarray))
+    if (!PyArg_ParseTuple(arguments, "OOOOOO", &python.make_error, &python.warn, &python.to_value,
+                          &python.to_dtype, &python.ndarray, &python.device_tensor))
         return NULL;
     Py_INCREF(arguments); /* They are kept for good. */
     Py_RETURN_NONE;
@@ -74,6 +74,9 @@ static PyMethodDef functions[] = {
     {"optional", make_optional, METH_O},
     {"mapping", make_map, METH_VARARGS},
     {"to_python", to_python, METH_O},
+    {"on_gpu", make_on_gpu, METH_VARARGS},
+    {"locate", locate_tensor, METH_O},
+    {"copy", copy_tensor, METH_VARARGS},
     {"from_dlpack", from_dlpack, METH_O},
     {"to_dlpack", to_dlpack, METH_O},
     {"pool_output_shape", pool_output_shape, METH_VARARGS},

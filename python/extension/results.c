@@ -145,7 +145,9 @@ PyObject *to_python(PyObject *module, PyObject *object) {
         Py_RETURN_NONE;
     switch (tarn.value_kind(value)) {
     case TARN_TENSOR:
-        return tensor_to_array(object);
+        return tarn.tensor_device(value)
+                   ? PyObject_CallFunctionObjArgs(python.device_tensor, object, NULL)
+                   : tensor_to_array(object);
     case TARN_SEQUENCE:
         return sequence_to_list(object);
     case TARN_OPTIONAL:

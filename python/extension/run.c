@@ -18,6 +18,7 @@ typedef struct request {
     size_t inputs, outputs;
     tarn_binding *bindings;
     operand *operands;
+    tarn_device *devices; /* for the outputs alone */
 } request;
 
 typedef struct watch {
@@ -97,7 +98,8 @@ static bool bind_inputs(request *r, PyObject *feed) {
     return true;
 }
 
-/* `names` is a tuple, or None for all. `targets` is None, or a Value or None for each. */
+/* `names` is a tuple, or None for all. `targets` is None, or has for each a Value, or None for a
+ * new array, or True for a new tensor on the GPU. */
 static bool bind_outputs(request *r, PyObject *names, PyObject *targets) {
     for (size_t i = 0; i < r->outputs; i++) {
         size_t index = r->inputs + i;
@@ -108,7 +110,9 @@ static bool bind_outputs(request *r, PyObject *names, PyObject *targets) {
         else if (!find_port(r, index, PyTuple_GetItem(names, (Py_ssize_t)i), &ignored))
             return false;
         PyObject *target = targets == Py_None ? Py_None : PyTuple_GetItem(targets, (Py_ssize_t)i);
-        if (!target || !value_argument(target, &b->value))
+        if (target == Py_True)
+            r->devices[i] = TARN_DEVICE_CUDA;
+        else if (!target || !value_argument(target, &b->value))
             return false;
         r->operands[index].owned = !b->value;
     }
@@ -120,7 +124,8 @@ static bool execute(request *r, PyObject *stop) {
     if (stop != Py_None && PyObject_GetBuffer(stop, &flag, PyBUF_SIMPLE) < 0)
         return false;
     watch w = {flag.len ? flag.buf : NULL};
-    tarn_run_options options = {sizeof options, .should_stop = should_stop, .user = &w};
+    tarn_run_options options = {sizeof options, .should_stop = should_stop, .user = &w,
+                                .output_devices = r->devices};
     w.thread = PyEval_SaveThread();
     tarn_status *status = tarn.session_run(r->session->session, &options, r->bindings, r->inputs,
                                            r->bindings + r->inputs, r->outputs);
@@ -160,10 +165,11 @@ PyObject *session_run(PyObject *self, PyObject *const *arguments, Py_ssize_t cou
     r.outputs = arguments[NAMES] == Py_None ? r.session->info->output_count
                                             : (size_t)PyTuple_Size(arguments[NAMES]);
     size_t total = r.inputs + r.outputs;
-    r.bindings = PyMem_Calloc(total, sizeof(tarn_binding) + sizeof(operand));
+    r.bindings = PyMem_Calloc(total, sizeof(tarn_binding) + sizeof(operand) + sizeof(tarn_device));
     if (!r.bindings)
         return PyErr_NoMemory();
     r.operands = (operand *)(r.bindings + total);
+    r.devices = (tarn_device *)(r.operands + total);
     bool ran = bind_inputs(&r, arguments[FEED]) &&
                bind_outputs(&r, arguments[NAMES], arguments[TARGETS]) &&
                execute(&r, arguments[STOP]);

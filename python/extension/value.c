@@ -35,6 +35,11 @@ static void destroy(PyObject *object) {
 
 static int get_buffer(PyObject *object, Py_buffer *view, int flags) {
     const tarn_value *value = ((value_object *)object)->value;
+    if (tarn.tensor_device(value)) {
+        view->obj = NULL;
+        PyErr_SetString(PyExc_BufferError, "the tensor is on a GPU");
+        return -1;
+    }
     size_t bytes = tarn.tensor_count(value) * tarn.dtype_size(tarn.value_dtype(value));
     return PyBuffer_FillInfo(view, object, tarn.tensor_data(value), (Py_ssize_t)bytes, 0, flags);
 }

@@ -1,7 +1,7 @@
 """The compiled extension, from python/extension."""
 
 from collections.abc import Callable
-from typing import Any, final
+from typing import Any, Literal, final
 
 from numpy.typing import NDArray
 
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 class Value:
     """A value of the library's, which keeps alive whatever memory it wraps."""
 
+# Where an output goes: into a value, a new array, or a new tensor on the GPU.
+Target = Value | None | Literal[True]
 # Name, kind, item kind, element type, key type, shape, and whether it has a default.
 Port = tuple[str, int, int, int, int, list[int | str | None], bool]
 # Kind, threads, the axes' structs, ceil_mode, count_include_pad and p.
@@ -39,7 +41,7 @@ class Session:
         self,
         names: tuple[str, ...] | None,
         feed: dict[str, Any],
-        targets: tuple[Value | None, ...] | None,
+        targets: tuple[Target, ...] | None,
         stop: bytearray | None,
         /,
     ) -> list[Any]:
@@ -55,6 +57,7 @@ def set_hooks(
     to_value: Callable[[Any, str, int, int, int, int], Value],
     to_dtype: Callable[[int], Any],
     ndarray: type,
+    device_tensor: Callable[[Value], Any],
     /,
 ) -> None: ...
 def plain_tensor(source: Any, /) -> Value | None:
@@ -68,6 +71,13 @@ def sequence(items: tuple[Value, ...], type_if_empty: int, /) -> Value: ...
 def optional(item: Value | None, /) -> Value: ...
 def mapping(keys: Value, values: Value, /) -> Value: ...
 def to_python(value: Value, /) -> Any: ...
+def on_gpu(shape: tuple[int, ...], element_type: int, address: int | None, /) -> Value:
+    """Over the caller's memory, or zeros in memory of its own."""
+
+def locate(tensor: Value, /) -> tuple[bool, int, int]:
+    """Whether it is on the GPU, its element type, and its address."""
+
+def copy(source: Value, target: Value, /) -> None: ...
 def from_dlpack(capsule: object, /) -> Value | None:
     """None, with the capsule untouched, if its elements are not dense and in order."""
 

@@ -7,16 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from numpy.typing import NDArray
-
 from tarn import _dtypes
-from tarn._cache import Cache
 from tarn._errors import Error
 from tarn._library import core
 from tarn._values import MAP, MAP_ROWS, OPTIONAL, SEQUENCE, to_target
 
 if TYPE_CHECKING:
-    from tarn._core import Port, Session, Value
+    from tarn._core import Port, Session, Target
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
@@ -177,19 +174,23 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         *,
-        into: Mapping[str, NDArray[Any] | Cache] | None = None,
+        into: Mapping[str, Any] | None = None,
+        on_gpu: bool = False,
     ) -> list[Any]:
         """Returns the named outputs; all of them for None.
 
         A tensor is a NumPy array, a sequence is a list, a map is a dict, and an optional is its
         content or None. Strings come back as arrays of str objects. The outputs that `into` names
-        are written there, whether or not they are returned.
+        are written there, whether or not they are returned. With `on_gpu`, the other tensors of
+        numbers are returned as DeviceTensors.
         """
-        if not into:
+        if not into and not on_gpu:
             return self._run(output_names, input_feed, None, None)
+        into = into or {}
         returned = list(output_names or (port[0] for port in self._outputs))
         names = list(dict.fromkeys([*returned, *into]))
-        targets = tuple(to_target(into[name]) if name in into else None for name in names)
+        new: Target = True if on_gpu else None
+        targets = tuple(to_target(into[name]) if name in into else new for name in names)
         results = dict(zip(names, self._run(names, input_feed, targets, None), strict=True))
         return [into.get(name, results[name]) for name in returned]
 
@@ -197,7 +198,7 @@ class InferenceSession:
         self,
         names: Sequence[str] | None,
         feed: Mapping[str, Any],
-        targets: tuple[Value | None, ...] | None,
+        targets: tuple[Target, ...] | None,
         stop: bytearray | None,
     ) -> list[Any]:
         if self._optional_inputs or type(feed) is not dict:

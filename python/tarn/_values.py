@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 # In the order of tarn_kind.
 TENSOR, SEQUENCE, OPTIONAL, MAP, MAP_ROWS = range(5)
 
+# As DLPack numbers them.
+DLPACK_CUDA, _DLPACK_MANAGED, _DEFAULT_STREAM = 2, 13, 1
+
 
 def _to_strings(array: NDArray[Any]) -> Value:
     try:
@@ -42,11 +45,24 @@ def _speaks_dlpack(source: Any) -> bool:
     return hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray)
 
 
-def _from_dlpack(source: Any) -> Value:
+def is_on_gpu(source: Any) -> bool:
+    locate = getattr(source, "__dlpack_device__", None)
+    return locate is not None and locate()[0] in (DLPACK_CUDA, _DLPACK_MANAGED)
+
+
+def _export(source: Any) -> object:
+    """A run follows the default stream, so the producer is asked to make that wait for its own."""
+    return source.__dlpack__(stream=_DEFAULT_STREAM) if is_on_gpu(source) else source.__dlpack__()
+
+
+def _from_dlpack(source: Any, *, may_copy: bool = True) -> Value:
     try:
-        value = core.from_dlpack(source.__dlpack__())
-        if value is None and hasattr(source, "contiguous"):  # NumPy lacks PyTorch's bfloat16.
-            value = core.from_dlpack(source.contiguous().__dlpack__())
+        value = core.from_dlpack(_export(source))
+        # NumPy lacks PyTorch's bfloat16, and cannot read a GPU's memory.
+        if value is None and may_copy and hasattr(source, "contiguous"):
+            value = core.from_dlpack(_export(source.contiguous()))
+        if value is None and (is_on_gpu(source) or not may_copy):
+            raise Error("a tensor on a GPU must be contiguous")
         return value or to_tensor(np.from_dlpack(source))
     except BufferError as error:
         raise Error(str(error)) from None
@@ -74,12 +90,15 @@ def to_array(source: Any) -> NDArray[Any]:
     return np.asarray(core.to_python(_from_dlpack(source)) if _speaks_dlpack(source) else source)
 
 
-def to_target(array: NDArray[Any] | Cache) -> Value:
+def to_target(array: Any) -> Value:
     """For the library to write into, so it is never a copy."""
     if isinstance(array, Cache):
         return array._value
+    if is_on_gpu(array):
+        return _from_dlpack(array, may_copy=False)
     if not isinstance(array, np.ndarray):
-        raise Error(f"an output goes into an array or a Cache, not {type(array).__name__}")
+        given = type(array).__name__
+        raise Error(f"an output goes into an array or a Cache, or a tensor on a GPU, not {given}")
     flags = array.flags
     if not (flags.c_contiguous and flags.aligned and flags.writeable and array.dtype.isnative):
         raise Error("an output's array must be writable, C-contiguous and aligned")

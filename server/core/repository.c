@@ -22,12 +22,12 @@ static model_version *choose(const model_entry *m, const char *version, problem 
         model_version *v = m->versions.items[i];
         if (*version && v->number != version_number(version))
             continue;
-        if (v->session)
+        if (!version_trouble(v))
             return v;
         broken = broken ? broken : v;
     }
     if (broken)
-        problem_set(why, FAULT_UNAVAILABLE, "not ready: %s", broken->failure.message);
+        problem_set(why, FAULT_UNAVAILABLE, "not ready: %s", version_trouble(broken));
     else if (m->versions.count)
         problem_set(why, FAULT_NOT_FOUND, "it has no version \"%.30s\"", version);
     else
@@ -59,12 +59,12 @@ bool repository_ready(repository *r) {
 
 /* `v` is NULL for a model that is not loaded. */
 static json_t *index_row(const model_entry *m, const model_version *v) {
-    const char *reason = v                   ? v->failure.message
+    const char *reason = v                   ? version_trouble(v)
                          : m->failure.status ? m->failure.message
                                              : "not loaded";
     return json_pack("{ss so* ss so}", "name", m->name, "version",
-                     v ? json_version(v->number) : NULL, "state",
-                     v && v->session ? "READY" : "UNAVAILABLE", "reason", json_message(reason));
+                     v ? json_version(v->number) : NULL, "state", reason ? "UNAVAILABLE" : "READY",
+                     "reason", json_message(reason ? reason : ""));
 }
 
 json_t *repository_index(repository *r, bool only_ready) {
@@ -74,7 +74,7 @@ json_t *repository_index(repository *r, bool only_ready) {
         if (m->versions.count == 0 && !only_ready)
             rows = json_appended(rows, index_row(m, NULL));
         for (size_t i = 0; i < m->versions.count; i++)
-            if (m->versions.items[i]->session || !only_ready)
+            if (!only_ready || !version_trouble(m->versions.items[i]))
                 rows = json_appended(rows, index_row(m, m->versions.items[i]));
     }
     pthread_mutex_unlock(&r->lock);

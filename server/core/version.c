@@ -86,6 +86,15 @@ model_version *version_open(const version_source *source) {
     return v;
 }
 
+const char *version_trouble(const model_version *v) {
+    if (!v->session)
+        return v->failure.message;
+    tarn_status *status = tarn_session_health(v->session);
+    const char *trouble = status ? "the device is lost; the server must be restarted" : NULL;
+    tarn_status_free(status);
+    return trouble;
+}
+
 model_version *version_retain(model_version *v) {
     v->references++;
     return v;

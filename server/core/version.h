@@ -32,6 +32,9 @@ typedef struct version_source {
 /* A broken file still gives a version. NULL only for want of memory. */
 model_version *version_open(const version_source *source);
 
+/* Why it cannot serve, for clients; NULL if it can. */
+const char *version_trouble(const model_version *v);
+
 model_version *version_retain(model_version *v);
 
 /* The last reference closes the session. Accepts NULL. */

@@ -1,6 +1,7 @@
 # The CUDA module's own sources, built for the host against shim/. Only tests load the result.
 enable_language(CXX)
 file(GLOB module_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/cuda/module/*.c)
+list(FILTER module_sources EXCLUDE REGEX cudnn_parts)
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/cuda/module/*.cu)
 file(GLOB shim_sources CONFIGURE_DEPENDS shim/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
@@ -11,7 +12,7 @@ add_library(cuda_shim MODULE ${module_sources} ${kernels} ${shim_sources})
 target_include_directories(cuda_shim BEFORE PRIVATE shim ${PROJECT_SOURCE_DIR}
                                                     ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(cuda_shim PRIVATE TARN_VERSION="${PROJECT_VERSION}")
-target_compile_options(cuda_shim PRIVATE -O1 -Wno-unknown-pragmas)
+target_compile_options(cuda_shim PRIVATE -O1 -fopenmp-simd -Wno-unknown-pragmas)
 target_link_libraries(cuda_shim PRIVATE shim_numbers m)
 target_link_options(cuda_shim PRIVATE -Wl,--exclude-libs,ALL)
 set_target_properties(cuda_shim PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)

@@ -1,6 +1,6 @@
 /* Prints docs/operators.md from the operator and kernel tables. */
 #include "backends/cpu/families.h"
-#include "backends/cuda/device.h"
+#include "backends/device.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,7 +87,7 @@ static bool print_row(const op_def *op, const kernel_family *native) {
     if (op_always_expands(op) && !found++)
         printf(" as other operators");
     printf(" | ");
-    print_types(cuda_kernel_types(op) & (op->types ? op->types : TYPES_ALL), 0);
+    print_types(gpu_driver.kernel_types(op) & (op->types ? op->types : TYPES_ALL), 0);
     printf(" |\n");
     return found;
 }

@@ -63,7 +63,9 @@ AUTO = [Setting()]
 def session(model, kernels="auto", threads=1, **options):
     """`options` are further SessionOptions."""
     options = tarn.SessionOptions(intra_op_num_threads=threads, kernels=kernels, **options)
-    return tarn.InferenceSession(model.SerializeToString(), options)
+    on_gpu = kernels == "auto" and os.environ.get("TARN_TESTS_USE_CUDA")
+    providers = ["CUDAExecutionProvider"] if on_gpu else None
+    return tarn.InferenceSession(model.SerializeToString(), options, providers)
 
 
 def _outputs(model, feeds, setting):

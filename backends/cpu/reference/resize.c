@@ -1,8 +1,8 @@
 /* Resize, one output at a time, over all axes at once. */
 #include "backends/backend.h"
 #include "backends/cpu/support/element.h"
-#include "backends/cpu/support/resize_filter.h"
 #include "base/parallel.h"
+#include "graph/ops/nn/resize_filter.h"
 
 #include <math.h>
 #include <string.h>

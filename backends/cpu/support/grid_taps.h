@@ -2,9 +2,9 @@
 #ifndef TARN_BACKENDS_CPU_SUPPORT_GRID_TAPS_H
 #define TARN_BACKENDS_CPU_SUPPORT_GRID_TAPS_H
 
-#include "backends/cpu/support/resize_filter.h"
 #include "backends/cpu/support/stencil.h"
 #include "graph/ops/nn/grid.h"
+#include "graph/ops/nn/resize_filter.h"
 
 #include <math.h>
 

@@ -26,7 +26,7 @@ static DEVICE int divisor_along(const pool_job &job, const window_axis &a, int o
     return max(real.end - real.begin, 0);
 }
 
-/* Takes the innermost coordinate off a row-major position. */
+/* As in grid.cuh. */
 static DEVICE int split_off(unsigned &position, int64_t length) {
     unsigned coordinate = position % (unsigned)length;
     position /= (unsigned)length;

@@ -10,7 +10,8 @@
 #include "backends/cuda/module/queue.h"
 
 #define DEVICE __device__ __forceinline__
-#define KERNEL static __global__ __launch_bounds__(BLOCK) void
+/* Without the second bound, ptxas spills a few registers to fit one more block. */
+#define KERNEL static __global__ __launch_bounds__(BLOCK, 2) void
 
 /* for (Index i : grid_range<Index>(count)) visits this thread's share of [0, count). */
 template <class Index> struct grid_range {
@@ -70,6 +71,30 @@ static DEVICE void locate(const walk &w, Index position, int64_t (&offsets)[Oper
             offsets[k] += (int64_t)coordinate * w.strides[k][a];
         position = rest;
     }
+}
+
+/* The same for a walk of `count` positions, with 32-bit division where that is enough. */
+template <int Operands>
+static DEVICE void locate(const walk &w, int64_t count, int64_t position,
+                          int64_t (&offsets)[Operands]) {
+    if (count <= NARROW_LIMIT)
+        locate(w, (uint32_t)position, offsets);
+    else
+        locate(w, (uint64_t)position, offsets);
+}
+
+/* Kernels run one after another, so the threads that may race here have one source. The host reads
+ * the record once they have all ended. */
+static DEVICE void raise_alarm(const alarm_line &alarm, int kind, int64_t value) {
+    if (!alarm.record->source)
+        *alarm.record = {alarm.source, kind, value};
+}
+
+/* Takes the innermost coordinate off a row-major position. */
+static DEVICE int64_t split_off(int64_t &position, int64_t length) {
+    int64_t rest = position / length, coordinate = position - rest * length;
+    position = rest;
+    return coordinate;
 }
 
 template <class Part> static DEVICE Part from_lane(const Part &mine, int lane_mask) {

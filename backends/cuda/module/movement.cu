@@ -1,5 +1,5 @@
 /* Kernels that move elements without looking at them. */
-#include "backends/cuda/module/grid.cuh"
+#include "backends/cuda/module/numbers.cuh"
 
 /* Calls `use` with an unsigned integer of `size` bytes. */
 template <class Use> static cuda_result with_word(int size, Use use) {
@@ -9,20 +9,82 @@ template <class Use> static cuda_result with_word(int size, Use use) {
                        : use(uint64_t{});
 }
 
-template <class Word, class Index> KERNEL copy_strided(copy_job job) {
-    for (Index i : grid_range<Index>(job.count)) {
+template <class Word> KERNEL copy_strided(copy_job job) {
+    for (int64_t i : grid_range<int64_t>(job.count)) {
         int64_t at[2];
-        locate(job.positions, i, at);
+        locate(job.positions, job.count, i, at);
+
         global<Word>(job.to)[at[0]] = global<Word>(job.from)[at[1]];
     }
 }
 
-cuda_result launch_copy(cuda_queue *queue, const copy_job *job) {
+/* Doubles the elements' size if they lie in aligned pairs in both operands. */
+static bool pair_elements(copy_job &job) {
+    walk &w = job.positions;
+    int last = w.rank - 1;
+    bool paired = job.element_size < PACKET_BYTES && w.dims[last] % 2 == 0 &&
+                  ((uintptr_t)job.to | (uintptr_t)job.from) % (2 * job.element_size) == 0;
+    for (int k = 0; k < 2; k++) {
+        for (int a = 0; a <= last; a++)
+            paired &= a == last ? w.strides[k][a] == 1 : w.strides[k][a] % 2 == 0;
+    }
+    if (!paired)
+        return false;
+    for (int a = 0; a < last; a++) {
+        w.strides[0][a] /= 2;
+        w.strides[1][a] /= 2;
+    }
+    w.dims[last] /= 2;
+    job.count /= 2;
+    job.element_size *= 2;
+    return true;
+}
+
+cuda_result launch_copy(cuda_queue *queue, const copy_job *given) {
+    copy_job job = *given;
+    while (pair_elements(job)) {
+    }
+    auto start = [&](auto word) {
+        return launch(queue, copy_strided<decltype(word)>, &job, job.count);
+    };
+    return job.element_size == PACKET_BYTES ? start(packet<uint32_t, 4>{})
+                                            : with_word(job.element_size, start);
+}
+
+template <class Word> KERNEL gather_elements(gather_job job) {
+    for (int64_t i : grid_range<int64_t>(job.count)) {
+        int64_t at[3];
+        locate(job.positions, job.count, i, at);
+#pragma unroll 1
+        for (int k = 0; k < job.depth; k++) {
+            int64_t index = load_number<int64_t>(job.indices, at[2] + k), length = job.lengths[k];
+            if (index < -length || index >= length)
+                raise_alarm(job.alarm, k, index);
+            else
+                at[1] += (index < 0 ? index + length : index) * job.strides[k];
+        }
+        global<Word>(job.y)[at[0]] = global<Word>(job.x)[at[1]];
+    }
+}
+
+cuda_result launch_gather(cuda_queue *queue, const gather_job *job) {
     return with_word(job->element_size, [=](auto word) {
-        using Word = decltype(word);
-        auto kernel = job->count <= NARROW_LIMIT ? copy_strided<Word, uint32_t>
-                                                 : copy_strided<Word, uint64_t>;
-        return launch(queue, kernel, job, job->count);
+        return launch(queue, gather_elements<decltype(word)>, job, job->count);
+    });
+}
+
+template <class Word> KERNEL keep_triangle(triangle_job job) {
+    int64_t diagonal = job.diagonal.data ? load_number<int64_t>(job.diagonal, 0) : 0;
+    for (int64_t i : grid_range<int64_t>(job.count)) {
+        int64_t above = i % job.columns - i / job.columns % job.rows;
+        bool kept = job.upper ? above >= diagonal : above <= diagonal;
+        global<Word>(job.y)[i] = kept ? global<Word>(job.x)[i] : 0;
+    }
+}
+
+cuda_result launch_triangle(cuda_queue *queue, const triangle_job *job) {
+    return with_word(job->element_size, [=](auto word) {
+        return launch(queue, keep_triangle<decltype(word)>, job, job->count);
     });
 }
 
@@ -51,10 +113,10 @@ cuda_result launch_pad(cuda_queue *queue, const pad_job *job) {
 KERNEL unpool_claim(unpool_job job) {
     for (int64_t i : grid_range<int64_t>(job.inputs)) {
         int64_t index = global<int64_t>(job.indices)[i];
-        if (index == -1)
-            continue;
-        int64_t slot = index >= 0 && index < job.outputs ? index : job.outputs;
-        atomicMax(global<unsigned long long>(job.sources) + slot, (unsigned long long)i + 1);
+        if (index >= 0 && index < job.outputs)
+            atomicMax(global<unsigned long long>(job.sources) + index, (unsigned long long)i + 1);
+        else if (index != -1)
+            raise_alarm(job.alarm, 0, index);
     }
 }
 
@@ -66,7 +128,7 @@ template <class Word> KERNEL unpool_fill(unpool_job job) {
 }
 
 cuda_result launch_unpool(cuda_queue *queue, const unpool_job *job) {
-    CHECK(RUNTIME(cudaMemsetAsync, job->sources, 0, (job->outputs + 1) * sizeof *job->sources,
+    CHECK(RUNTIME(cudaMemsetAsync, job->sources, 0, job->outputs * sizeof *job->sources,
                   queue->stream));
     CHECK(launch(queue, unpool_claim, job, job->inputs));
     return with_word(job->element_size, [=](auto word) {

@@ -2,8 +2,26 @@
  * elements on either side, and makes all the outputs that start in that packet. */
 #include "backends/cuda/module/fast_geometry.cuh"
 
-template <class T, int Count> static DEVICE bool rows_are_packets(const T *data, int64_t width) {
-    return width % Count == 0 && (uintptr_t)data % sizeof(packet<T, Count>) == 0;
+/* The packet that starts at any element of `x`, cut from the two aligned ones that hold it. */
+template <class T, int Count> static DEVICE packet<T, Count> load_astride(const T *x, unsigned at) {
+    using words = packet<unsigned, PACKET_BYTES / sizeof(unsigned)>;
+    const words *aligned = (const words *)x + at / Count;
+    unsigned shift = at % Count * sizeof(T);
+    words low = aligned[0], high = shift ? aligned[1] : low;
+    unsigned w[] = {low.items[0],  low.items[1],  low.items[2],  low.items[3],
+                    high.items[0], high.items[1], high.items[2], high.items[3]};
+#pragma unroll
+    for (int k = 0; k < 6; k++)
+        w[k] = shift & 8 ? w[k + 2] : w[k];
+#pragma unroll
+    for (int k = 0; k < 5; k++)
+        w[k] = shift & 4 ? w[k + 1] : w[k];
+#pragma unroll
+    for (int k = 0; sizeof(T) < sizeof(unsigned) && k < 4; k++)
+        w[k] = __funnelshift_r(w[k], w[k + 1], shift % 4 * 8);
+    packet<T, Count> result;
+    memcpy((void *)&result, w, sizeof result);
+    return result;
 }
 
 template <class Reducer, int Kernel, int Stride, int Pad> struct strip_of_windows {
@@ -12,25 +30,32 @@ template <class Reducer, int Kernel, int Stride, int Pad> struct strip_of_window
     static constexpr int reach = (outputs - 1) * Stride + Kernel;
     Reducer windows[outputs];
 
-    /* `row` is the offset of the row, and `column` that of the packet in it. */
-    DEVICE void add_row(const pool_job &job, int row, int column, bool packed) {
-        const T *x = global<T>(job.x) + row;
+    /* `row` is the offset of the row, and `column` that of the packet in it. Packets that start
+     * before `safe` can be loaded without passing the tensor's end. */
+    DEVICE void add_row(const pool_job &job, int row, int column, int safe) {
+        const T *x = global<T>(job.x);
         unsigned width = (unsigned)job.axes[3].in;
         arithmetic<T> values[reach], padding = Reducer::start().value;
         auto fetch = [&](int k) {
             unsigned at = column - Pad + k;
-            return at < width ? widen(x[at]) : padding;
+            return at < width ? widen(x[row + at]) : padding;
         };
-        if (packed && (unsigned)column < width) {
-            auto middle = *(const packet<T, inputs> *)(x + column);
+        if (row + column < safe) {
+            auto middle = width % inputs ? load_astride<T, inputs>(x, row + column)
+                                         : *(const packet<T, inputs> *)(x + row + column);
 #pragma unroll
-            for (int k = 0; k < reach; k++)
-                values[k] = (unsigned)(k - Pad) < inputs ? widen(middle.items[k - Pad]) : fetch(k);
+            for (int k = 0; k < reach; k++) {
+                unsigned own = k - Pad;
+                values[k] = own >= inputs          ? fetch(k)
+                            : column + own < width ? widen(middle.items[own])
+                                                   : padding;
+            }
         } else {
 #pragma unroll
             for (int k = 0; k < reach; k++)
                 values[k] = fetch(k);
         }
+
 #pragma unroll
         for (int tap = 0; tap < outputs * Kernel; tap++) {
             int k = tap / Kernel * Stride + tap % Kernel;
@@ -44,7 +69,7 @@ template <class Reducer, int Kernel, int Stride, int Pad> struct strip_of_window
     DEVICE void write(const pool_job &job, int row, int first, int outer_divisor) const {
         const window_axis &w = job.axes[3];
         T *y = global<T>(job.y);
-        bool packed = rows_are_packets<T, outputs>(y, w.out);
+        bool packed = w.out % outputs == 0;
         packet<T, outputs> results;
 #pragma unroll
         for (int n = 0; n < outputs; n++) {
@@ -69,9 +94,9 @@ template <class Reducer, int Kernel, int Stride, int Pad> struct strip_of_window
 };
 
 template <class Strip> KERNEL pool_window(pool_job job) {
-    using T = typename Strip::T;
     const window_axis &d = job.axes[1], &h = job.axes[2], &w = job.axes[3];
-    bool packed = rows_are_packets<T, Strip::inputs>(global<T>(job.x), w.in);
+    int safe = (int)(job.axes[0].in * d.in * h.in * w.in) / Strip::inputs * Strip::inputs -
+               Strip::inputs + 1;
     for (unsigned i : grid_range<unsigned>(Strip::count(job))) {
         int part = split_off(i, Strip::per_row(job)), output_row = (int)i;
         int oh = split_off(i, h.out), od = d.out == 1 ? 0 : split_off(i, d.out), plane = (int)i;
@@ -85,7 +110,7 @@ template <class Strip> KERNEL pool_window(pool_job job) {
 #pragma unroll 1
             for (int y = height.begin; y < height.end; y++)
                 strip.add_row(job, ((plane * (int)d.in + z) * (int)h.in + y) * (int)w.in,
-                              part * Strip::inputs, packed);
+                              part * Strip::inputs, safe);
         }
         strip.write(job, output_row * (int)w.out, part * Strip::outputs,
                     divisor_along(job, d, od) * divisor_along(job, h, oh));

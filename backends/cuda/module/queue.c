@@ -1,4 +1,4 @@
-/* The device, its memory and streams, and the table that libtarn finds. */
+/* The device, its streams and graphs, and the table that libtarn finds. */
 #include "backends/cuda/module/queue.h"
 
 #include <stdlib.h>
@@ -15,86 +15,121 @@ cuda_result runtime_result(const char *call, cudaError_t error) {
         error == cudaErrorMemoryAllocation ? TARN_OUT_OF_MEMORY : TARN_DEVICE_ERROR, call, cause};
 }
 
-static cuda_result enter(void) {
+cuda_result enter_device(void) {
     return RUNTIME(cudaSetDevice, 0);
 }
 
 static cuda_result probe(int *capability) {
     int count, major, minor;
+    CHECK(load_cudnn_parts());
     CHECK(RUNTIME(cudaGetDeviceCount, &count));
-    CHECK(enter());
+    CHECK(enter_device());
     CHECK(RUNTIME(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, 0));
     CHECK(RUNTIME(cudaDeviceGetAttribute, &minor, cudaDevAttrComputeCapabilityMinor, 0));
     *capability = 10 * major + minor;
-    return find_kernel_image();
+    CHECK(find_kernel_image());
+    CHECK(probe_cudnn());
+    return open_memory_pool();
 }
 
-static cuda_result open_queue(cuda_queue **result) {
+/* A sticky error comes back from every call, even one about an idle stream. The errors of a
+ * recording, which may be another thread's, pass with it. */
+static cuda_result check_context(void) {
+    cudaError_t error = cudaStreamQuery(cudaStreamPerThread);
+    bool of_recording =
+        error >= cudaErrorStreamCaptureUnsupported && error <= cudaErrorStreamCaptureWrongThread;
+    cuda_result result = runtime_result("cudaStreamQuery", error);
+    return error == cudaErrorNotReady || of_recording ? (cuda_result){0} : result;
+}
+
+static cuda_result open_queue(cuda_queue **result, fault **record) {
     /* Many times what is resident at once, so that the last wave is a small share of the work. */
     enum { BLOCKS_PER_PROCESSOR = 64 };
     int processors, longest_grid;
     CHECK(RUNTIME(cudaDeviceGetAttribute, &processors, cudaDevAttrMultiProcessorCount, 0));
     CHECK(RUNTIME(cudaDeviceGetAttribute, &longest_grid, cudaDevAttrMaxGridDimX, 0));
-    cuda_queue *queue = calloc(1, sizeof *queue);
+    cuda_queue *queue = *result = calloc(1, sizeof *queue);
     if (!queue)
-        return (cuda_result){TARN_OUT_OF_MEMORY, "calloc", "out of memory"};
+        return no_host_memory();
     queue->max_blocks = (unsigned)min_i64(processors * BLOCKS_PER_PROCESSOR, longest_grid);
-    cuda_result made = RUNTIME(cudaStreamCreateWithFlags, &queue->stream, cudaStreamNonBlocking);
-    if (made.code)
-        free(queue);
-    else
-        *result = queue;
-    return made;
+    CHECK(RUNTIME(cudaStreamCreateWithFlags, &queue->stream, cudaStreamNonBlocking));
+    CHECK(RUNTIME(cudaEventCreateWithFlags, &queue->callers_work, cudaEventDisableTiming));
+    CHECK(RUNTIME(cudaMallocHost, (void **)&queue->pinned, sizeof *queue->pinned));
+    *record = &queue->pinned->record;
+    **record = (fault){0};
+    return (cuda_result){0};
 }
 
-static cuda_result close_queue(cuda_queue *queue) {
-    cuda_result entered = enter(), blas = close_cublas(queue), dnn = close_cudnn(queue);
-    cuda_result stream = RUNTIME(cudaStreamDestroy, queue->stream);
+/* Freeing fails only after an earlier error has ruined the context. That one was reported. */
+static void close_queue(cuda_queue *queue) {
+    enter_device();
+    close_cublas(queue);
+    close_cudnn(queue);
+    if (queue->pinned)
+        RUNTIME(cudaFreeHost, queue->pinned);
+    if (queue->callers_work)
+        RUNTIME(cudaEventDestroy, queue->callers_work);
+    if (queue->stream)
+        RUNTIME(cudaStreamDestroy, queue->stream);
     free(queue);
-    return entered.code ? entered : blas.code ? blas : dnn.code ? dnn : stream;
 }
 
-static cuda_result allocate(size_t bytes, void **memory) {
-    return RUNTIME(cudaMalloc, memory, bytes ? bytes : 1);
+static cuda_result follow_caller(cuda_queue *queue) {
+    CHECK(RUNTIME(cudaEventRecord, queue->callers_work, cudaStreamLegacy));
+    return RUNTIME(cudaStreamWaitEvent, queue->stream, queue->callers_work, 0);
 }
 
-static cuda_result release(void *memory) {
-    CHECK(enter());
-    return RUNTIME(cudaFree, memory);
+/* Relaxed, so that neither the libraries nor other threads are forbidden any call meanwhile. */
+static cuda_result start_recording(cuda_queue *queue) {
+    return RUNTIME(cudaStreamBeginCapture, queue->stream, cudaStreamCaptureModeRelaxed);
 }
 
-static cuda_result finish(cuda_queue *queue) {
-    return RUNTIME(cudaStreamSynchronize, queue->stream);
+/* Another thread spoils a recording if it waits for the whole device. */
+static cuda_result end_recording(cuda_queue *queue, void **recording) {
+    cudaGraph_t graph;
+    cudaGraphExec_t runnable;
+    cudaError_t error = cudaStreamEndCapture(queue->stream, &graph);
+    cuda_result result = runtime_result("cudaStreamEndCapture", error);
+    if (error == cudaErrorStreamCaptureInvalidated)
+        result.code = TARN_UNSUPPORTED;
+    CHECK(result);
+    result = RUNTIME(cudaGraphInstantiateWithFlags, &runnable, graph, 0);
+    RUNTIME(cudaGraphDestroy, graph);
+    if (!result.code)
+        *recording = runnable;
+    return result;
 }
 
-static cuda_result transfer(cuda_queue *queue, void *to, const void *from, size_t bytes,
-                            cuda_direction direction) {
-    enum cudaMemcpyKind kind =
-        direction == TO_DEVICE ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
-    CHECK(RUNTIME(cudaMemcpyAsync, to, from, bytes, kind, queue->stream));
-    /* Uploads wait too: the caller's memory may be pinned, and other streams read the weights. */
-    return finish(queue);
+static cuda_result replay(cuda_queue *queue, void *recording) {
+    return RUNTIME(cudaGraphLaunch, recording, queue->stream);
 }
 
-const cuda_module tarn_cuda_module = {
-    .version = TARN_VERSION,
-    .probe = probe,
-    .enter = enter,
-    .open_queue = open_queue,
-    .close_queue = close_queue,
-    .allocate = allocate,
-    .release = release,
-    .transfer = transfer,
-    .finish = finish,
-    .pool = launch_pool,
-    .unpool = launch_unpool,
-    .map = launch_map,
-    .copy = launch_copy,
-    .pad = launch_pad,
-    .softmax = launch_softmax,
-    .plan_gemm = open_cublas,
-    .gemm = launch_gemm,
-    .plan_conv = plan_conv,
-    .conv = launch_conv,
-    .free_conv = free_conv,
-};
+static void free_recording(void *recording) {
+    RUNTIME(cudaGraphExecDestroy, recording);
+}
+
+#define LAUNCHER(name) .launch_##name = launch_##name,
+
+const cuda_module tarn_cuda_module = {.version = CUDA_MODULE_VERSION,
+                                      .probe = probe,
+                                      .check_context = check_context,
+                                      .enter = enter_device,
+                                      .allocate = allocate_memory,
+                                      .release = release_memory,
+                                      .check_address = check_address,
+                                      .copy_now = copy_now,
+                                      .open_queue = open_queue,
+                                      .close_queue = close_queue,
+                                      .follow_caller = follow_caller,
+                                      .upload = upload,
+                                      .download = download,
+                                      .finish = finish_queue,
+                                      .start_recording = start_recording,
+                                      .end_recording = end_recording,
+                                      .replay = replay,
+                                      .free_recording = free_recording,
+                                      .plan_gemm = plan_gemm,
+                                      .plan_conv = plan_conv,
+                                      .free_gemm = free_gemm,
+                                      .free_conv = free_conv,
+                                      CUDA_JOBS(LAUNCHER)};

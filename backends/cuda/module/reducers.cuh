@@ -84,6 +84,45 @@ template <class T> struct total : plain_reducer {
     }
 };
 
+/* The same reducer for each element of a packet. */
+template <class Reducer> struct abreast : plain_reducer {
+    using T = typename Reducer::element;
+    static constexpr int count = PACKET_BYTES / sizeof(T);
+    static constexpr bool divides = Reducer::divides;
+    using element = packet<T, count>;
+    arithmetic<T> values[count];
+
+    static DEVICE abreast start() {
+        abreast all;
+#pragma unroll
+        for (auto &value : all.values)
+            value = Reducer::start().value;
+        return all;
+    }
+    DEVICE void join(int k, arithmetic<T> x) {
+        Reducer one = {{}, values[k]};
+        one.merge({{}, x});
+        values[k] = one.value;
+    }
+    DEVICE void add(const pool_job &, const element &x, uint64_t) {
+#pragma unroll
+        for (int k = 0; k < count; k++)
+            join(k, widen(x.items[k]));
+    }
+    DEVICE void merge(const abreast &other) {
+#pragma unroll
+        for (int k = 0; k < count; k++)
+            join(k, other.values[k]);
+    }
+    DEVICE element result(const pool_job &job, arithmetic<T> divisor) const {
+        element all;
+#pragma unroll
+        for (int k = 0; k < count; k++)
+            all.items[k] = Reducer{{}, values[k]}.result(job, divisor);
+        return all;
+    }
+};
+
 /* One copy of pow's long code serves every kernel. */
 static __device__ __noinline__ inline double raise_to(double x, double p) {
     return p == 0.5 ? sqrt(x) : pow(x, p);

@@ -6,7 +6,7 @@
 
 /* X(name, value for floats x and y, value for integers). Integers are int64_t x and y, or uint64_t
  * u and v for arithmetic that wraps; `less` and `more` compare them by their real type. The
- * integer_ helpers are the kernel's, and report a division by zero. */
+ * helpers are in integers.h. */
 /* clang-format off */
 #define BINARY_FUNCTIONS(X)                                                                        \
     X(Add, x + y, u + v)                                                                           \

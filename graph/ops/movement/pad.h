@@ -22,11 +22,9 @@ typedef struct pad_params {
 } pad_params;
 
 /* The input position that output position `o` copies, or -1 for the constant. */
-#ifdef __CUDACC__
-__host__ __device__
-#endif
-    static inline int64_t
-    pad_source(pad_mode mode, const pad_axis *a, int64_t o) {
+SHARED_INLINE int64_t
+
+pad_source(pad_mode mode, const pad_axis *a, int64_t o) {
     int64_t i = o - a->before;
     if (i >= 0 && i < a->kept)
         return a->first + i;

@@ -32,19 +32,14 @@ strip attention_row(const call *c, attention_operand operand, int64_t problem, i
 
 key_range attention_visible(const call *c, int64_t problem, int64_t query) {
     const attention_params *p = c->params;
-    int64_t end = p->mask_length, position = p->past + query;
-    if (tensor_present(call_input(c, ATTENTION_KEY_COUNTS))) {
-        int64_t batch = problem / p->q.count;
-        int64_t keys = clamp_i64(tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch), 0, FARTHEST);
-        end = min_i64(end, keys);
-        /* In a cache that the caller keeps, the queries are the last tokens before the padding. */
-        const tensor *starts = call_input(c, ATTENTION_QUERY_STARTS);
-        position =
-            (tensor_present(starts) ? tensor_integer(starts, batch) : keys - p->queries) + query;
-    }
-    if (p->right_window >= 0)
-        end = clamp_i64(position + p->right_window + 1, 0, end);
-    return (key_range){p->left_window < 0 ? 0 : clamp_i64(position - p->left_window, 0, end), end};
+    if (!tensor_present(call_input(c, ATTENTION_KEY_COUNTS)))
+        return attention_window(p, p->total, p->past + query);
+    int64_t batch = problem / p->q.count;
+    int64_t keys = clamp_i64(tensor_integer(&c->in[ATTENTION_KEY_COUNTS], batch), 0, FARTHEST);
+    /* In a cache that the caller keeps, the queries are the last tokens before the padding. */
+    const tensor *starts = call_input(c, ATTENTION_QUERY_STARTS);
+    int64_t start = tensor_present(starts) ? tensor_integer(starts, batch) : keys - p->queries;
+    return attention_window(p, keys, start + query);
 }
 
 tarn_status *resolve_attention(attention_params *p, const tensor *in, shape *out) {

@@ -112,6 +112,16 @@ typedef struct key_range {
     int64_t begin, end;
 } key_range;
 
+/* Of a sample's first `keys`, those within the window round `position`. */
+SHARED_INLINE key_range attention_window(const attention_params *p, int64_t keys,
+                                         int64_t position) {
+    int64_t end = min_i64(p->mask_length, keys);
+    if (p->right_window >= 0)
+        end = clamp_i64(position + p->right_window + 1, 0, end);
+    key_range seen = {p->left_window < 0 ? 0 : clamp_i64(position - p->left_window, 0, end), end};
+    return seen;
+}
+
 /* The keys that a query may see if the mask lets it. Neither end falls as the query rises. */
 key_range attention_visible(const call *c, int64_t problem, int64_t query);
 
@@ -124,12 +134,12 @@ static inline double attention_sink(const call *c, int64_t problem) {
     return tensor_real(sinks, sinks->shape.rank ? problem % sinks->shape.dims[0] : 0);
 }
 
-static inline int64_t mask_offset(const score_mask *m, int64_t problem, int64_t query,
+SHARED_INLINE int64_t mask_offset(const score_mask *m, int64_t problem, int64_t query,
                                   int64_t key) {
     return stack_offset(&m->stack, problem, query) + key * m->stack.columns.stride;
 }
 
-static inline bool attention_zeroes_row(const attention_params *p, double highest_score) {
+SHARED_INLINE bool attention_zeroes_row(const attention_params *p, double highest_score) {
     return p->lost_rows == LOST_ROWS_ARE_ZERO
                ? !isfinite(highest_score)
                : p->lost_rows == LOST_ROWS_ARE_ZERO_IF_MASKED && highest_score == -INFINITY;

@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tarn import _dtypes, _values
 from tarn._cache import Cache
+from tarn._device import DeviceTensor
 from tarn._library import core
 from tarn.onnxruntime._exceptions import InvalidArgument, lacking
 
 if TYPE_CHECKING:
-    from tarn._core import Value
+    from tarn._core import Target, Value
     from tarn.onnxruntime._session import InferenceSession
 
+Tensor = NDArray[Any] | DeviceTensor
 
-def _require_cpu(device_type: str) -> None:
-    if device_type.lower() != "cpu":
+
+def _is_gpu(device_type: str, device_id: int | None) -> bool:
+    name = device_type.lower()
+    if name not in ("cpu", "cuda"):
         raise lacking(f"inputs and outputs in the memory of {device_type!r}")
+    if name == "cuda" and device_id:
+        raise lacking("device_id; choose the GPU with CUDA_VISIBLE_DEVICES")
+    return name == "cuda"
 
 
 def _dtype(element_type: Any) -> np.dtype[Any]:
@@ -31,9 +39,11 @@ def _dtype(element_type: Any) -> np.dtype[Any]:
     return _dtypes.to_numpy(element_type) if is_number else np.dtype(element_type)
 
 
-def _array_at(address: int, shape: Sequence[int], element_type: Any) -> NDArray[Any]:
+def _tensor_at(address: int, shape: Sequence[int], element_type: Any, on_gpu: bool) -> Tensor:
     """Over the caller's memory, which the caller keeps alive."""
     dtype, dims = _dtype(element_type), tuple(map(int, shape))
+    if on_gpu:
+        return DeviceTensor._at(address, dims, dtype)
     if 0 in dims:
         return np.empty(dims, dtype)
     if not address or dtype.hasobject:
@@ -44,16 +54,17 @@ def _array_at(address: int, shape: Sequence[int], element_type: Any) -> NDArray[
 
 @dataclass(frozen=True)
 class OrtDevice:
+    _on_gpu: bool = False
+
     @staticmethod
     def make(ort_device_name: str, device_id: int, vendor_id: int = -1) -> OrtDevice:
-        _require_cpu(ort_device_name)
-        return OrtDevice()
+        return OrtDevice(_is_gpu(ort_device_name, device_id))
 
     def device_id(self) -> int:
         return 0
 
     def device_type(self) -> int:
-        return 0
+        return int(self._on_gpu)
 
 
 class OrtValue(_values.Holder):
@@ -70,7 +81,8 @@ class OrtValue(_values.Holder):
         device_id: int = 0,
         vendor_id: int = -1,
     ) -> OrtValue:
-        _require_cpu(device_type)
+        if _is_gpu(device_type, device_id):
+            return cls(DeviceTensor(numpy_obj))
         return cls(np.require(np.asarray(numpy_obj), requirements=("C", "A")))
 
     @classmethod
@@ -92,41 +104,49 @@ class OrtValue(_values.Holder):
         device_id: int = 0,
         vendor_id: int = -1,
     ) -> OrtValue:
-        _require_cpu(device_type)
-        return cls(np.zeros(shape, _dtype(element_type)))
+        zeros = DeviceTensor.zeros if _is_gpu(device_type, device_id) else np.zeros
+        return cls(zeros(shape, _dtype(element_type)))
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
-        return cls(_values.to_array(data))
+        return cls(DeviceTensor(data) if _values.is_on_gpu(data) else _values.to_array(data))
 
-    def _array(self) -> NDArray[Any]:
-        if not isinstance(self.content, np.ndarray):
+    def _tensor(self) -> Tensor:
+        if not isinstance(self.content, np.ndarray | DeviceTensor):
             raise InvalidArgument("the value is not a tensor")
         return self.content
 
     def numpy(self) -> NDArray[Any]:
-        return self._array()
+        """A copy, if it is on the GPU."""
+        tensor = self._tensor()
+        return tensor.numpy() if isinstance(tensor, DeviceTensor) else tensor
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return self._array().astype(dtype or self._array().dtype, copy=bool(copy))
+        return self.numpy().astype(dtype or self._tensor().dtype, copy=bool(copy))
 
     def __dlpack__(self, *, copy: bool | None = None, **_ignored: Any) -> object:
-        return core.to_dlpack(_values.to_tensor(self._array().copy() if copy else self._array()))
+        tensor = self._tensor()
+        if isinstance(tensor, DeviceTensor):
+            return tensor.__dlpack__(copy=copy)
+        return core.to_dlpack(_values.to_tensor(tensor.copy() if copy else tensor))
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return 1, 0
+        return self.content.__dlpack_device__() if self.device_name() == "cuda" else (1, 0)
 
     def data_ptr(self) -> int:
-        return int(self._array().__array_interface__["data"][0])
+        tensor = self._tensor()
+        if isinstance(tensor, DeviceTensor):
+            return tensor.data_ptr()
+        return int(tensor.__array_interface__["data"][0])
 
     def device_name(self) -> str:
-        return "cpu"
+        return "cuda" if isinstance(self.content, DeviceTensor) else "cpu"
 
     def shape(self) -> list[int]:
-        return list(self._array().shape)
+        return list(self._tensor().shape)
 
     def element_type(self) -> int:
-        return _dtypes.from_numpy(self._array().dtype)
+        return _dtypes.from_numpy(self._tensor().dtype)
 
     def data_type(self) -> str:
         if self.is_tensor_sequence() and self.content:
@@ -134,13 +154,13 @@ class OrtValue(_values.Holder):
         return f"tensor({_dtypes.onnx_name(self.element_type())})"
 
     def tensor_size_in_bytes(self) -> int:
-        return self._array().nbytes
+        return math.prod(self.shape()) * self._tensor().dtype.itemsize
 
     def has_value(self) -> bool:
         return self.content is not None
 
     def is_tensor(self) -> bool:
-        return isinstance(self.content, np.ndarray)
+        return isinstance(self.content, np.ndarray | DeviceTensor)
 
     def is_sparse_tensor(self) -> bool:
         return False
@@ -150,10 +170,13 @@ class OrtValue(_values.Holder):
         return isinstance(items, list) and all(isinstance(item, np.ndarray) for item in items)
 
     def update_inplace(self, data: NDArray[Any] | OrtValue) -> None:
-        array, source = self._array(), np.asarray(data)
-        if (source.dtype, source.size) != (array.dtype, array.size):
+        tensor, source = self._tensor(), np.asarray(data)
+        if (source.dtype, source.size) != (tensor.dtype, math.prod(tensor.shape)):
             raise InvalidArgument("the new data must have the value's type and size")
-        array[...] = source.reshape(array.shape)
+        if isinstance(tensor, DeviceTensor):
+            tensor.copy_from(source.reshape(tensor.shape))
+        else:
+            tensor[...] = source.reshape(tensor.shape)
 
 
 class IOBinding:
@@ -161,8 +184,8 @@ class IOBinding:
 
     def __init__(self, session: InferenceSession) -> None:
         self._inputs: dict[str, Any] = {}
-        # None for an output that each run allocates.
-        self._outputs: dict[str, tuple[OrtValue, Value] | Cache | None] = {}
+        # For an output that each run allocates: None on the host, or True on the GPU.
+        self._outputs: dict[str, tuple[OrtValue, Value] | Cache | Literal[True] | None] = {}
         self._results: dict[str, OrtValue] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
@@ -177,8 +200,8 @@ class IOBinding:
         shape: Sequence[int],
         buffer_ptr: int,
     ) -> None:
-        _require_cpu(device_type)
-        self._inputs[name] = _array_at(buffer_ptr, shape, element_type)
+        on_gpu = _is_gpu(device_type, device_id)
+        self._inputs[name] = _tensor_at(buffer_ptr, shape, element_type, on_gpu)
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue | Cache) -> None:
         self._inputs[name] = ortvalue if isinstance(ortvalue, Cache) else ortvalue.content
@@ -192,24 +215,29 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        _require_cpu(device_type)
+        on_gpu = _is_gpu(device_type, device_id)
         if buffer_ptr is None:
-            self._outputs[name] = None
+            self._outputs[name] = True if on_gpu else None
         elif element_type is None or shape is None:
             raise ValueError("buffer_ptr needs element_type and shape")
         else:
-            self.bind_ortvalue_output(name, OrtValue(_array_at(buffer_ptr, shape, element_type)))
+            tensor = _tensor_at(buffer_ptr, shape, element_type, on_gpu)
+            self.bind_ortvalue_output(name, OrtValue(tensor))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue | Cache) -> None:
         self._outputs[name] = (
             ortvalue
             if isinstance(ortvalue, Cache)
-            else (ortvalue, _values.to_target(ortvalue.numpy()))
+            else (ortvalue, _values.to_target(ortvalue._tensor()))
         )
 
-    def _targets(self) -> tuple[Value | None, ...]:
+    def _targets(self) -> tuple[Target, ...]:
         return tuple(
-            _values.to_target(bound) if isinstance(bound, Cache) else bound[1] if bound else None
+            _values.to_target(bound)
+            if isinstance(bound, Cache)
+            else bound[1]
+            if isinstance(bound, tuple)
+            else bound
             for bound in self._outputs.values()
         )
 
@@ -217,14 +245,14 @@ class IOBinding:
         bound = self._outputs[name]
         if isinstance(bound, Cache):
             return OrtValue(bound.numpy())
-        return bound[0] if bound else self._results.get(name, OrtValue(None))
+        return bound[0] if isinstance(bound, tuple) else self._results.get(name, OrtValue(None))
 
     def get_outputs(self) -> list[OrtValue]:
         return list(map(self._output, self._outputs))
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         values = self.get_outputs()
-        return [value.content.copy() if value.is_tensor() else value.content for value in values]
+        return [np.array(value) if value.is_tensor() else value.content for value in values]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()

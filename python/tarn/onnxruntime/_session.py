@@ -14,7 +14,7 @@ from tarn.onnxruntime._binding import IOBinding, OrtValue
 from tarn.onnxruntime._options import RunOptions, SessionOptions, to_tarn
 
 if TYPE_CHECKING:
-    from tarn._core import Value
+    from tarn._core import Target
 
 
 class InferenceSession:
@@ -80,7 +80,7 @@ class InferenceSession:
         self,
         names: Sequence[str] | None,
         feed: Mapping[str, Any],
-        targets: tuple[Value | None, ...] | None,
+        targets: tuple[Target, ...] | None,
         options: RunOptions | None,
     ) -> list[Any]:
         try:

@@ -12,7 +12,7 @@
 #define __host__
 #define __forceinline__ inline
 #define __noinline__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, blocks)
 /* Blocks run one after another, so they can use the same memory. */
 #define __shared__ static
 #define __builtin_assume(condition) shim::require(condition, #condition)
@@ -39,20 +39,24 @@ inline unsigned long long atomicMax(unsigned long long *at, unsigned long long v
     return std::exchange(*at, max(*at, value));
 }
 
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+    return (unsigned)(((unsigned long long)high << 32 | low) >> shift % 32);
+}
+
 struct cudaFuncAttributes {};
 
 template <class Kernel> cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, Kernel *) {
-    return shim::call_fails() ? cudaErrorLaunchFailure : cudaSuccess;
+    return shim::count_call();
 }
 
 template <class Job>
 cudaError_t cudaLaunchKernel(void (*kernel)(Job), dim3 grid, dim3 block, void **arguments, size_t,
                              cudaStream_t stream) {
     static_assert(sizeof(Job) <= 4096, "a kernel's parameters have 4 KiB");
-    shim::require(stream, "work goes to the lane's stream");
-    auto thread = [&] { kernel(*static_cast<Job *>(arguments[0])); };
-    return shim::run_grid(
-        grid.x, block.x, [](void *call) { (*static_cast<decltype(thread) *>(call))(); }, &thread);
+    shim::count(shim::launches);
+    return shim::enqueue(stream, [=, job = *static_cast<Job *>(arguments[0])] {
+        shim::run_grid(grid.x, block.x, [&] { kernel(job); });
+    });
 }
 
 #endif

@@ -1,55 +1,36 @@
-/* Device memory that the host cannot touch, streams, and failures on request. */
+/* The device, failures on request, and the report. */
 #include <atomic>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
-#include <map>
-#include <mutex>
-#include <sanitizer/asan_interface.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
 #include "shim.h"
 
-struct CUstream_st {};
-
 namespace {
 
-/* Addresses are never used twice, so a use after freeing is seen too. */
-constexpr size_t ADDRESS_SPACE = size_t{1} << 36, GAP = 256;
+struct tally {
+    std::atomic<long> calls{0}, counts[shim::COUNTERS] = {};
 
-struct device {
-    std::mutex lock;
-    char *start = (char *)mmap(nullptr, ADDRESS_SPACE, PROT_NONE,
-                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    size_t used = 0, live_bytes = 0;
-    std::map<const char *, size_t> live;
-    std::atomic<long> calls{0}, streams{0};
-    long allocations = 0, uploads = 0, downloads = 0;
-
-    ~device() {
+    ~tally() {
         const char *path = getenv("SHIM_REPORT");
         FILE *file = path ? fopen(path, "w") : nullptr;
         if (!file)
             return;
-        fprintf(
-            file,
-            R"({"calls": %ld, "allocations": %ld, "uploads": %ld, "downloads": %ld, "leaks": %ld})",
-            calls.load(), allocations, uploads, downloads, (long)live.size() + streams);
+        const char *names[] = {"leaks",    "allocations", "uploads", "downloads",
+                               "launches", "replays",     "products"};
+        fprintf(file, R"({"calls": %ld)", calls.load());
+        for (int i = 0; i < shim::COUNTERS; i++)
+            fprintf(file, R"(, "%s": %ld)", names[i], counts[i].load());
+        fputs("}", file);
         fclose(file);
     }
+} done;
 
-    void protect(int protection) {
-        shim::require(mprotect(start, used, protection) == 0, "mprotect works");
-    }
-} gpu;
+std::atomic<bool> lost;
 
 /* Static TLS: LeakSanitizer can misread the bounds of a loaded library's own, and crash. */
 [[gnu::tls_model("initial-exec")]] thread_local bool entered;
-
-cudaError_t count_call() {
-    shim::require(entered, "a thread picks the device before using it");
-    return shim::call_fails() ? cudaErrorLaunchFailure : cudaSuccess;
-}
 
 } // namespace
 
@@ -65,26 +46,23 @@ long shim::setting(const char *name, long fallback) {
     return text ? strtol(text, nullptr, 10) : fallback;
 }
 
-bool shim::call_fails() {
-    return ++gpu.calls == setting("SHIM_FAIL_CALL", 0);
+void shim::count(counter which, long change) {
+    done.counts[which] += change;
 }
 
-shim::device_access::device_access() {
-    gpu.lock.lock();
-    gpu.protect(PROT_READ | PROT_WRITE);
+cudaError_t shim::count_call() {
+    require(entered, "a thread picks the device before using it");
+    long number = ++done.calls;
+    const char *sign = getenv("SHIM_LOSE_IF_EXISTS");
+    if (number == setting("SHIM_LOSE_AT_CALL", 0) || (sign && !access(sign, F_OK)))
+        lost = true;
+    return lost                                     ? cudaErrorIllegalAddress
+           : number == setting("SHIM_FAIL_CALL", 0) ? cudaErrorLaunchOutOfResources
+                                                    : cudaSuccess;
 }
 
-shim::device_access::~device_access() {
-    gpu.protect(PROT_NONE);
-    gpu.lock.unlock();
-}
-
-bool shim::is_device_memory(const void *start, size_t bytes) {
-    auto after = gpu.live.upper_bound((const char *)start);
-    if (after == gpu.live.begin())
-        return false;
-    auto [first, size] = *--after;
-    return (uintptr_t)start + bytes <= (uintptr_t)first + size;
+cudaError_t cudaStreamQuery(cudaStream_t) {
+    return lost ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
 cudaError_t cudaGetLastError() {
@@ -110,73 +88,5 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
              : attribute == cudaDevAttrComputeCapabilityMajor ? 9
              : attribute == cudaDevAttrMultiProcessorCount    ? 1
                                                               : 0;
-    return count_call();
-}
-
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned) {
-    if (cudaError_t error = count_call())
-        return error;
-    *stream = new CUstream_st;
-    gpu.streams++;
-    return cudaSuccess;
-}
-
-cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-    delete stream;
-    gpu.streams--;
-    return cudaSuccess;
-}
-
-cudaError_t cudaStreamSynchronize(cudaStream_t) {
-    return count_call();
-}
-
-cudaError_t cudaMalloc(void **memory, size_t bytes) {
-    if (cudaError_t error = count_call())
-        return error;
-    shim::device_access access;
-    size_t taken = (bytes + 2 * GAP - 1) / GAP * GAP;
-    if (++gpu.allocations >= shim::setting("SHIM_FAIL_ALLOCATION", INT32_MAX) ||
-        gpu.live_bytes + bytes > (size_t)shim::setting("SHIM_MEMORY", 1L << 32) ||
-        gpu.used + taken > ADDRESS_SPACE)
-        return cudaErrorMemoryAllocation;
-    char *start = gpu.start + gpu.used;
-    gpu.used += taken;
-    gpu.protect(PROT_READ | PROT_WRITE);
-    /* NaN in every floating-point type. */
-    memset(start, 0xFF, taken);
-    ASAN_POISON_MEMORY_REGION(start + bytes, taken - bytes);
-    gpu.live[start] = bytes;
-    gpu.live_bytes += bytes;
-    *memory = start;
-    return cudaSuccess;
-}
-
-cudaError_t cudaFree(void *memory) {
-    shim::device_access access;
-    auto found = gpu.live.find((char *)memory);
-    shim::require(found != gpu.live.end(), "only an allocation is freed");
-    ASAN_POISON_MEMORY_REGION(memory, found->second);
-    gpu.live_bytes -= found->second;
-    gpu.live.erase(found);
-    return cudaSuccess;
-}
-
-cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
-                            cudaStream_t) {
-    shim::device_access access;
-    bool up = kind == cudaMemcpyHostToDevice;
-    shim::require(shim::is_device_memory(up ? to : from, bytes) &&
-                      !shim::is_device_memory(up ? from : to, 1),
-                  "a copy goes the way that it says");
-    (up ? gpu.uploads : gpu.downloads)++;
-    memcpy(to, from, bytes);
-    return count_call();
-}
-
-cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t) {
-    shim::device_access access;
-    shim::require(shim::is_device_memory(to, bytes), "cudaMemsetAsync fills device memory");
-    memset(to, value, bytes);
-    return count_call();
+    return shim::count_call();
 }

@@ -18,7 +18,9 @@ struct barrier {
 };
 
 struct fibre {
-    ucontext_t context;
+    ucontext_t context;  /* where it starts */
+    void *resumption[5]; /* and where it goes on from, once it has */
+    bool has_run;
     const void *stack;
     size_t stack_bytes;
     unsigned thread, shuffles;
@@ -31,8 +33,7 @@ fibre scheduler, fibres[MOST_THREADS], *current;
 alignas(64) char stacks[MOST_THREADS][STACK_BYTES];
 
 struct {
-    void (*thread)(void *);
-    void *argument;
+    const shim::work *thread;
     unsigned threads, started, ended;
     barrier all, warps[MOST_THREADS / WARP];
     /* Shuffles take turns with the two, so one barrier each is enough. */
@@ -47,30 +48,34 @@ void note_arrival([[maybe_unused]] void *saved) {
 #endif
 }
 
-/* Not swapcontext, which AddressSanitizer warns about. */
-void switch_to(fibre *next) {
+[[gnu::noinline, gnu::no_sanitize_address]] void enter(fibre *next) {
+    if (next->has_run)
+        __builtin_longjmp(next->resumption, 1);
+    setcontext(&next->context);
+}
+
+/* Not swapcontext, which makes a system call, and which AddressSanitizer warns about. */
+[[gnu::noinline, gnu::no_sanitize_address]] void switch_to(fibre *next) {
     void *saved = nullptr;
-    volatile bool left = false;
-    getcontext(&current->context);
-    if (left)
+    current->has_run = true;
+    if (__builtin_setjmp(current->resumption))
         return note_arrival(saved);
-    left = true;
     current = next;
 #ifdef __SANITIZE_ADDRESS__
     __sanitizer_start_switch_fiber(&saved, next->stack, next->stack_bytes);
 #endif
-    setcontext(&next->context);
+    enter(next);
 }
 
 /* Threads that never wait share one fibre. */
-void work() {
+void take_threads() {
     note_arrival(nullptr);
     for (;;) {
         while (block.started < block.threads) {
             unsigned order = block.started++;
             threadIdx.x = current->thread = blockIdx.x % 2 ? block.threads - 1 - order : order;
             current->shuffles = 0;
-            block.thread(block.argument);
+            (*block.thread)();
             block.ended++;
         }
         current->waits_at = nullptr;
@@ -84,7 +89,7 @@ void start(fibre *f) {
     f->stack_bytes = STACK_BYTES;
     getcontext(&f->context);
     f->context.uc_stack = {stacks[f - fibres], 0, STACK_BYTES};
-    makecontext(&f->context, work, 0);
+    makecontext(&f->context, take_threads, 0);
 }
 
 void wait(barrier *b, unsigned members) {
@@ -128,19 +133,14 @@ unsigned __shfl_xor_sync(unsigned lanes, unsigned value, int lane_mask) {
     return offered[threadIdx.x ^ lane_mask];
 }
 
-cudaError_t shim::run_grid(unsigned blocks, unsigned threads, void (*thread)(void *),
-                           void *argument) {
+void shim::run_grid(unsigned blocks, unsigned threads, const shim::work &thread) {
+
     require(blocks > 0 && blocks <= setting("SHIM_MAX_BLOCKS", INT32_MAX), "the grid fits");
     require(threads % WARP == 0 && threads <= MOST_THREADS, "the block is whole warps");
-    if (call_fails())
-        return cudaErrorLaunchFailure;
-    device_access access;
     current = &scheduler;
-    block.thread = thread;
-    block.argument = argument;
+    block.thread = &thread;
     block.threads = threads;
     gridDim.x = blocks;
     for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++)
         run_block();
-    return cudaSuccess;
 }

@@ -5,7 +5,7 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/simd/vector.h"
-#include "backends/cpu/support/resize_filter.h"
+#include "graph/ops/nn/resize_filter.h"
 
 /* From [outer, in, inner] to [outer, out, inner], within one slab. */
 typedef struct pass {

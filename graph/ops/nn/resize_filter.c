@@ -1,4 +1,4 @@
-#include "backends/cpu/support/resize_filter.h"
+#include "graph/ops/nn/resize_filter.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Which inputs each output of a resized axis reads, and with what weights. */
-#ifndef TARN_BACKENDS_CPU_SUPPORT_RESIZE_FILTER_H
-#define TARN_BACKENDS_CPU_SUPPORT_RESIZE_FILTER_H
+#ifndef TARN_GRAPH_OPS_NN_RESIZE_FILTER_H
+#define TARN_GRAPH_OPS_NN_RESIZE_FILTER_H
 
 #include "base/memory.h"
 #include "graph/ops/nn/resize.h"
