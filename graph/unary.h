@@ -12,7 +12,7 @@
     X(LeakyRelu, 1, TYPES_FLOAT, "alpha", 0.01f, NULL, 0, x < 0 ? a * x : x)                       \
     X(Sigmoid, 1, TYPES_FLOAT, NULL, 0, NULL, 0, 1 / (1 + exp(-x)))                                \
     X(HardSigmoid, 1, TYPES_FLOAT, "alpha", 0.2f, "beta", 0.5f, UNARY_CLAMP(a * x + b, 0, 1))      \
-    X(HardSwish, 14, TYPES_FLOAT, NULL, 0, NULL, 0, x * UNARY_CLAMP(x + 3, 0, 6) / 6)              \
+    X(HardSwish, 14, TYPES_FLOAT, NULL, 0, NULL, 0, x * (UNARY_CLAMP(x + 3, 0, 6) / 6))            \
     X(Swish, 24, TYPES_FLOAT, "alpha", 1, NULL, 0, x / (1 + exp(-a * x)))                          \
     X(Elu, 1, TYPES_FLOAT, "alpha", 1, NULL, 0, x < 0 ? a * expm1(x) : x)                          \
     X(Selu, 6, TYPES_FLOAT, "alpha", 1.67326319f, "gamma", 1.05070102f,                            \
@@ -54,9 +54,9 @@
 #define UNARY_EXTRAS(X)                                                                            \
     X(None, x)                                                                                     \
     X(Clip, UNARY_CLAMP(x, a, b))                                                                  \
-    X(Gelu, x * erfc(x * LIKE_X(-0.70710678118654752)) / 2)                                        \
+    X(Gelu, x / 2 * erfc(x * LIKE_X(-0.70710678118654752)))                                        \
     X(GeluTanh,                                                                                    \
-      x * (1 + tanh(LIKE_X(0.79788456080286536) * (x + LIKE_X(0.044715) * x * x * x))) / 2)        \
+      x / 2 * (1 + tanh(LIKE_X(0.79788456080286536) * (x + LIKE_X(0.044715) * x * x * x))))        \
     X(IsNaN, x != x)                                                                               \
     X(IsInf, isinf(x) && (x < 0 ? a : b) != 0)                                                     \
     X(BitwiseNot, -1 - x)

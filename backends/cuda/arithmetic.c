@@ -1,5 +1,6 @@
 /* Elementwise operators, which are all one kind of job. */
 #include "backends/cuda/kernels.h"
+#include "graph/ops/contrib/attention.h"
 #include "graph/ops/movement/generate.h"
 #include "graph/ops/nn/channel_norm.h"
 
@@ -10,9 +11,11 @@ static void start_map(map_job *job, map_form form, const tensor *out, const tens
     job->positions = walk_broadcast(out, in, count);
 }
 
-static tarn_status *explain_division(const step *s, int kind, int64_t value) {
-    (void)s, (void)kind, (void)value;
-    return fail(TARN_INVALID_ARGUMENT, "integer division by zero");
+static tarn_status *explain(const step *s, int form, int64_t value) {
+    (void)s;
+    return form == MAP_TOKENS
+               ? fail(TARN_INVALID_ARGUMENT, "position %" PRId64 " is out of range", value)
+               : fail(TARN_INVALID_ARGUMENT, "integer division by zero");
 }
 
 static tarn_status *run_map(step *s) {
@@ -44,7 +47,7 @@ static tarn_status *prepare_map(const prepare_context *context, step *s, map_for
         if (tensor_count(&in[i]) == (*job)->count)
             s->in_place_inputs |= INPUT(i);
     }
-    s->explain_fault = explain_division;
+    s->explain_fault = explain;
     return NULL;
 }
 
@@ -87,8 +90,29 @@ tarn_status *cuda_prepare_range(const prepare_context *context, step *s) {
 
 tarn_status *cuda_prepare_positions(const prepare_context *context, step *s) {
     map_job *job;
-    TRY(prepare_map(context, s, MAP_RAMP, s->call.in, 1, &job));
+    TRY(prepare_map(context, s, MAP_TOKENS, s->call.in, 1, &job));
     job->step.integer = s->call.in[0].shape.rank <= 1;
+    return NULL;
+}
+
+static tarn_status *run_key_mask(step *s) {
+    map_job *job = s->state;
+    if (((const key_mask_params *)s->call.params)->has_starts)
+        job->in[1] = (operand){tensor_at(s->call.in, s->call.out[0].shape.dims[0]), TARN_INT32};
+    return run_map(s);
+}
+
+tarn_status *cuda_prepare_key_mask(const prepare_context *context, step *s) {
+    const key_mask_params *p = s->call.params;
+    const int64_t *dims = s->call.out[0].shape.dims;
+    map_job *job;
+    NEW_JOB(context, s, job, run_key_mask);
+    start_map(job, p->has_ends ? MAP_KEY_ENDS : MAP_KEY_FLAGS, s->call.out, NULL, 0);
+    job->first.real = p->hidden;
+    job->positions =
+        (walk){3, {dims[0], dims[2], dims[3]}, {{dims[2] * dims[3], dims[3], 1}, {1}, {1}}};
+    if (!p->has_ends)
+        memcpy(job->positions.strides[1], p->steps, sizeof p->steps);
     return NULL;
 }
 

@@ -91,14 +91,18 @@ typedef struct unpool_job {
 
 /* What comes before the activation, in terms of the inputs a to e. */
 typedef enum map_form {
-    MAP_UNARY,    /* a */
-    MAP_BINARY,   /* function(a, b) / factor */
-    MAP_EPILOGUE, /* a + factor * b + c */
-    MAP_CLIP,     /* a between b and c */
-    MAP_WHERE,    /* a ? b : c */
-    MAP_NORM,     /* (a - d) / sqrt(e + factor) * b + c; d and e have the strides of c */
-    MAP_GATED,    /* activation(a) * b, and nothing after it */
-    MAP_RAMP,     /* a + first + position * step */
+    MAP_UNARY,     /* a */
+    MAP_BINARY,    /* function(a, b) / factor */
+    MAP_EPILOGUE,  /* a + factor * b + c */
+    MAP_CLIP,      /* a between b and c */
+    MAP_WHERE,     /* a ? b : c */
+    MAP_NORM,      /* (a - d) / sqrt(e + factor) * b + c; d and e have the strides of c */
+    MAP_GATED,     /* activation(a) * b, and nothing after it */
+    MAP_RAMP,      /* first + position * step */
+    MAP_TOKENS,    /* the same on top of a, which must be a token's position */
+    MAP_KEY_FLAGS, /* 0 where a is positive, and else `first` */
+    MAP_KEY_ENDS,  /* 0 where the place along the last axis is below a and not below b; else `first`
+                    */
 } map_form;
 
 enum { MAP_INPUTS = 5 };
@@ -306,7 +310,9 @@ typedef struct conv_job {
 /* X(name): the module runs a name_job with launch_name. */
 #define CUDA_JOBS(X)                                                                               \
     X(pool)                                                                                        \
-    X(unpool) X(map) X(copy) X(pad) X(triangle) X(gather) X(resize) X(reduce) X(cumulate)          \
-        X(normalize) X(softmax) X(rotate) X(cache) X(attention) X(gemm) X(conv)
+    X(unpool)                                                                                      \
+    X(map)                                                                                         \
+    X(copy) X(pad) X(triangle) X(gather) X(resize) X(reduce) X(cumulate) X(normalize) X(softmax)   \
+        X(rotate) X(cache) X(attention) X(gemm) X(conv)
 
 #endif

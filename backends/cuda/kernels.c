@@ -30,6 +30,7 @@ static const cuda_kernel kernels[] = {
     {"ConstantOfShape", cuda_prepare_fill, TYPES_MAPPED},
     {"Range", cuda_prepare_range, TYPES_MAPPED},
     {"TokenPositions", cuda_prepare_positions, TYPE(INT64)},
+    {"KeyMask", cuda_prepare_key_mask, TYPE(INT32) | TYPE(FLOAT32)},
     {"softmax", cuda_prepare_softmax, TYPES_FLOAT},
     {"normalize", cuda_prepare_normalize, TYPES_FLOAT},
     {"Attention", cuda_prepare_attention, TYPES_MAPPED, EMPTY_INPUTS},

@@ -12,7 +12,7 @@ cuda_preparer cuda_prepare_reduce, cuda_prepare_arg_extreme, cuda_prepare_cumula
     cuda_prepare_softmax, cuda_prepare_normalize;
 cuda_preparer cuda_prepare_unary, cuda_prepare_broadcast, cuda_prepare_gated, cuda_prepare_clip,
     cuda_prepare_where, cuda_prepare_batch_norm, cuda_prepare_cast, cuda_prepare_fill,
-    cuda_prepare_range, cuda_prepare_positions;
+    cuda_prepare_range, cuda_prepare_positions, cuda_prepare_key_mask;
 cuda_preparer cuda_prepare_attention, cuda_prepare_cache, cuda_prepare_rotary,
     cuda_prepare_rotate_halves;
 cuda_preparer cuda_prepare_view, cuda_prepare_concat, cuda_prepare_split, cuda_prepare_pad,

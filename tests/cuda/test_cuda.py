@@ -1,40 +1,25 @@
 """The CUDA backend, with the module built for the host against shim/. No test here uses a GPU."""
 
-import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
-from cuda_cases import (
-    CONFORMANCE,
-    Sheet,
-    any_windows,
-    fixed_windows,
-    large_windows,
-    whole_planes,
-    write_sweeps,
-)
+from cuda_cases import CONFORMANCE
 from modelkit import Tarn, make_model, node, port, random, save, save_case
 from onnx_cases import cases_folder
 
 BUILD = Tarn.binary.parent
-SHIM = BUILD / "tests" / "cuda" / "libcuda_shim.so"
+MODULE = BUILD / "libtarn_cuda.so"
 STRICT = ("--device", "cuda", "--no-fallback")
 X = random(2, 3, 8, 8)
 
 
 @pytest.fixture(autouse=True)
-def shim(monkeypatch, tmp_path):
-    """Returns what reads the shim's counts for the last run."""
-    monkeypatch.setenv("TARN_CUDA_MODULE", str(SHIM))
-    monkeypatch.setenv("SHIM_REPORT", str(tmp_path / "shim.json"))
+def saved_input(tmp_path):
     np.save(tmp_path / "x.npy", X)
-    return lambda: json.loads((tmp_path / "shim.json").read_text())
-
-
-@pytest.fixture(scope="module")
-def sweeps(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sweeps")
-    return folder, write_sweeps(Tarn(folder), folder / "cases", seeds=[0])
 
 
 def model_of(*nodes, outputs="y", **weights):
@@ -97,29 +82,6 @@ def run_line(tarn, model):
     return "run", save(model, tarn.folder / "m.onnx"), "--input", "x.npy"
 
 
-@pytest.mark.parametrize("blocks", [1, 64])
-def test_sweeps(tarn, sweeps, monkeypatch, blocks):
-    monkeypatch.setenv("SHIM_MAX_BLOCKS", str(blocks))
-    folder, count = sweeps
-    assert f"{count} passed, 0 failed" in tarn("test", folder / "cases", *STRICT).stdout
-
-
-@pytest.mark.parametrize(
-    "sweep, method",
-    [
-        (fixed_windows, "window"),
-        (any_windows, "any32"),
-        (any_windows, "any64"),
-        (large_windows, "tiles"),
-        (whole_planes, "rows"),
-    ],
-)
-def test_sweeps_reach_each_method(tarn, sweep, method):
-    sheet = Sheet(np.float32, 0)
-    sweep(sheet)
-    assert f"cuda:pool:{method}" in [s["kernel"] for s in plan(tarn, sheet.model(), *STRICT)]
-
-
 def test_conformance(tarn, monkeypatch):
     monkeypatch.setenv("SHIM_MAX_BLOCKS", "3")
     filters = [word for glob in CONFORMANCE for word in ("--filter", glob)]
@@ -133,15 +95,29 @@ def test_a_network_stays_on_the_gpu(tarn):
     assert [s["op"] for s in steps if s["kernel"] == "cuda:transfer"] == ["Upload", "Download"]
 
 
-def test_warm_runs_allocate_nothing_and_upload_only_inputs(tarn, shim):
+def test_warm_runs_allocate_nothing_upload_only_inputs_and_are_replayed(tarn, shim):
     counts = []
-    for runs in (1, 4):
+    for runs in (3, 6):
         tarn("bench", *run_line(tarn, network())[1:], "--runs", runs, *STRICT)
         counts.append(shim())
     few, many = counts
     assert many["allocations"] == few["allocations"] and many["leaks"] == 0
+    assert many["launches"] == few["launches"] and many["replays"] == few["replays"] + 3
     # Two matrices, of which one is used twice, and four statistics.
     assert many["uploads"] - many["downloads"] == 6 and many["downloads"] > few["downloads"]
+
+
+def test_a_spoilt_recording_costs_only_time(tarn, shim, monkeypatch):
+    monkeypatch.setenv("SHIM_SPOIL_CAPTURES", "1")
+    expected = tarn.evaluate(network(), {"x": X})["y"]
+    tarn("test", save_case(tarn.folder / "case", network(), *[([X], [expected])] * 3), *STRICT)
+    tarn("bench", *run_line(tarn, network())[1:], "--runs", 3, *STRICT)
+    assert (shim()["replays"], shim()["leaks"]) == (0, 0)
+
+
+def test_a_batch_times_one_matrix_is_one_product(tarn, shim):
+    check_against_cpu(tarn, model_of(node("MatMul", "x w", "y"), w=random(8, 5)), *STRICT)
+    assert (shim()["products"], shim()["matrices"]) == (1, 1)
 
 
 def test_tf32_only_on_request(tarn, monkeypatch):
@@ -212,11 +188,28 @@ def test_no_driver(tarn, monkeypatch):
     check_no_gpu(tarn, "driver is missing")
 
 
-@pytest.mark.skipif(not (BUILD / "libtarn_cuda.so").exists(), reason="built without the module")
+@pytest.mark.skipif(not MODULE.exists(), reason="built without the module")
 def test_the_real_module_without_a_gpu(tarn, monkeypatch):
     monkeypatch.delenv("TARN_CUDA_MODULE")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     check_no_gpu(tarn, "cudaGetDeviceCount")
+
+
+@pytest.mark.skipif(not MODULE.exists(), reason="built without the module")
+def test_a_part_of_cudnn_is_missing(tarn, monkeypatch):
+    found = re.search(r"libcudnn\S+ => (\S+)", subprocess.getoutput(f"ldd {MODULE}"))[1]
+    shutil.copy(found, tarn.folder / Path(found).name)
+    monkeypatch.delenv("TARN_CUDA_MODULE")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tarn.folder))
+    check_no_gpu(tarn, "cuDNN is not wholly installed")
+
+
+def test_no_library_is_looked_for_in_the_working_folder():
+    for file in (Tarn.binary, *BUILD.glob("*.so")):
+        for path in re.findall(
+            r"R(?:UN)?PATH.*\[(.*)\]", subprocess.getoutput(f"readelf -d {file}")
+        ):
+            assert all(entry.startswith(("/", "$ORIGIN")) for entry in path.split(":")), file
 
 
 def test_each_allocation_can_fail(tarn, shim, monkeypatch):
@@ -241,10 +234,27 @@ def test_a_later_shape_that_does_not_fit_moves_auto_to_the_cpu(tarn, monkeypatch
     assert "test_data_set_1" in result.stdout and "out of GPU memory" in result.stdout
 
 
-def test_each_call_is_checked(tarn, shim, monkeypatch):
-    line = run_line(tarn, network())
-    tarn(*line, *STRICT)
+@pytest.mark.parametrize("failure", ["SHIM_FAIL_CALL", "SHIM_LOSE_AT_CALL"])
+def test_each_call_is_checked(tarn, shim, monkeypatch, failure):
+    """Through planning, a run, its recording and a replay."""
+    small = model_of(
+        node("Conv", "x w b", "c"),
+        node("MatMul", "c m", "y"),
+        w=random(2, 3, 3, 3),
+        b=random(2),
+        m=random(6, 2),
+    )
+    line = "bench", *run_line(tarn, small)[1:], "--runs", 1, *STRICT
+    tarn(*line)
+    assert shim()["replays"]
+    messages = set()
     for which in range(1, shim()["calls"] + 1):
-        monkeypatch.setenv("SHIM_FAIL_CALL", str(which))
-        tarn.fails(*line, *STRICT, saying=["failed on request"])
+        monkeypatch.setenv(failure, str(which))
+        messages.add(tarn.fails(*line, saying=["failed on request"]))
         assert shim()["leaks"] == 0
+    is_sticky = failure == "SHIM_LOSE_AT_CALL"
+    assert all(("device is lost" in m) == is_sticky for m in messages if "cannot use CUDA" not in m)
+    assert all(
+        any(call in m for m in messages)
+        for call in ("cudaGraphLaunch", "cudnnBackendExecute", "cublasLtMatmul")
+    )

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from modelkit import make_model, node, passthrough, port, save, sequence_port
+from modelkit import Tarn, make_model, node, passthrough, port, save, sequence_port
 from servekit import FOREVER, Server, adder, data, floats, publish, request, spinner, wait_for
 from soak import soak
 from tritonclient.utils import InferenceServerException
@@ -196,3 +196,18 @@ def test_sigterm_finishes_what_is_in_flight(serve):
 
 def test_short_soak(tmp_path):
     assert soak(tmp_path, requests=2000, connections=16).reloads > 0
+
+
+def test_a_lost_device_ends_readiness(tmp_path):
+    publish(tmp_path / "models", "add", 1, adder(1))
+    shim = Tarn.binary.parent / "tests" / "cuda" / "libcuda_shim.so"
+    env = {"TARN_CUDA_MODULE": str(shim), "SHIM_LOSE_IF_EXISTS": str(tmp_path / "lost")}
+    with Server(tmp_path / "models", "--device", "auto", log=tmp_path / "log", env=env) as server:
+        assert server.infer("add", [1])[0] == server.call("/v2/health/ready")[0] == 200
+        (tmp_path / "lost").touch()
+        for _ in range(2):
+            status, answer = server.infer("add", [1])
+            assert status >= 500 and "the device is lost" in answer["error"]
+        assert server.call("/v2/health/ready")[0] == server.call("/v2/models/add/ready")[0] == 400
+        assert server.call("/v2/health/live")[0] == 200
+        assert server.call("/v2/repository/index", method="POST")[1][0]["state"] == "UNAVAILABLE"

@@ -54,6 +54,11 @@ static DEVICE Real combine(const map_job &job, int64_t position, const int64_t *
     case MAP_RAMP:
         return (Real)job.first.real +
                (position && job.step.real != 0 ? (Real)position * (Real)job.step.real : (Real)-0.0);
+    case MAP_KEY_FLAGS:
+        return a > 0 ? 0 : (Real)job.first.real;
+    case MAP_KEY_ENDS:
+        c = (Real)(position % job.positions.dims[job.positions.rank - 1]);
+        return c >= b && c < a ? 0 : (Real)job.first.real;
     default:
         break;
     }
@@ -93,12 +98,16 @@ DEVICE int64_t combine<int64_t>(const map_job &job, int64_t position, const int6
     case MAP_BINARY:
         a = integer_binary(job.function, &state, a, b);
         if (state.divided_by_zero)
-            raise_alarm(job.alarm, 0, 0);
+            raise_alarm(job.alarm, MAP_BINARY, 0);
         return a;
     case MAP_CLIP:
         return clamp_i64(a, b, c);
     case MAP_WHERE:
         return a ? b : c;
+    case MAP_TOKENS:
+        if (a < 0 || a > INT32_MAX)
+            raise_alarm(job.alarm, MAP_TOKENS, a);
+        [[fallthrough]];
     case MAP_RAMP:
         return (int64_t)((uint64_t)a + (uint64_t)job.first.integer +
                          (uint64_t)position * (uint64_t)job.step.integer);

@@ -193,41 +193,53 @@ template <class Real> static DEVICE Real factor_of(const normalize_job &job, Rea
                                                     : sqrt(variance + job.epsilon));
 }
 
-/* The second and third reading of a row come from the cache. */
-template <class Real> KERNEL normalize_rows(normalize_job job) {
+/* The second and third reading of a row come from the cache. Returns false, having written nothing,
+ * if the squares of any row in the block leave float32's range. */
+template <class Real>
+static DEVICE bool normalize_share(const normalize_job &job, const share &mine) {
+    int64_t start[3];
+    locate(job.kept, job.statistics, mine.result, start);
+    auto element = [&](const int64_t *at) { return load<Real>(job.in[0], start[0] + at[0]); };
+    careful_sum<Real> sum = {}, spread = {};
+    if (job.kind < NORMALIZE_RMS) {
+        mine.each<1>(job.covered, [&](int64_t, const int64_t *at) { sum.add(element(at)); });
+        sum = merge_team(sum, job.team);
+    }
+    Real centre = sum.value / (Real)job.count;
+    mine.each<1>(job.covered, [&](int64_t, const int64_t *at) {
+        Real distance = element(at) - centre;
+        spread.add(job.kind == NORMALIZE_L1 ? fabs(distance) : distance * distance);
+    });
+    spread = merge_team(spread, job.team);
+    if constexpr (std::is_same_v<Real, float>) {
+        bool in_range = spread.value < 1e37f && spread.value + job.epsilon * job.epsilon > 1e-28f;
+        if (__syncthreads_or(mine.end && !in_range))
+            return false;
+    }
+    Real factor = factor_of(job, spread.value);
+    mine.each<3>(job.covered, [&](int64_t, const int64_t *at) {
+        Real y = (element(at) - centre) * factor;
+        if (job.in[1].data)
+            y *= load<Real>(job.in[1], start[1] + at[1]);
+        if (job.in[2].data)
+            y += load<Real>(job.in[2], start[2] + at[2]);
+        store(job.out[0], start[0] + at[0], y);
+    });
+    for (int k = 1; k < 3 && mine.leads(); k++) {
+        if (job.out[k].data)
+            store(job.out[k], mine.result, k == 1 ? centre : factor);
+    }
+    return true;
+}
+
+KERNEL normalize_rows(normalize_job job) {
     for (int64_t i : grid_range<int64_t>(whole_blocks(job.statistics * job.team))) {
         share mine(i, job.team, job.statistics, job.count);
-        int64_t start[3];
-        locate(job.kept, job.statistics, mine.result, start);
-        auto element = [&](const int64_t *at) { return load<Real>(job.in[0], start[0] + at[0]); };
-        careful_sum<Real> sum = {}, spread = {};
-        if (job.kind < NORMALIZE_RMS) {
-            mine.each<1>(job.covered, [&](int64_t, const int64_t *at) { sum.add(element(at)); });
-            sum = merge_team(sum, job.team);
-        }
-        Real centre = sum.value / (Real)job.count;
-        mine.each<1>(job.covered, [&](int64_t, const int64_t *at) {
-            Real distance = element(at) - centre;
-            spread.add(job.kind == NORMALIZE_L1 ? fabs(distance) : distance * distance);
-        });
-        Real factor = factor_of(job, merge_team(spread, job.team).value);
-        mine.each<3>(job.covered, [&](int64_t, const int64_t *at) {
-            Real y = (element(at) - centre) * factor;
-            if (job.in[1].data)
-                y *= load<Real>(job.in[1], start[1] + at[1]);
-            if (job.in[2].data)
-                y += load<Real>(job.in[2], start[2] + at[2]);
-            store(job.out[0], start[0] + at[0], y);
-        });
-        for (int k = 1; k < 3 && mine.leads(); k++) {
-            if (job.out[k].data)
-                store(job.out[k], mine.result, k == 1 ? centre : factor);
-        }
+        if (job.in[0].type == TARN_FLOAT64 || !normalize_share<float>(job, mine))
+            normalize_share<double>(job, mine);
     }
 }
 
 cuda_result launch_normalize(cuda_queue *queue, const normalize_job *job) {
-    return with_real(job->in[0], [=](auto real) {
-        return launch(queue, normalize_rows<decltype(real)>, job, job->statistics * job->team);
-    });
+    return launch(queue, normalize_rows, job, job->statistics * job->team);
 }

@@ -2,7 +2,6 @@
 
 from ctypes import CDLL, byref, c_float, c_int, c_void_p
 from functools import cache, partial
-from math import prod
 
 MAX, AVERAGE_WITH_PADS, AVERAGE = range(3)
 PROPAGATE_NAN, FLOAT = 1, 0
@@ -28,10 +27,10 @@ def ints(values):
     return (c_int * len(values))(*values)
 
 
-def describe_tensor(shape):
+def describe_tensor(t):
     """cuDNN pools two or three axes, so a single one gains another before it."""
-    dims = [*shape[:2], *[1] * (4 - len(shape)), *shape[2:]]
-    strides = [prod(dims[axis + 1 :]) for axis in range(len(dims))]
+    t = t.unsqueeze(2) if t.dim() == 3 else t
+    dims, strides = t.shape, t.stride()
     tensor = create("cudnnCreateTensorDescriptor")
     call("cudnnSetTensorNdDescriptor", tensor, FLOAT, len(dims), ints(dims), ints(strides))
     return tensor
@@ -56,7 +55,7 @@ def cudnn_pool(pool, x, y):
     plain = pool["dtype"] == "float32" and pool["dilation"] == 1 and not pool["indices"]
     if not x.is_cuda or not plain or x.dim() > 5:
         return None
-    source = byref(c_float(1)), describe_tensor(x.shape), c_void_p(x.data_ptr())
-    target = byref(c_float(0)), describe_tensor(y.shape), c_void_p(y.data_ptr())
+    source = byref(c_float(1)), describe_tensor(x), c_void_p(x.data_ptr())
+    target = byref(c_float(0)), describe_tensor(y), c_void_p(y.data_ptr())
     handles = create("cudnnCreate"), describe_pool(pool, x.dim() - 2)
     return partial(call, "cudnnPoolingForward", *handles, *source, *target)

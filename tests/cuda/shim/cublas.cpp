@@ -111,6 +111,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t product, co
                               size_t workspace_bytes, cudaStream_t stream) {
     require(workspace_bytes >= WORKSPACE_BYTES, "the algorithm has its workspace");
     shim::count(shim::products);
+    shim::count(shim::matrices, d_layout->batch());
     double times = load_real((tarn_dtype)product->type, alpha, 0),
            kept = load_real((tarn_dtype)product->type, beta, 0);
     auto multiply = [=, p = *product, left = *a_layout, right = *b_layout, out = *d_layout,

@@ -29,6 +29,7 @@ struct dim3 {
 extern dim3 threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
+int __syncthreads_or(int condition);
 unsigned __shfl_xor_sync(unsigned lanes, unsigned value, int lane_mask);
 
 inline bool __isGlobal(const void *pointer) {

@@ -17,8 +17,8 @@ struct tally {
         FILE *file = path ? fopen(path, "w") : nullptr;
         if (!file)
             return;
-        const char *names[] = {"leaks",    "allocations", "uploads", "downloads",
-                               "launches", "replays",     "products"};
+        const char *names[] = {"leaks",    "allocations", "uploads",  "downloads",
+                               "launches", "replays",     "products", "matrices"};
         fprintf(file, R"({"calls": %ld)", calls.load());
         for (int i = 0; i < shim::COUNTERS; i++)
             fprintf(file, R"(, "%s": %ld)", names[i], counts[i].load());

@@ -17,7 +17,17 @@ long setting(const char *name, long fallback);
 cudaError_t count_call();
 
 /* For the report. `objects` counts all that is to be freed. */
-enum counter { objects, allocations, uploads, downloads, launches, replays, products, COUNTERS };
+enum counter {
+    objects,
+    allocations,
+    uploads,
+    downloads,
+    launches,
+    replays,
+    products,
+    matrices,
+    COUNTERS
+};
 void count(counter which, long change = 1);
 
 /* Work runs only when something waits for it, so a missing wait gives a wrong result every time. */

@@ -125,6 +125,17 @@ void __syncthreads() {
     wait(&block.all, block.threads);
 }
 
+int __syncthreads_or(int condition) {
+    static int any;
+    any |= condition;
+    __syncthreads();
+    int result = any;
+    __syncthreads();
+    any = 0;
+    __syncthreads();
+    return result;
+}
+
 unsigned __shfl_xor_sync(unsigned lanes, unsigned value, int lane_mask) {
     shim::require(lanes == UINT32_MAX && (unsigned)lane_mask < WARP, "shuffles use whole warps");
     unsigned *offered = block.offered[current->shuffles++ % 2];
