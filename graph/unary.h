@@ -56,7 +56,7 @@
     X(Clip, UNARY_CLAMP(x, a, b))                                                                  \
     X(Gelu, x / 2 * erfc(x * LIKE_X(-0.70710678118654752)))                                        \
     X(GeluTanh,                                                                                    \
-      x / 2 * (1 + tanh(LIKE_X(0.79788456080286536) * (x + LIKE_X(0.044715) * x * x * x))))        \
+      x / (1 + exp(LIKE_X(-1.5957691216057307) * (x + LIKE_X(0.044715) * x * x * x))))        \
     X(IsNaN, x != x)                                                                               \
     X(IsInf, isinf(x) && (x < 0 ? a : b) != 0)                                                     \
     X(BitwiseNot, -1 - x)

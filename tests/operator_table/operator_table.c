@@ -20,7 +20,8 @@ static const char introduction[] =
     "\n"
     "**CUDA** gives the input types that the GPU kernel of the operator's engine takes. It too "
     "may\n"
-    "decline: it takes no Hardmax, and only some reductions. `tarn inspect --plan --device cuda`\n"
+    "decline: it takes no Hardmax, nor some functions of integers. `tarn inspect --plan --device "
+    "cuda`\n"
     "shows where each node of a model runs.\n";
 
 /* A set that contains another comes before it. */

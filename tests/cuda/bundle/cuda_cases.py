@@ -84,7 +84,7 @@ class Sheet:
 
     def values(self, *shape, special=0.0):
         """Small whole numbers: ties are common, and sums are exact in any order."""
-        x = self.rng.integers(0 if self.dtype.kind == "u" else -4, 5, shape).astype(np.float64)
+        x = self.rng.integers(0 if self.dtype.kind == "u" else -4, 5, shape)
         odd = [np.nan, np.inf, -np.inf, -np.inf]
         if self.dtype.kind in "iu":
             odd = [np.iinfo(self.dtype).min, np.iinfo(self.dtype).max]
