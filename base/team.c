@@ -120,3 +120,13 @@ openmp_settings openmp_borrow(void) {
 void openmp_restore(openmp_settings host) {
     change_settings(needed(host), host);
 }
+
+openmp_settings foreign_call_begin(void) {
+    forks_delay();
+    return openmp_borrow();
+}
+
+void foreign_call_end(openmp_settings host) {
+    openmp_restore(host);
+    forks_allow();
+}

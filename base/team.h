@@ -42,6 +42,11 @@ typedef struct openmp_settings {
 openmp_settings openmp_borrow(void);
 void openmp_restore(openmp_settings host);
 
+/* The same round a call of oneDNN, which a fork also waits for: oneDNN takes locks of its own, and
+ * generates code even while it runs. */
+openmp_settings foreign_call_begin(void);
+void foreign_call_end(openmp_settings host);
+
 /* The CPUs that affinity and the cgroup quota allow. */
 int available_cpus(void);
 

@@ -1,6 +1,5 @@
 /* Which kernel runs a node. */
 #include "backends/cpu/families.h"
-#include "base/fork.h"
 #include "base/team.h"
 #include "runtime/environment.h"
 #include <string.h>
@@ -99,12 +98,9 @@ static tarn_status *try_kernel(const candidate *c, prepare_context *context, con
         return NULL;
     if (c->family != &onednn_family)
         return k->prepare(context, s);
-    /* oneDNN takes locks of its own, and asks OpenMP for the size of the team. */
-    forks_delay();
-    openmp_settings host = openmp_borrow();
+    openmp_settings host = foreign_call_begin();
     tarn_status *status = k->prepare(context, s);
-    openmp_restore(host);
-    forks_allow();
+    foreign_call_end(host);
     return status;
 }
 

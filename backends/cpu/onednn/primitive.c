@@ -193,12 +193,12 @@ tarn_status *primitive_run(const primitive *p, operands o) {
         status = dnnl_memory_set_data_handle(p->memories[i], (void *)data[i]);
         bound[count++] = (dnnl_exec_arg_t){arguments[i], p->memories[i]};
     }
-    openmp_settings host = openmp_borrow();
+    openmp_settings host = foreign_call_begin();
     if (!status)
         status = dnnl_primitive_execute(p->handle, p->stream, count, bound);
     if (!status)
         status = dnnl_stream_wait(p->stream);
-    openmp_restore(host);
+    foreign_call_end(host);
     if (status == dnnl_out_of_memory)
         return out_of_memory();
     return status ? fail(TARN_INTERNAL_ERROR, "oneDNN's %s failed: %s", p->name,

@@ -45,11 +45,11 @@ static bool run_onednn(const gemm *g) {
     blas_form c = as_blas(&g->c, g->rows, g->columns);
     if (!a.leading || !b.leading || !c.leading || c.transposed != 'N')
         return false;
-    openmp_settings host = openmp_borrow();
+    openmp_settings host = foreign_call_begin();
     dnnl_status_t status =
         dnnl_sgemm(a.transposed, b.transposed, g->rows, g->columns, g->depth, 1, g->a.data,
                    a.leading, g->b.data, b.leading, g->accumulate, g->c.data, c.leading);
-    openmp_restore(host);
+    foreign_call_end(host);
     return status == dnnl_success;
 }
 #endif
