@@ -10,9 +10,6 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const command *const commands[] = {&run_command,     &test_command,  &bench_command,
-                                          &inspect_command, &serve_command, NULL};
-
 static void print_help(void) {
     puts("Usage: tarn COMMAND [OPTION]...\n\nTarn runs ONNX models.\n\nCommands:");
     table rows = {.columns = "ll"};

@@ -67,6 +67,10 @@ if(TARGET tarn_cli)
     file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
     tarn_set_search_path(tarn_cli $ORIGIN $ORIGIN/${bin_to_lib})
     install(TARGETS tarn_cli RUNTIME COMPONENT runtime)
+    install(FILES ${PROJECT_BINARY_DIR}/tarn.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
+            COMPONENT manual OPTIONAL)
+    install(FILES ${PROJECT_BINARY_DIR}/tarn.bash RENAME tarn COMPONENT manual OPTIONAL
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endif()
 
 install(EXPORT tarn NAMESPACE tarn:: FILE tarnConfig.cmake DESTINATION ${package_dir}

@@ -15,7 +15,7 @@ foreach(entry pkg-config=pkg-config protoc-c=protobuf-c-compiler)
 endforeach()
 foreach(entry protobuf-c/protobuf-c.h=libprotobuf-c-dev pcre2.h=libpcre2-dev
               jansson.h=libjansson-dev stb/stb_image.h=libstb-dev microhttpd.h=libmicrohttpd-dev
-              nghttp2/nghttp2.h=libnghttp2-dev zlib.h=zlib1g-dev
+              nghttp2/nghttp2.h=libnghttp2-dev zlib.h=zlib1g-dev zip.h=libzip-dev
               dlpack/dlpack.h=libdlpack-dev sleef.h=libsleef-dev Python.h=python3-dev)
     string(REPLACE "=" ";" pair ${entry})
     list(POP_FRONT pair header)

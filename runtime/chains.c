@@ -1,6 +1,7 @@
 /* Replaces steps that feed one another with a chain of backends/cpu/support/chain.h. */
 #include "backends/cpu/support/chain.h"
 #include "runtime/planner.h"
+#include "runtime/work.h"
 
 static buffer *result_of(const planned_step *s) {
     return s->buffers[s->step.call.inputs];
@@ -72,6 +73,8 @@ static tarn_status *join(planner *pl, planned_step *const *parts, const stages *
     }
     operands[inputs] = *s->steps[s->count - 1]->call.out;
     joined->buffers[inputs] = result_of(parts[s->count - 1]);
+    for (int i = 0; i < s->count; i++)
+        joined->joined_flops += work_of(&s->steps[i]->call).flops;
     TRY(name_after(memory, parts, s->count, joined));
     TRY(chain_prepare(memory, &pl->env->cpu, s, &joined->step));
     *result = joined;

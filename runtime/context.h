@@ -35,6 +35,7 @@ typedef struct context {
     demand demand;  /* of the last run that did not want every output */
     tarn_run_options options;
     uint64_t start_ns;
+    uint64_t reported_ns; /* spent so far in steps that have been reported, and in reporting them */
 } context;
 
 TARN_MUST_USE tarn_status *context_create(const environment *env, const program_totals *totals,
@@ -52,9 +53,18 @@ TARN_MUST_USE tarn_status *context_reserve_arena(context *c, size_t bytes);
 /* An error if the caller wants the run to end. */
 TARN_MUST_USE tarn_status *context_check_cancelled(const context *c);
 
-/* For a run with `on_step`: the time now, and the report of a step that began at `start`. */
 uint64_t context_clock(void);
-void context_report(const context *c, const planned_step *s, const tensor *out, uint64_t start);
+
+typedef struct step_start {
+    uint64_t time, reported_ns;
+} step_start;
+
+static inline step_start context_start_step(const context *c) {
+    return c->options.on_step ? (step_start){context_clock(), c->reported_ns} : (step_start){0};
+}
+
+/* For a run with `on_step`. */
+void context_report(context *c, const planned_step *s, const tensor *out, step_start start);
 
 /* Runs the steps on the tensors in `io`. The GPU has finished on return, even after an error. */
 TARN_MUST_USE tarn_status *run_plan(context *c, const plan *p, const segment *s,

@@ -14,7 +14,8 @@ typedef struct environment {
     tarn_kernels kernels;
     bool no_winograd;
     bool rounds_to_bfloat16;
-    bool is_limited; /* by memory_limit, so it holds no memory to spare */
+    bool node_by_node; /* each is a segment */
+    bool is_limited;   /* by memory_limit, so it holds no memory to spare */
     cpu_description cpu;
     device_choice *device;
     warner warner;

@@ -127,7 +127,7 @@ static tarn_value *value_of(const program *p, tarn_value **frame, const edge *e)
 /* `e->out` is the caller's to free, if it is set. */
 static tarn_status *evaluate(nested_evaluation *nested, tarn_value **frame) {
     evaluation *e = &nested->evaluation;
-    const context *c = nested->context;
+    context *c = nested->context;
     const segment *s = nested->segment;
     const node *n = e->node;
     tarn_value **in;
@@ -144,7 +144,7 @@ static tarn_status *evaluate(nested_evaluation *nested, tarn_value **frame) {
                 kind_name(in[0]->kind));
         TRY(expect_type(&in[0]->tensor, "the input", n->op->types));
     }
-    uint64_t start = c->options.on_step ? context_clock() : 0;
+    step_start start = context_start_step(c);
     TRY(s->evaluator->evaluate(e));
     if (c->options.on_step) {
         planned_step done = {.step.detail = s->evaluator->engine,
@@ -178,13 +178,41 @@ static tarn_status *run_dynamic(context *c, const segment *s, tarn_value **frame
     return node_error(n, status);
 }
 
+static size_t list_operands(const segment *s, tarn_value **frame, edge *const *edges, int count,
+                            tarn_binding *listed) {
+    size_t found = 0;
+    for (int i = 0; i < count; i++) {
+        tarn_value *value = value_of(s->program, frame, edges[i]);
+        if (value)
+            listed[found++] = (tarn_binding){edges[i]->name, value};
+    }
+    return found;
+}
+
+static tarn_status *show_node(const context *c, const segment *s, tarn_value **frame) {
+    const node *n = graph_node(s->program->graph, s->first_node);
+    tarn_binding *operands = memory_alloc((size_t)(n->inputs + n->outputs) * sizeof *operands);
+    if (!operands)
+        return out_of_memory();
+    tarn_node_info info = {n->name, n->label, operands,
+                           list_operands(s, frame, n->in, n->inputs, operands)};
+    info.outputs = operands + info.input_count;
+    info.output_count = list_operands(s, frame, n->out, n->outputs, operands + info.input_count);
+    c->options.on_node(c->options.user, &info);
+    memory_free(operands);
+    return NULL;
+}
+
 static tarn_status *run_segments(context *c, const program *p, const demand *d,
                                  tarn_value **frame) {
     TRY(context_check_cancelled(c));
     for (size_t i = 0; i < p->segments.count; i++) {
         const segment *s = p->segments.items[i];
-        if (demand_has_segment(d, s))
+        if (demand_has_segment(d, s)) {
             TRY(s->evaluator ? run_dynamic(c, s, frame) : run_planned(c, s, d, frame));
+            if (c->options.on_node)
+                TRY(show_node(c, s, frame));
+        }
         for (size_t k = 0; k < s->released.count; k++)
             clear(slot(frame, &s->released, k));
     }

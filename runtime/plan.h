@@ -38,8 +38,9 @@ typedef struct planned_step {
     buffer *scratch;
     const node *node; /* for names */
     const char *family;
-    const char *reason; /* why it is not on the GPU that was asked for; may be NULL */
-    batch_loop *loop;   /* set for the mark at either end of one, which has no kernel or node */
+    const char *reason;  /* why it is not on the GPU that was asked for; may be NULL */
+    double joined_flops; /* of a chain, whose call has no operator */
+    batch_loop *loop;    /* set for the mark at either end of one, which has no kernel or node */
 } planned_step;
 
 typedef struct plan {

@@ -37,7 +37,7 @@ static bool waits_for_data(const builder *b, const node *n) {
 static tarn_status *place_node(builder *b, const node *n, segment **open) {
     list *segments = &b->program->segments;
     bool dynamic = n->op->flags & OP_DYNAMIC;
-    if (!*open || dynamic || waits_for_data(b, n)) {
+    if (!*open || dynamic || b->env->node_by_node || waits_for_data(b, n)) {
         NEW(b->graph->memory, *open, 1);
         **open = (segment){b->program, b->totals->segments++, n->position};
         TRY(list_append(b->graph->memory, segments, *open));
@@ -169,6 +169,8 @@ static tarn_status *cut(builder *b, region *scratch) {
         segment *s = b->program->segments.items[i];
         const node *first = graph_node(g, s->first_node);
         TRY(find_borders(b, s, i + 1));
+        for (int k = 0; b->env->node_by_node && k < first->inputs; k++)
+            TRY(wrap_if_constant(b, first->in[k]));
         TRY(first->op->flags & OP_DYNAMIC ? node_error(first, prepare_dynamic(b, s, first))
                                           : find_keys(b, s, i + 1));
     }
@@ -179,8 +181,10 @@ tarn_status *program_build(const environment *env, graph *g, program_totals *tot
                            program **result) {
     graph_tidy(g);
     TRY(remove_identities(g));
-    TRY(fold_constants(env, g, &totals->folding_budget));
-    TRY(fold_channel_scales(g));
+    if (!env->node_by_node) {
+        TRY(fold_constants(env, g, &totals->folding_budget));
+        TRY(fold_channel_scales(g));
+    }
     NEW(g->memory, *result, 1);
     **result = (program){totals->programs++, g};
     region scratch = {0};

@@ -35,7 +35,7 @@ struct program {
     const graph *graph;
     list segments;
     bool *decides_shapes; /* for each node: it must be folded while planning */
-    /* By edge id: the constants that dynamic nodes read or the graph returns. */
+    /* By edge id: the constants that dynamic nodes read, on_node shows or the graph returns. */
     tarn_value **constants;
     /* For each output: an input whose memory it may share, or NULL. Only the node that makes the
      * output reads that input, and no later segment reads the output. */

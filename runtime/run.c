@@ -259,6 +259,8 @@ static tarn_status *run(tarn_session *s, request *r, const tarn_run_options *giv
     bool overrides = false;
     TRY(read_options(given, &options, sizeof options));
     r->output_devices = options.output_devices;
+    if (options.on_node && !s->env.node_by_node)
+        return WRONG("on_node needs a session that has node_by_node");
     TRY(tarn_session_health(s));
     TRY(check_request(r, &overrides));
     instance *in;

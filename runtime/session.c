@@ -129,6 +129,7 @@ static tarn_status *apply_options(tarn_session *s, const tarn_session_options *o
     s->env = (environment){.kernels = o->kernels,
                            .no_winograd = o->no_winograd,
                            .is_limited = o->memory_limit,
+                           .node_by_node = o->node_by_node,
                            .device = &s->device,
                            .weights = &s->weights,
                            .warner = {o->on_warning, o->user},
@@ -152,11 +153,23 @@ typedef struct origin {
     size_t size;
 } origin;
 
+static tarn_status *keep_extra_outputs(model_source *source, const tarn_session_options *o) {
+    for (size_t i = 0; i < o->extra_output_count; i++) {
+        if (!o->extra_outputs || !o->extra_outputs[i])
+            return fail(TARN_INVALID_ARGUMENT, "the name of an extra output is NULL");
+        char *name = region_text(&source->memory, o->extra_outputs[i], strlen(o->extra_outputs[i]));
+        TRY(name ? list_append(&source->memory, &source->extra_outputs, name) : out_of_memory());
+    }
+    return NULL;
+}
+
 static tarn_status *load(tarn_session *s, origin from, const tarn_session_options *options) {
     const char *folder = options->external_data_dir;
     s->source.seed = options->seed;
     s->source.warner = s->env.warner;
     s->source.allow_newer_opset = options->allow_newer_opset;
+    s->source.tolerates_absent_data = options->describe_only;
+    TRY(keep_extra_outputs(&s->source, options));
     TRY(from.path ? source_read_path(&s->source, from.path, folder)
                   : source_read_memory(&s->source, from.bytes, from.size, folder));
     TRY(model_import(&s->source, false, &s->fixed.model));
@@ -232,6 +245,10 @@ void tarn_session_free(tarn_session *s) {
 
 const tarn_model_info *tarn_session_info(const tarn_session *s) {
     return s ? &s->fixed.model.info : NULL;
+}
+
+int32_t tarn_available_cpus(void) {
+    return available_cpus();
 }
 
 int32_t tarn_session_threads(const tarn_session *s) {

@@ -1,6 +1,7 @@
 /* Runs one plan: binds each step's memory and calls it, or replays what the GPU has recorded. */
 #include "runtime/context.h"
 #include "runtime/replay.h"
+#include "runtime/work.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -21,8 +22,10 @@ tarn_status *context_check_cancelled(const context *c) {
     return NULL;
 }
 
-void context_report(const context *c, const planned_step *s, const tensor *out, uint64_t start) {
-    uint64_t end = context_clock();
+void context_report(context *c, const planned_step *s, const tensor *out, step_start start) {
+    uint64_t duration = context_clock() - start.time;
+    work done = s->step.call.op ? work_of(&s->step.call)
+                                : (work){s->joined_flops, operand_bytes(&s->step.call)};
     char name[256];
     snprintf(name, sizeof name, "%s:%s", s->family, s->step.detail);
     tarn_step_info info = {.node = s->node->name,
@@ -34,9 +37,13 @@ void context_report(const context *c, const planned_step *s, const tensor *out, 
                            .type = out->type,
                            .rank = (size_t)out->shape.rank,
                            .dims = out->shape.dims,
-                           .start_ns = start - c->start_ns,
-                           .duration_ns = end - start};
+                           .start_ns = start.time - c->start_ns,
+                           .duration_ns = duration,
+                           .own_ns = duration - (c->reported_ns - start.reported_ns),
+                           .flops = count_of(done.flops),
+                           .bytes = count_of(done.bytes)};
     c->options.on_step(c->options.user, &info);
+    c->reported_ns = start.reported_ns + (context_clock() - start.time);
 }
 
 static void *address(const context *c, const plan_cache *io, const buffer *b) {
@@ -93,7 +100,7 @@ static tarn_status *launch(runner *r, planned_step *s) {
 }
 
 static tarn_status *run_steps(runner *r, size_t first, size_t end) {
-    const context *c = r->context;
+    context *c = r->context;
     for (size_t i = first; i < end; i++) {
         planned_step *s = r->plan->steps.items[i];
         if (s->loop) {
@@ -103,7 +110,7 @@ static tarn_status *run_steps(runner *r, size_t first, size_t end) {
         TRY(context_check_cancelled(c));
         if (!s->step.lane)
             TRY(wait_for_gpu(r));
-        uint64_t start = c->options.on_step ? context_clock() : 0;
+        step_start start = context_start_step(c);
         TRY(launch(r, s));
         if (!c->options.on_step)
             continue;

@@ -15,11 +15,8 @@ static char *operator_name(const tarn_operator_use *use) {
 }
 
 static char *size_text(size_t bytes) {
-    if (bytes < 1000)
-        return format("%zu byte%s", bytes, plural(bytes));
-    if (bytes < 1000000)
-        return format("%.1f kB", (double)bytes / 1e3);
-    return format("%.1f MB", (double)bytes / 1e6);
+    return bytes < 1000 ? format("%zu byte%s", bytes, plural(bytes))
+                        : amount_text((double)bytes, "B");
 }
 
 /* The start of a text that may be a whole vocabulary. JSON has all of it. */
@@ -71,7 +68,13 @@ static void print_facts(const tarn_model_info *info) {
         table_add(&rows, "%s %" PRId64, *opset->domain ? opset->domain : "ai.onnx", opset->version);
     }
     table_add(&rows, "weights");
-    table_take(&rows, size_text(info->weight_bytes));
+    char *weights = size_text(info->weight_bytes), *absent = size_text(info->absent_weight_bytes);
+    if (info->absent_weight_bytes)
+        append(&weights, ", of which %s are in external files that are absent", absent);
+    free(absent);
+    table_take(&rows, weights);
+    table_add(&rows, "parameters");
+    table_take(&rows, amount_text((double)info->parameter_count, ""));
     table_print(&rows);
 }
 
@@ -182,6 +185,9 @@ json_t *description_json(const model *m) {
     json_t *root = json_pack("{so so sI sI}", "model", json_text(m->path), "producer",
                              json_text(info->producer), "ir_version", (json_int_t)info->ir_version,
                              "weight_bytes", (json_int_t)info->weight_bytes);
+    json_object_set_new(root, "absent_weight_bytes",
+                        json_integer((json_int_t)info->absent_weight_bytes));
+    json_object_set_new(root, "parameters", json_integer((json_int_t)info->parameter_count));
     add_metadata(info, root);
     json_object_set_new(root, "opsets", opsets);
     json_object_set_new(root, "inputs", ports_json(info->inputs, info->input_count));

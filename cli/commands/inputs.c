@@ -1,22 +1,28 @@
 #include "cli/commands/inputs.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/commands/random_input.h"
+#include "cli/commands/requests.h"
 #include "cli/formats/input_file.h"
 #include "cli/support/report.h"
-#include "cli/support/values.h"
 
+/* The choices of --fit are in the order of picture_fit. */
 const flag input_flags[] = {
     {"input", "[NAME=]FILE", parse_repeated, SETTING(inputs),
-     "an input: .npy, .pb, PNG, JPEG or JSON; repeatable"},
+     "an input: .npy, .npz, .pb, PNG, JPEG, BMP or JSON; repeatable"},
+    {"dim", "NAME=N", parse_named_size, SETTING(dims),
+     "the size of a named dimension, in every input; repeatable"},
     {"mean", "M|R,G,B", parse_channels, SETTING(image.mean),
      "subtract this from a picture's 0..1 values"},
     {"std", "S|R,G,B", parse_divisors, SETTING(image.std), "then divide by this"},
     {"size", "HxW", parse_size, SETTING(image.size),
      "a picture's size, if the model leaves it open"},
+    {"fit", "stretch|crop|letterbox", parse_choice, SETTING(image.fit),
+     "how a picture gets that size (default: stretch)"},
+    {"bgr", NULL, parse_switch, SETTING(image.bgr), "put a picture's blue channel first"},
     {0},
 };
 
@@ -26,115 +32,92 @@ const flag shape_flags[] = {
     {0},
 };
 
-enum { MAX_LISTED_INPUTS = 16 };
+/* An input's port, with the sizes that --dim gives. */
+typedef struct sized_port {
+    tarn_port port;
+    int64_t dims[MAX_DIMS];
+} sized_port;
 
-/* What the command line says about one input: at most one of these. */
-typedef struct request {
-    const char *path;
-    const shape *shape;
-} request;
-
-static bool is_open(const request *r) {
-    return !r->path && !r->shape;
-}
-
-/* Adds the model's path and what it expects to the failure. */
-static bool list_inputs(const model *m) {
-    char *list = format("%s", m->info->input_count ? "" : "none");
-    for (size_t i = 0; i < m->info->input_count && i < MAX_LISTED_INPUTS; i++) {
-        char *declared = port_text(m->info->inputs[i]);
-        append(&list, "%s\"%s\" (%s)", i ? ", " : "", m->inputs[i].name, declared);
-        free(declared);
+static void size_port(const tarn_port *port, const shape_list *dims, sized_port *sized) {
+    sized->port = *port;
+    if (port->rank > MAX_DIMS)
+        return;
+    sized->port.dims = sized->dims;
+    for (int32_t axis = 0; axis < port->rank; axis++) {
+        sized->dims[axis] = port->dims[axis];
+        for (size_t i = 0; i < dims->count; i++)
+            if (strcmp(port->dim_names[axis], dims->items[i].name) == 0)
+                sized->dims[axis] = dims->items[i].shape.dims[0];
     }
-    set_failure("%s: %s; the model's inputs are: %s%s", m->path, last_failure(), list,
-                m->info->input_count > MAX_LISTED_INPUTS ? ", ..." : "");
-    free(list);
-    return false;
 }
 
-/* Gives a request to the input of that name, or to the first open one if `name` is NULL. */
-static bool assign(const model *m, request *requests, const char *name, size_t length, request r) {
+/* That some input has the dimension, and none that has its value gives it another size. */
+static bool check_dim(const model *m, const named_shape *dim) {
+    bool found = false;
     for (size_t i = 0; i < m->info->input_count; i++) {
-        const char *own = m->inputs[i].name;
-        if (name ? strlen(own) != length || memcmp(own, name, length) != 0 : !is_open(&requests[i]))
-            continue;
-        if (!is_open(&requests[i]))
-            return fail("input \"%s\" is given twice", own);
-        requests[i] = r;
-        return true;
+        const tarn_port *port = m->info->inputs[i];
+        const tarn_value *value = m->inputs[i].value;
+        for (int32_t axis = 0; axis < port->rank; axis++) {
+            if (strcmp(port->dim_names[axis], dim->name) != 0)
+                continue;
+            found = true;
+            if (tarn_tensor_rank(value) == (size_t)port->rank &&
+                tarn_tensor_dims(value)[axis] != dim->shape.dims[0])
+                return fail("%s: input \"%s\" has %s=%" PRId64 ", but --dim says %" PRId64, m->path,
+                            port->name, dim->name, tarn_tensor_dims(value)[axis],
+                            dim->shape.dims[0]);
+        }
     }
-    if (name)
-        return fail("there is no input \"%.*s\"", (int)length, name);
-    return fail("no input is left for %s", r.path ? r.path : "--shape");
+    if (!found)
+        set_failure("no input has a dimension \"%s\"", dim->name);
+    return found || list_inputs(m);
 }
 
-/* The '=' that ends the name in "[NAME=]FILE", or NULL. Both parts may hold '=' themselves. */
-static const char *name_end(const model *m, const char *spec) {
-    const char *end = NULL;
-    for (size_t i = 0; i < m->info->input_count; i++) {
-        size_t length = strlen(m->inputs[i].name);
-        if (strncmp(spec, m->inputs[i].name, length) == 0 && spec[length] == '=' &&
-            (!end || spec + length > end))
-            end = spec + length;
-    }
-    return end || access(spec, F_OK) == 0 ? end : strchr(spec, '=');
+static bool invent(model *m, size_t index, const tarn_port *port, const shape *asked,
+                   missing_inputs missing) {
+    return invent_input(m, index, port, asked, missing == SIZE_MISSING) ||
+           fail_in("%s: input \"%s\"", m->path, port->name);
 }
 
-static bool assign_all(const model *m, const settings *s, bool named, request *requests) {
-    bool ok = true;
-    for (size_t i = 0; ok && i < s->inputs.count; i++) {
-        const char *spec = s->inputs.items[i], *end = name_end(m, spec);
-        if (named && end)
-            ok = assign(m, requests, spec, (size_t)(end - spec), (request){.path = end + 1});
-        else if (!named && !end)
-            ok = assign(m, requests, NULL, 0, (request){.path = spec});
-    }
-    for (size_t i = 0; ok && i < s->shapes.count; i++) {
-        const named_shape *item = &s->shapes.items[i];
-        if (named == (item->name != NULL))
-            ok = assign(m, requests, item->name, item->name ? strlen(item->name) : 0,
-                        (request){.shape = &item->shape});
-    }
-    return ok || list_inputs(m);
-}
-
-static bool invent(model *m, size_t index, const shape *asked) {
-    return invent_input(m, index, asked) ||
-           fail_in("%s: input \"%s\"", m->path, m->inputs[index].name);
-}
-
-static bool fill_in(model *m, size_t index, bool may_invent) {
-    const tarn_port *port = m->info->inputs[index];
+static bool fill_in(model *m, size_t index, const tarn_port *port, missing_inputs missing) {
     if (m->inputs[index].value || port->has_default)
         return true;
     if (port->kind == TARN_OPTIONAL)
         return check(tarn_optional_create(NULL, &m->inputs[index].value));
-    if (may_invent)
-        return invent(m, index, NULL);
+    if (missing != REFUSE_MISSING)
+        return invent(m, index, port, NULL, missing);
     set_failure("input \"%s\" needs --input", port->name);
     return list_inputs(m);
 }
 
-static bool bind(model *m, const settings *s, bool may_invent) {
-    size_t count = m->info->input_count;
-    request *requests = allocate(count, sizeof *requests);
-    bool ok = assign_all(m, s, true, requests) && assign_all(m, s, false, requests);
-    for (size_t i = 0; ok && i < count; i++) {
-        if (requests[i].path)
-            ok = read_input(requests[i].path, m->info->inputs[i], &s->image, &m->inputs[i].value);
-        else if (requests[i].shape)
-            ok = invent(m, i, requests[i].shape);
+bool bind_given_inputs(model *m, const settings *s, missing_inputs missing) {
+    request *requests;
+    bool ok = requests_read(m, s, &requests);
+    for (size_t i = 0; ok && i < m->info->input_count; i++) {
+        const request *r = &requests[i];
+        sized_port sized;
+        size_port(m->info->inputs[i], &s->dims, &sized);
+        if (r->count)
+            ok = decode_input(r->files, r->count, &sized.port, &s->image, &m->inputs[i].value);
+        else if (r->shape)
+            ok = invent(m, i, &sized.port, r->shape, missing);
     }
-    for (size_t i = 0; ok && i < count; i++)
-        ok = fill_in(m, i, may_invent);
-    free(requests);
+    requests_free(m, requests);
+    for (size_t i = 0; ok && i < s->dims.count; i++)
+        ok = check_dim(m, &s->dims.items[i]);
     return ok;
 }
 
-bool bind_inputs(model *m, const settings *s) {
-    return bind(m, s, false);
+bool bind_other_inputs(model *m, const settings *s, missing_inputs missing) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < m->info->input_count; i++) {
+        sized_port sized;
+        size_port(m->info->inputs[i], &s->dims, &sized);
+        ok = fill_in(m, i, &sized.port, missing);
+    }
+    return ok;
 }
 
-bool bind_or_invent_inputs(model *m, const settings *s) {
-    return bind(m, s, true);
+bool bind_inputs(model *m, const settings *s, missing_inputs missing) {
+    return bind_given_inputs(m, s, missing) && bind_other_inputs(m, s, missing);
 }

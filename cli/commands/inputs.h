@@ -4,13 +4,20 @@
 
 #include "cli/support/model.h"
 
-extern const flag input_flags[]; /* --input, and how pictures are read */
+extern const flag input_flags[]; /* --input, --dim, and how pictures are read */
 extern const flag shape_flags[]; /* --shape */
 
-/* Reads the files. It is an error if that leaves out an input that the model needs. */
-bool bind_inputs(model *m, const settings *s);
+/* What becomes of an input that the model needs, and that has no file. */
+typedef enum missing_inputs {
+    REFUSE_MISSING,
+    INVENT_MISSING,
+    SIZE_MISSING, /* the same, with no notes, and a large one takes no memory */
+} missing_inputs;
 
-/* Reads the files, and makes up the rest. */
-bool bind_or_invent_inputs(model *m, const settings *s);
+bool bind_inputs(model *m, const settings *s, missing_inputs missing);
+
+/* Its two halves: the inputs that the command line mentions, and the rest. */
+bool bind_given_inputs(model *m, const settings *s, missing_inputs missing);
+bool bind_other_inputs(model *m, const settings *s, missing_inputs missing);
 
 #endif

@@ -19,7 +19,7 @@ static bool is_safe(uint32_t code, bool first) {
     return isalnum((int)code) || code == '_' || (!first && (code == '.' || code == '-'));
 }
 
-static char *safe_stem(const char *name) {
+char *safe_stem(const char *name) {
     char *stem = allocate(MAX_STEM + 4, 1), *end = stem;
     for (size_t at = 0, size = strlen(name); at < size && end - stem < MAX_STEM;) {
         uint32_t code;

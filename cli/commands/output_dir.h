@@ -6,4 +6,7 @@
 
 bool save_outputs(const model *m, const char *folder);
 
+/* What a tensor's file is called, before ".npy", unless another has that name. */
+char *safe_stem(const char *name);
+
 #endif

@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "cli/support/report.h"
 #include "cli/support/values.h"
 
-enum { CHUNK = 1024 };
+enum { CHUNK = 1024, LARGE_BYTES = 1 << 20 };
 
 /* From 0 up to 1, by Knuth's MMIX generator. */
 static double next_random(uint64_t *state) {
@@ -58,7 +59,7 @@ static int64_t size_elsewhere(const model *m, const char *dim_name) {
     return -1;
 }
 
-static bool declared_shape(const model *m, const tarn_port *port, shape *result) {
+static bool declared_shape(const model *m, const tarn_port *port, bool quietly, shape *result) {
     if (port->rank < 0 || port->rank > MAX_DIMS)
         return fail("its shape is not declared; give --shape or --input");
     bool guessed = false;
@@ -70,24 +71,40 @@ static bool declared_shape(const model *m, const tarn_port *port, shape *result)
         guessed |= size < 0;
         result->dims[axis] = size < 0 ? 1 : size;
     }
-    if (guessed) {
+    if (guessed && !quietly) {
         char *declared = port_text(port), *chosen = dims_text(result->dims, result->rank);
-        report("note: input \"%s\" is %s; using %s (see --shape)", port->name, declared, chosen);
+        report("note: input \"%s\" is %s; using %s (see --dim and --shape)", port->name, declared,
+               chosen);
         free(declared);
         free(chosen);
     }
     return true;
 }
 
-bool invent_input(model *m, size_t index, const shape *asked) {
-    const tarn_port *port = m->info->inputs[index];
+/* The pages are never touched, and go when the program ends. */
+static bool wrap_zeros(tarn_dtype type, const shape *s, double bytes, tarn_value **tensor) {
+    void *zeros = bytes < 0x1p62 ? mmap(NULL, (size_t)bytes, PROT_READ,
+                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
+                                 : MAP_FAILED;
+    return zeros == MAP_FAILED ? fail("it is past the limit of the address space")
+                               : check(tarn_tensor_wrap(type, s->dims, s->rank, zeros, tensor));
+}
+
+bool invent_input(model *m, size_t index, const tarn_port *port, const shape *asked,
+                  bool only_size) {
+
     tarn_value **tensor = &m->inputs[index].value;
     shape declared;
     if (port->kind != TARN_TENSOR || port->type == TARN_STRING)
         return fail("only tensors of numbers can be made up; give --input");
-    if (!asked && !declared_shape(m, port, &declared))
+    if (!asked && !declared_shape(m, port, only_size, &declared))
         return false;
     const shape *s = asked ? asked : &declared;
+    double bytes = (double)tarn_dtype_size(port->type);
+    for (size_t axis = 0; axis < s->rank; axis++)
+        bytes *= (double)s->dims[axis];
+    if (only_size && bytes > LARGE_BYTES)
+        return wrap_zeros(port->type, s, bytes, tensor);
     return check(tarn_tensor_create(port->type, s->dims, s->rank, NULL, tensor)) &&
            fill(*tensor, index + 1);
 }

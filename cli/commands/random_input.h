@@ -4,7 +4,9 @@
 
 #include "cli/support/model.h"
 
-/* Sets the model's input number `index`. With `asked` NULL, it takes the declared shape. */
-bool invent_input(model *m, size_t index, const shape *asked);
+/* Sets the model's input number `index`. With `asked` NULL, it takes the shape of `port`. With
+ * `only_size`, a large one is zeros that cannot be written, and nothing is noted. */
+bool invent_input(model *m, size_t index, const tarn_port *port, const shape *asked,
+                  bool only_size);
 
 #endif

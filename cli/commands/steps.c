@@ -38,7 +38,7 @@ static void record_step(void *user, const tarn_step_info *info) {
     /* A later run may take another branch; only the steps that it shares are timed. */
     size_t at = r->position++;
     if (at < steps->count && strcmp(steps->items[at].info.node, info->node) == 0)
-        steps->items[at].durations[steps->items[at].duration_count++] = info->duration_ns;
+        steps->items[at].durations[steps->items[at].duration_count++] = info->own_ns;
     progress_advance();
 }
 
@@ -71,7 +71,7 @@ void steps_free(step_list *steps) {
     free(steps->items);
 }
 
-static double median_ns(const step *s) {
+double median_ns(const step *s) {
     return quantile(s->durations, s->duration_count, 0.5);
 }
 
@@ -108,11 +108,12 @@ void steps_print(const step_list *steps, bool timed) {
 }
 
 static json_t *step_json(const tarn_step_info *info) {
-    return json_pack("{so so so so so ss so so}", "node", json_text(info->node), "op",
+    return json_pack("{so so so so so ss so so sI sI}", "node", json_text(info->node), "op",
                      json_text(info->op), "device", json_text(info->device), "kernel",
                      json_text(info->kernel), "layout", json_text(info->layout), "type",
                      tarn_dtype_name(info->type), "shape", json_dims(info->dims, info->rank),
-                     "reason", json_text(info->reason));
+                     "reason", json_text(info->reason), "flops", (json_int_t)info->flops, "bytes",
+                     (json_int_t)info->bytes);
 }
 
 json_t *steps_json(const step_list *steps, bool timed) {

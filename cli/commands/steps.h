@@ -23,6 +23,9 @@ typedef struct step_list {
 bool steps_record(model *m, size_t runs, step_list *steps);
 void steps_free(step_list *steps);
 
+/* Without the steps of its subgraphs. */
+double median_ns(const step *s);
+
 /* `timed` adds each step's median time. */
 void steps_print(const step_list *steps, bool timed);
 json_t *steps_json(const step_list *steps, bool timed);

@@ -3,37 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "cli/support/ranges.h"
 #include "cli/support/table.h"
 #include "cli/support/text.h"
 #include "cli/support/values.h"
 
-enum { CHUNK = 1024, SHOWN_ELEMENTS = 8, SHOWN_ITEMS = 8, SHOWN_ROWS = 64, DIGITS = 6 };
-
-static bool holds_real_numbers(const tarn_value *value) {
-    tarn_dtype type = tarn_value_dtype(value);
-    return tarn_value_kind(value) == TARN_TENSOR && type != TARN_STRING && !is_complex(type);
-}
-
-static bool append_range(char **line, const tarn_value *tensor) {
-    size_t count = tarn_tensor_count(tensor), nans = 0;
-    double numbers[CHUNK], low = INFINITY, high = -INFINITY, sum = 0;
-    for (size_t first = 0; first < count; first += CHUNK) {
-        size_t size = count - first < CHUNK ? count - first : CHUNK;
-        if (!read_numbers(tensor, first, size, numbers))
-            return false;
-        for (size_t i = 0; i < size; i++) {
-            nans += isnan(numbers[i]) != 0;
-            sum += isnan(numbers[i]) ? 0 : numbers[i];
-            low = numbers[i] < low ? numbers[i] : low;
-            high = numbers[i] > high ? numbers[i] : high;
-        }
-    }
-    if (nans < count)
-        append(line, "  min %g  max %g  mean %g", low, high, sum / (double)(count - nans));
-    if (nans > 0)
-        append(line, "  %zu NaN", nans);
-    return true;
-}
+enum { SHOWN_ELEMENTS = 8, SHOWN_ITEMS = 8, SHOWN_ROWS = 64, DIGITS = 6 };
 
 static void print_elements(const tarn_value *tensor) {
     size_t count = tarn_tensor_count(tensor);
@@ -68,21 +43,22 @@ static void print_maps(const tarn_value *maps) {
         puts("  ...");
 }
 
-bool print_summary(const char *name, const tarn_value *value) {
+void print_summary(const char *name, const tarn_value *value) {
     value = unwrap_optional(value);
     char *line = value_text(value);
-    bool ok = !holds_real_numbers(unwrap_map(value)) || append_range(&line, unwrap_map(value));
-    print_line(stdout, "%s: %s", name, line);
+    char *numbers =
+        range_text(holds_real_numbers(unwrap_map(value)) ? range_of(value) : (range){0});
+    print_line(stdout, "%s: %s%s", name, line, numbers);
+    free(numbers);
     free(line);
     if (is_map(tarn_value_kind(value)))
         print_maps(value);
     print_elements(value);
-    for (size_t i = 0; ok && i < tarn_value_item_count(value) && i < SHOWN_ITEMS; i++) {
+    for (size_t i = 0; i < tarn_value_item_count(value) && i < SHOWN_ITEMS; i++) {
         char *item_name = format("%s[%zu]", name, i);
-        ok = print_summary(item_name, tarn_value_item(value, i));
+        print_summary(item_name, tarn_value_item(value, i));
         free(item_name);
     }
-    return ok;
 }
 
 size_t class_count(const tarn_value *value) {

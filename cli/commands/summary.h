@@ -7,7 +7,7 @@
 #include "cli/formats/labels.h"
 
 /* The type and shape, the range, and the first few elements. */
-bool print_summary(const char *name, const tarn_value *value);
+void print_summary(const char *name, const tarn_value *value);
 
 /* The length of a value's rows, read as class scores; 0 if it cannot be read so. */
 size_t class_count(const tarn_value *value);

@@ -6,6 +6,7 @@
 
 #include "cli/formats/picture.h"
 #include "cli/support/report.h"
+#include "cli/support/text.h"
 #include "cli/support/values.h"
 
 enum { MAX_TARGET_PIXELS = 1 << 28 };
@@ -14,7 +15,7 @@ enum { MAX_TARGET_PIXELS = 1 << 28 };
 typedef struct target {
     tarn_dtype type;
     size_t rank; /* 3 without a batch axis */
-    int64_t channels, height, width;
+    int64_t batch, channels, height, width;
     bool channels_last;
 } target;
 
@@ -23,16 +24,20 @@ static bool is_channel_count(int64_t size) {
 }
 
 /* Reads the layout off the declared shape. Sizes that it leaves open stay negative. */
-static bool read_port(const tarn_port *port, target *t) {
-    *t = (target){.type = port->type, .rank = 4, .channels = -1, .height = -1, .width = -1};
+static bool read_port(const tarn_port *port, int64_t batch, target *t) {
+    *t = (target){
+        .type = port->type, .rank = 4, .batch = batch, .channels = -1, .height = -1, .width = -1};
     if (port->type != TARN_UINT8 && !is_floating(port->type))
         return fail("a picture needs a floating-point or uint8 input");
     if (port->rank < 0)
         return true;
     if (port->rank != 3 && port->rank != 4)
         return fail("a picture needs an input of 3 or 4 dimensions");
-    if (port->rank == 4 && port->dims[0] >= 0 && port->dims[0] != 1)
-        return fail("a picture needs a batch size of 1");
+    int64_t wanted = port->rank == 3 ? 1 : port->dims[0];
+    if (wanted >= 0 && wanted != batch)
+        return fail("its batch size needs %" PRId64 " picture%s, not %" PRId64, wanted,
+                    plural((size_t)wanted), batch);
+
     const int64_t *dims = port->dims + port->rank - 3;
     t->rank = (size_t)port->rank;
     t->channels_last = !is_channel_count(dims[0]) && is_channel_count(dims[2]);
@@ -52,9 +57,9 @@ static bool settle_size(int64_t *size, int64_t own, const shape *asked, size_t a
     return true;
 }
 
-static bool choose_target(const tarn_port *port, const picture *p, const image_settings *image,
-                          target *t) {
-    if (!read_port(port, t) || !settle_size(&t->height, p->height, &image->size, 0) ||
+static bool choose_target(const tarn_port *port, const picture *p, int64_t batch,
+                          const image_settings *image, target *t) {
+    if (!read_port(port, batch, t) || !settle_size(&t->height, p->height, &image->size, 0) ||
         !settle_size(&t->width, p->width, &image->size, 1))
         return false;
     if (t->channels < 0)
@@ -76,11 +81,13 @@ static float for_channel(const channel_values *given, int64_t channel, float oth
 static void arrange(const float *rgb, const target *t, const image_settings *image, float *values) {
     int64_t pixels = t->height * t->width;
     for (int64_t c = 0; c < t->channels; c++) {
-        float mean = for_channel(&image->mean, c, 0), std = for_channel(&image->std, c, 1);
+        int64_t colour = image->bgr ? t->channels - 1 - c : c;
+        float mean = for_channel(&image->mean, colour, 0),
+              std = for_channel(&image->std, colour, 1);
         for (int64_t i = 0; i < pixels; i++) {
             const float *pixel = rgb + 3 * i;
             float level = t->channels == 3
-                              ? pixel[c]
+                              ? pixel[colour]
                               : (float)(0.299 * pixel[0] + 0.587 * pixel[1] + 0.114 * pixel[2]);
             values[t->channels_last ? i * t->channels + c : c * pixels + i] =
                 t->type == TARN_UINT8 ? roundf(level) : (level / 255 - mean) / std;
@@ -88,35 +95,45 @@ static void arrange(const float *rgb, const target *t, const image_settings *ima
     }
 }
 
-static bool make_tensor(const picture *p, const target *t, const image_settings *image,
-                        tarn_value **tensor) {
-    const int64_t first[] = {1, t->channels, t->height, t->width};
-    const int64_t last[] = {1, t->height, t->width, t->channels};
-    const int64_t *dims = (t->channels_last ? last : first) + 4 - t->rank;
-    if (!check(tarn_tensor_create(t->type, dims, t->rank, NULL, tensor)))
+static bool make_tensor(const tarn_port *port, const picture *p, int64_t batch,
+                        const image_settings *image, target *t, tarn_value **tensor) {
+    if (!choose_target(port, p, batch, image, t)) {
+        char *declared = port_text(port);
+        prefix_failure("input \"%s\" is %s", port->name, declared);
+        free(declared);
         return false;
-    size_t count = tarn_tensor_count(*tensor);
-    float *rgb = picture_resize(p, t->height, t->width);
+    }
+    const int64_t first[] = {t->batch, t->channels, t->height, t->width};
+    const int64_t last[] = {t->batch, t->height, t->width, t->channels};
+    const int64_t *dims = (t->channels_last ? last : first) + 4 - t->rank;
+    return check(tarn_tensor_create(t->type, dims, t->rank, NULL, tensor));
+}
+
+static bool fill_sample(const picture *p, const target *t, const image_settings *image,
+                        size_t sample, tarn_value *tensor) {
+    size_t count = (size_t)(t->channels * t->height * t->width);
+    float *rgb = picture_resize(p, (picture_fit)image->fit, t->height, t->width);
     float *values = allocate(count, sizeof *values);
     arrange(rgb, t, image, values);
-    bool ok = check(tarn_convert(TARN_FLOAT32, values, t->type, tarn_tensor_data(*tensor), count));
+    char *to = (char *)tarn_tensor_data(tensor) + sample * count * tarn_dtype_size(t->type);
+    bool ok = check(tarn_convert(TARN_FLOAT32, values, t->type, to, count));
     free(values);
     free(rgb);
     return ok;
 }
 
-bool image_decode(file_bytes file, const tarn_port *port, const image_settings *image,
-                  tarn_value **tensor) {
-    picture p;
-    if (!picture_decode(file, &p))
-        return false;
-    target t;
-    bool ok = choose_target(port, &p, image, &t) && make_tensor(&p, &t, image, tensor);
-    picture_free(&p);
-    if (!ok) {
-        char *declared = port_text(port);
-        prefix_failure("input \"%s\" is %s", port->name, declared);
-        free(declared);
+bool image_decode(const named_file *files, size_t count, const tarn_port *port,
+                  const image_settings *image, tarn_value **tensor) {
+    target t = {0};
+    for (size_t i = 0; i < count; i++) {
+        picture p;
+        if (!picture_decode(files[i].file, &p))
+            return fail_in("%s", files[i].path);
+        bool ok = (i > 0 || make_tensor(port, &p, (int64_t)count, image, &t, tensor)) &&
+                  fill_sample(&p, &t, image, i, *tensor);
+        picture_free(&p);
+        if (!ok)
+            return fail_in("%s", files[i].path);
     }
-    return ok;
+    return true;
 }

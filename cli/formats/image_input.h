@@ -7,8 +7,15 @@
 #include "cli/support/files.h"
 #include "cli/support/settings.h"
 
-/* Failures do not name the file. */
-bool image_decode(file_bytes file, const tarn_port *port, const image_settings *image,
-                  tarn_value **tensor);
+/* A file's bytes, and what to call it. */
+typedef struct named_file {
+    const char *path;
+    file_bytes file;
+} named_file;
+
+/* Makes one batch of the pictures. The first decides the sizes that are open. `*tensor` is the
+ * caller's to free, even after a failure. */
+bool image_decode(const named_file *files, size_t count, const tarn_port *port,
+                  const image_settings *image, tarn_value **tensor);
 
 #endif

@@ -1,5 +1,6 @@
 #include "cli/formats/input_file.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,21 +15,36 @@
 static const struct {
     const char *magic, *advice;
 } mistakes[] = {
-    {"PK\x03\x04", "is a zip archive, such as .npz or .pt; save one array with numpy.save"},
     {"version https://git-lfs", "is a Git LFS pointer, not the data; run 'git lfs pull'"},
+    {"II*", "is a TIFF picture; convert it to PNG"},
+    {"MM", "is a TIFF picture; convert it to PNG"},
+    {"II+", "is a TIFF picture; convert it to PNG"},
     {"GIF8", "is a GIF picture; convert it to PNG or JPEG"},
     {"RIFF", "is a RIFF file, such as WebP or WAV; convert it to PNG, JPEG or .npy"},
 };
 
+/* In any encoding that a spreadsheet saves. Protobuf's first bytes are control characters. */
+static bool is_text(file_bytes file) {
+    bool is_wide = starts_with(file, "\xFF\xFE") || starts_with(file, "\xFE\xFF");
+    for (size_t i = 0; !is_wide && i < file.size && i < 256; i++)
+        if ((unsigned char)file.data[i] < ' ' && !isspace((unsigned char)file.data[i]))
+            return false;
+    return true;
+}
+
 static bool decode_proto(file_bytes file, const tarn_port *port, tarn_value **value) {
     static const char *const messages[] = {"TensorProto", "SequenceProto", "OptionalProto"};
+    if (file.size == 0 && port->kind == TARN_TENSOR)
+        return fail("the file is empty");
+    if (check(tarn_value_decode(port->kind, file.data, file.size, value)))
+        return true;
+    if (is_text(file) && !starts_with(file, mistakes[0].magic))
+        return fail("is text, such as CSV, and not .npy, PNG or JPEG; convert it with "
+                    "numpy.save(OUT, numpy.loadtxt(FILE, delimiter=\",\", ndmin=2))");
     for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++)
         if (starts_with(file, mistakes[i].magic))
             return fail("%s", mistakes[i].advice);
-    if (file.size == 0 && port->kind == TARN_TENSOR)
-        return fail("the file is empty");
-    return check(tarn_value_decode(port->kind, file.data, file.size, value)) ||
-           fail_in("is not .npy, PNG or JPEG, and fails as a %s", messages[port->kind]);
+    return fail_in("is not .npy, PNG or JPEG, and fails as a %s", messages[port->kind]);
 }
 
 /* NumPy makes float64 unless told otherwise, and cannot store bfloat16 and the like at all. Any
@@ -46,10 +62,8 @@ static bool convert_for_port(const char *path, const tarn_port *port, tarn_value
     report("note: %s: converted from %s to %s for input \"%s\"", path, tarn_dtype_name(type),
            tarn_dtype_name(port->type), port->name);
     *tensor = NULL;
-    bool ok = check(tarn_tensor_create(port->type, tarn_tensor_dims(stored),
-                                       tarn_tensor_rank(stored), NULL, tensor)) &&
-              check(tarn_convert(type, tarn_tensor_data(stored), port->type,
-                                 tarn_tensor_data(*tensor), tarn_tensor_count(stored)));
+    bool ok = convert_tensor(stored, port->type, tensor);
+
     tarn_value_free(stored);
     return ok;
 }
@@ -62,28 +76,24 @@ static bool wrap_in_optional(tarn_value **value) {
     return ok;
 }
 
-static bool decode(const char *path, file_bytes file, const tarn_port *port,
-                   const image_settings *image, tarn_value **value) {
-    if (is_map(port->kind) || is_map(port->item_kind))
-        return map_decode(file, port, value) &&
-               (port->kind != TARN_OPTIONAL || wrap_in_optional(value));
+bool decode_input(const named_file *files, size_t count, const tarn_port *port,
+                  const image_settings *image, tarn_value **value) {
+    const char *path = files->path;
+    file_bytes file = files->file;
     bool array = starts_with(file, NPY_MAGIC);
-    if (!array && !is_picture(file))
-        return decode_proto(file, port, value);
-    if (port->kind == TARN_SEQUENCE || port->item_kind == TARN_SEQUENCE)
-        return fail("holds one tensor, but input \"%s\" is a sequence, which needs a .pb file",
-                    port->name);
-    bool ok = array ? npy_decode(file, value) && convert_for_port(path, port, value)
-                    : image_decode(file, port, image, value);
-    return ok && (port->kind != TARN_OPTIONAL || wrap_in_optional(value));
-}
-
-bool read_input(const char *path, const tarn_port *port, const image_settings *image,
-                tarn_value **value) {
-    file_bytes file;
-    if (!read_file(path, &file))
+    if (is_map(port->kind) || is_map(port->item_kind)) {
+        if (!map_decode(file, port, value))
+            return fail_in("%s", path);
+    } else if (!array && !is_picture(file)) {
+        return decode_proto(file, port, value) || fail_in("%s", path);
+    } else if (port->kind == TARN_SEQUENCE || port->item_kind == TARN_SEQUENCE) {
+        return fail("%s: holds one tensor, but input \"%s\" is a sequence, which needs a .pb file",
+                    path, port->name);
+    } else if (array) {
+        if (!npy_decode(file, value) || !convert_for_port(path, port, value))
+            return fail_in("%s", path);
+    } else if (!image_decode(files, count, port, image, value)) {
         return false;
-    bool ok = decode(path, file, port, image, value);
-    free(file.data);
-    return ok || fail_in("%s", path);
+    }
+    return port->kind != TARN_OPTIONAL || wrap_in_optional(value);
 }

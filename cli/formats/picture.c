@@ -1,6 +1,7 @@
 #include "cli/formats/picture.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <stb_image.h>
@@ -13,8 +14,17 @@ static bool is_jpeg(file_bytes file) {
     return starts_with(file, "\xFF\xD8\xFF");
 }
 
+static bool is_png(file_bytes file) {
+    return starts_with(file, "\x89PNG");
+}
+
+/* Two letters are too few to go by, so its reserved bytes must be 0 as well. */
+static bool is_bmp(file_bytes file) {
+    return starts_with(file, "BM") && file.size >= 10 && memcmp(file.data + 6, "\0\0\0\0", 4) == 0;
+}
+
 bool is_picture(file_bytes file) {
-    return starts_with(file, "\x89PNG") || is_jpeg(file);
+    return is_png(file) || is_jpeg(file) || is_bmp(file);
 }
 
 /* The number of `width` bytes at `at` in a TIFF block; 0 past its end. */
@@ -50,6 +60,32 @@ static size_t jpeg_orientation(file_bytes file) {
     return 1;
 }
 
+/* A chunk is its length, its name, its data and a checksum. Some writers keep JPEG's "Exif". */
+static size_t png_orientation(file_bytes file) {
+    const unsigned char *bytes = (const unsigned char *)file.data;
+    for (size_t at = 8, length; at + 12 <= file.size; at += 12 + length) {
+        length = (size_t)bytes[at] << 24 | (size_t)bytes[at + 1] << 16 |
+                 (size_t)bytes[at + 2] << 8 | bytes[at + 3];
+        if (length > file.size - at - 12)
+            break;
+        size_t skipped = length >= 6 && memcmp(bytes + at + 8, "Exif\0", 6) == 0 ? 6 : 0;
+        if (memcmp(bytes + at + 4, "eXIf", 4) == 0)
+            return tiff_orientation(bytes + at + 8 + skipped, length - skipped);
+    }
+    return 1;
+}
+
+/* The decoder would take zeros for the pixels that are missing. */
+static bool is_cut_bmp(file_bytes file, int64_t width, int64_t height) {
+    enum { HEADERS = 30, START = 10, HEADER_SIZE = 14, OLDEST_HEADER = 12 };
+    const unsigned char *b = (const unsigned char *)file.data;
+    if (file.size < HEADERS)
+        return true;
+    int64_t start = b[START] | b[START + 1] << 8 | b[START + 2] << 16 | (int64_t)b[START + 3] << 24;
+    int64_t bits = b[b[HEADER_SIZE] == OLDEST_HEADER ? 24 : 28];
+    return (int64_t)file.size < start + (width * bits + 31) / 32 * 4 * height;
+}
+
 static void turn_upright(picture *p, size_t orientation) {
     if (orientation >= 5 && orientation <= 8) {
         picture stored = *p;
@@ -71,7 +107,10 @@ static void turn_upright(picture *p, size_t orientation) {
 static bool cannot_decode(file_bytes file) {
     const char *reason = stbi_failure_reason();
     return fail("cannot decode the %s picture, which may be damaged or cut short (%s)",
-                is_jpeg(file) ? "JPEG" : "PNG", reason && *reason ? reason : "no detail");
+                is_jpeg(file)  ? "JPEG"
+                : is_png(file) ? "PNG"
+                               : "BMP",
+                reason && *reason ? reason : "no detail");
 }
 
 bool picture_decode(file_bytes file, picture *p) {
@@ -81,15 +120,18 @@ bool picture_decode(file_bytes file, picture *p) {
         return fail("a picture file may have at most %d bytes", INT_MAX);
     if (!stbi_info_from_memory(bytes, (int)file.size, &width, &height, &channels))
         return cannot_decode(file);
-    if ((int64_t)width * height > MAX_PIXELS)
+    if (llabs((int64_t)width * height) > MAX_PIXELS)
         return fail("the picture has %dx%d pixels; the limit is %d", width, height, MAX_PIXELS);
+    if (is_bmp(file) && (width <= 0 || !height || is_cut_bmp(file, width, llabs(height))))
+        return fail("the BMP picture is empty, or cut short");
     unsigned char *rgb =
         stbi_load_from_memory(bytes, (int)file.size, &width, &height, &channels, 3);
     if (!rgb)
         return cannot_decode(file);
     *p = (picture){rgb, rgb, height, width, 3 * (int64_t)width, 3, .grey = channels < 3};
-    if (is_jpeg(file))
-        turn_upright(p, jpeg_orientation(file));
+    turn_upright(p, is_jpeg(file)  ? jpeg_orientation(file)
+                    : is_png(file) ? png_orientation(file)
+                                   : 1);
     return true;
 }
 

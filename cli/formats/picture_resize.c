@@ -52,13 +52,42 @@ static void blend_columns(const double *row, window columns, float *pixel) {
         pixel[c] = (float)(sums[c] / total);
 }
 
-float *picture_resize(const picture *p, int64_t height, int64_t width) {
+/* Along one axis: the picture's length once scaled, and where in that the target starts. */
+typedef struct framing {
+    int64_t scaled, start;
+} framing;
+
+/* A crop is cut as torchvision does it, and a letterbox is placed as YOLO's is. */
+static framing frame(picture_fit fit, int64_t own, int64_t target, int64_t other_own,
+                     int64_t other_target) {
+    bool sticks_out = own * other_target > target * other_own;
+    if (fit == FIT_STRETCH || sticks_out != (fit == FIT_CROP))
+        return (framing){target, 0};
+    int64_t length = own * other_target, whole = length / other_own;
+    if (fit == FIT_CROP)
+        return (framing){whole, llrint((double)(whole - target) / 2)};
+
+    int64_t scaled = llrint(fmax((double)length / (double)other_own, 1));
+    return (framing){scaled, -((target - scaled) / 2)};
+}
+
+float *picture_resize(const picture *p, picture_fit fit, int64_t height, int64_t width) {
+    enum { BORDER_LEVEL = 114 };
     float *result = allocate((size_t)(height * width), 3 * sizeof *result);
     double *row = allocate((size_t)p->width, 3 * sizeof *row);
-    for (int64_t y = 0; y < height; y++) {
-        blend_rows(p, window_for(y, p->height, height), row);
-        for (int64_t x = 0; x < width; x++)
-            blend_columns(row, window_for(x, p->width, width), result + 3 * (y * width + x));
+    framing down = frame(fit, p->height, height, p->width, width),
+            across = frame(fit, p->width, width, p->height, height);
+    float *pixel = result;
+    for (int64_t y = down.start; y < down.start + height; y++) {
+        bool has_row = y >= 0 && y < down.scaled;
+        if (has_row)
+            blend_rows(p, window_for(y, p->height, down.scaled), row);
+        for (int64_t x = across.start; x < across.start + width; x++, pixel += 3) {
+            if (has_row && x >= 0 && x < across.scaled)
+                blend_columns(row, window_for(x, p->width, across.scaled), pixel);
+            else
+                pixel[0] = pixel[1] = pixel[2] = BORDER_LEVEL;
+        }
     }
     free(row);
     return result;

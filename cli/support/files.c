@@ -1,6 +1,7 @@
 #include "cli/support/files.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,7 +12,7 @@
 
 enum { PIPE_CHUNK = 65536 };
 
-static bool read_stream(FILE *stream, file_bytes *file) {
+static bool read_stream(FILE *stream, size_t most, file_bytes *file) {
     struct stat status;
     if (fstat(fileno(stream), &status) != 0)
         return fail("%s", strerror(errno));
@@ -20,6 +21,7 @@ static bool read_stream(FILE *stream, file_bytes *file) {
     if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
         return fail("is a device, not a file");
     for (size_t room = (size_t)status.st_size + PIPE_CHUNK; !feof(stream); room *= 2) {
+        room = room > most ? most + 1 : room;
         char *larger = realloc(file->data, room + 1);
         if (!larger)
             return fail("is too large to hold in memory");
@@ -28,18 +30,27 @@ static bool read_stream(FILE *stream, file_bytes *file) {
         file->data[file->size] = '\0';
         if (ferror(stream))
             return fail("%s", strerror(errno));
+        if (file->size > most)
+            return fail("is past the limit of %zu bytes", most);
     }
     return true;
 }
 
 bool read_file(const char *path, file_bytes *file) {
+    return read_limited_file(path, SIZE_MAX / 4, file);
+}
+
+bool read_limited_file(const char *path, size_t most, file_bytes *file) {
     *file = (file_bytes){0};
-    FILE *stream = fopen(path, "rb");
+    const char *real_path = strcmp(path, "-") == 0 ? "/dev/stdin" : path;
+    FILE *stream = real_path == path ? fopen(path, "rb") : stdin;
     if (!stream)
         return fail("%s: %s", path, strerror(errno));
-    guard_input(path);
-    bool ok = read_stream(stream, file);
-    fclose(stream);
+    guard_input(real_path);
+    bool ok = read_stream(stream, most, file);
+    if (stream != stdin)
+        fclose(stream);
+
     if (ok)
         return true;
     free(file->data);

@@ -12,8 +12,9 @@ typedef struct file_bytes {
     size_t size;
 } file_bytes;
 
-/* Reads a file or a pipe. */
+/* Reads a file or a pipe; "-" is standard input. */
 bool read_file(const char *path, file_bytes *file);
+bool read_limited_file(const char *path, size_t most, file_bytes *file);
 
 bool starts_with(file_bytes file, const char *magic);
 

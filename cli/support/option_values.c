@@ -88,6 +88,28 @@ bool parse_named_shape(const flag *self, const char *text, void *field) {
     return true;
 }
 
+bool parse_named_size(const flag *self, const char *text, void *field) {
+    const shape_list *list = field;
+    const named_shape *item =
+        parse_named_shape(self, text, field) ? &list->items[list->count - 1] : NULL;
+    if (!item || !item->name || !*item->name || item->shape.rank != 1)
+        return fail("expected a dimension's name and size, such as batch=8");
+    for (const named_shape *earlier = list->items; earlier < item; earlier++)
+        if (strcmp(earlier->name, item->name) == 0)
+            return fail("the dimension is given twice");
+    return true;
+}
+
+bool parse_tolerance(const flag *self, const char *text, void *field) {
+    (void)self;
+    char *end;
+    double value = strtod(text, &end);
+    if (*end || !isfinite(value) || value < 0)
+        return fail("expected a number that is not negative, such as 1e-3");
+    *(optional_real *)field = (optional_real){true, value};
+    return true;
+}
+
 bool parse_size(const flag *self, const char *text, void *field) {
     (void)self;
     shape *size = field;

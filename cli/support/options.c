@@ -11,8 +11,8 @@ enum { FIRST_FLAG = 256 }; /* getopt_long's result for flag 0: past every short 
 
 static const flag help_flag = {"help", NULL, parse_switch, SETTING(help), "show this help"};
 
-/* The command's flag number `index`, counted through all its tables; NULL past the end. */
-static const flag *flag_at(const command *c, size_t index) {
+const flag *flag_at(const command *c, size_t index) {
+
     for (size_t t = 0; t < MAX_FLAG_TABLES && c->flags[t]; t++)
         for (const flag *f = c->flags[t]; f->name; f++)
             if (index-- == 0)
@@ -72,6 +72,8 @@ bool parse_arguments(const command *c, int argc, char **argv, settings *s) {
     free(options);
     if (!ok || s->help)
         return ok;
+    if (!*c->operand)
+        return s->operands.count == 0 || fail("\"%s\" is extra", s->operands.items[0]);
     if (s->operands.count == 0)
         return fail("%s needs %s", c->name, c->operand);
     if (s->operands.count > 1 && !strstr(c->operand, "..."))
@@ -79,10 +81,17 @@ bool parse_arguments(const command *c, int argc, char **argv, settings *s) {
     return true;
 }
 
+static void free_shapes(shape_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].name);
+    free(list->items);
+}
+
 void free_settings(settings *s) {
-    for (size_t i = 0; i < s->shapes.count; i++)
-        free(s->shapes.items[i].name);
-    free(s->shapes.items);
+    free_shapes(&s->shapes);
+    free_shapes(&s->dims);
+    free(s->tensors.items);
+
     free(s->operands.items);
     free(s->inputs.items);
     free(s->filters.items);

@@ -29,6 +29,11 @@ const char *last_failure(void) {
     return failure ? failure : "";
 }
 
+void forget_failure(void) {
+    free(failure);
+    failure = NULL;
+}
+
 void report(const char *pattern, ...) {
     va_list arguments;
     va_start(arguments, pattern);

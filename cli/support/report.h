@@ -15,6 +15,9 @@ PRINTF_LIKE(1) void set_failure(const char *pattern, ...);
 PRINTF_LIKE(1) void prefix_failure(const char *pattern, ...);
 const char *last_failure(void);
 
+/* Each thread has its own, and calls this before it ends. */
+void forget_failure(void);
+
 /* Whether a library call succeeded. Otherwise it records the message and frees the status. */
 static inline bool check(tarn_status *status) {
     if (!status)

@@ -34,10 +34,19 @@ typedef struct channel_values {
     float values[3];
 } channel_values;
 
+typedef enum picture_fit { FIT_STRETCH, FIT_CROP, FIT_LETTERBOX } picture_fit;
+
 typedef struct image_settings {
+    int fit; /* a picture_fit */
+    bool bgr;
     channel_values mean, std;
     shape size; /* height and width; rank 0 if not given */
 } image_settings;
+
+typedef struct optional_real {
+    bool given;
+    double value;
+} optional_real;
 
 typedef struct serve_settings {
     const char *host, *token_file;
@@ -57,14 +66,23 @@ typedef struct settings {
     int device, kernels, memory_limit_mib, threads;
     bool allow_newer_opset, bfloat16_math, map_files, no_fallback, no_winograd;
 
+    const char *external_data;
+
     /* inputs */
     string_list inputs;
     shape_list shapes;
+    shape_list dims; /* each has a name and one size */
     image_settings image;
 
     /* run */
     const char *output_dir, *labels;
     int top;
+    string_list tensors;
+    bool check_finite;
+
+    /* compare */
+    const char *against;
+    optional_real rtol, atol;
 
     /* test */
     string_list filters;
@@ -72,8 +90,8 @@ typedef struct settings {
     int timeout;
 
     /* bench */
-    int runs;
-    bool profile;
+    int runs, streams;
+    bool profile, all_steps;
     const char *trace;
 
     /* inspect */

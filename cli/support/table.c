@@ -28,6 +28,16 @@ static int characters(const char *text) {
     return count;
 }
 
+void table_add_tail(table *t, const char *text, int width) {
+    char *shown = printable_text(text, strlen(text));
+    const char *tail = shown;
+    int length = characters(shown);
+    for (int excess = length > width ? length - width + 3 : 0; excess > 0;)
+        excess -= (*++tail & 0xC0) != 0x80;
+    table_add(t, "%s%s", tail == shown ? "" : "...", tail);
+    free(shown);
+}
+
 static void print_row(const char *columns, char *const *cells, const int *widths) {
     int spaces = 0; /* held back, so that no line ends in blanks */
     for (size_t i = 0; columns[i]; i++) {

@@ -19,6 +19,9 @@ PRINTF_LIKE(2) void table_add(table *t, const char *pattern, ...);
 /* Adds a cell from an allocated string, and frees that. */
 void table_take(table *t, char *text);
 
+/* Adds a cell of at most `width` characters, with "..." in place of a longer one's start. */
+void table_add_tail(table *t, const char *text, int width);
+
 /* Prints the rows on stdout, indented, and frees them. */
 void table_print(table *t);
 

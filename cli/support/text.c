@@ -87,3 +87,11 @@ void print_line(FILE *stream, const char *pattern, ...) {
 const char *plural(size_t count) {
     return count == 1 ? "" : "s";
 }
+
+char *amount_text(double amount, const char *unit) {
+    const char *prefix = " kMGTPE";
+    for (; amount >= 999.95 && prefix[1]; prefix++)
+        amount /= 1000;
+    return *prefix == ' ' ? format("%.0f%s%s", amount, *unit ? " " : "", unit)
+                          : format("%.1f %c%s", amount, *prefix, unit);
+}

@@ -29,6 +29,9 @@ char *printable_text(const char *text, size_t size);
 /* Writes one printable line. Everything that shows a name to people goes through here. */
 PRINTF_LIKE(2) void print_line(FILE *stream, const char *pattern, ...);
 
+/* Such as "11.7 M" + `unit`, or "12 " + `unit`. The caller frees it. */
+char *amount_text(double amount, const char *unit);
+
 /* "s" unless `count` is 1. */
 const char *plural(size_t count);
 

@@ -40,6 +40,19 @@ bool read_numbers(const tarn_value *tensor, size_t first, size_t count, double *
         tarn_convert(type, data + first * tarn_dtype_size(type), TARN_FLOAT64, numbers, count));
 }
 
+bool holds_real_numbers(const tarn_value *value) {
+    tarn_dtype type = tarn_value_dtype(value);
+    return value && tarn_value_kind(value) == TARN_TENSOR && type != TARN_STRING &&
+           !is_complex(type);
+}
+
+bool convert_tensor(const tarn_value *tensor, tarn_dtype type, tarn_value **result) {
+    return check(tarn_tensor_create(type, tarn_tensor_dims(tensor), tarn_tensor_rank(tensor), NULL,
+                                    result)) &&
+           check(tarn_convert(tarn_value_dtype(tensor), tarn_tensor_data(tensor), type,
+                              tarn_tensor_data(*result), tarn_tensor_count(tensor)));
+}
+
 const tarn_value *unwrap_optional(const tarn_value *value) {
     bool holds_item = tarn_value_kind(value) == TARN_OPTIONAL && tarn_value_item_count(value) > 0;
     return holds_item ? tarn_value_item(value, 0) : value;
@@ -74,6 +87,19 @@ static void append_dims(char **text, const int64_t *dims, const char *const *nam
 char *dims_text(const int64_t *dims, size_t rank) {
     char *text = NULL;
     append_dims(&text, dims, NULL, rank);
+    return text;
+}
+
+char *position_text(const tarn_value *tensor, size_t index) {
+    size_t rank = tarn_tensor_rank(tensor);
+    int64_t *position = allocate(rank, sizeof *position);
+    for (size_t axis = rank; axis-- > 0;) {
+        size_t size = (size_t)tarn_tensor_dims(tensor)[axis];
+        position[axis] = (int64_t)(index % size);
+        index /= size;
+    }
+    char *text = dims_text(position, rank);
+    free(position);
     return text;
 }
 

@@ -74,14 +74,8 @@ static bool is_equal(const tarn_value *actual, const tarn_value *expected, size_
 }
 
 static bool explain(const tarn_value *actual, const tarn_value *expected, differences found) {
-    size_t rank = tarn_tensor_rank(expected), rest = found.first;
-    int64_t *position = allocate(rank, sizeof *position);
-    for (size_t axis = rank; axis-- > 0;) {
-        size_t size = (size_t)tarn_tensor_dims(expected)[axis];
-        position[axis] = (int64_t)(rest % size);
-        rest /= size;
-    }
-    char *where = dims_text(position, rank);
+    char *where = position_text(expected, found.first);
+
     char *got = element_text(actual, found.first, DIGITS);
     char *wanted = element_text(expected, found.first, DIGITS);
     set_failure("%zu of %zu elements differ; at %s, got %s, expected %s", found.count,
@@ -89,7 +83,7 @@ static bool explain(const tarn_value *actual, const tarn_value *expected, differ
     free(wanted);
     free(got);
     free(where);
-    free(position);
+
     return false;
 }
 

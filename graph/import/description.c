@@ -49,6 +49,8 @@ tarn_status *import_description(importer *im, const Onnx__ModelProto *proto) {
     const char *version = or_empty(proto->producer_version);
     info->ir_version = proto->ir_version;
     info->weight_bytes = im->tensors.bytes;
+    info->absent_weight_bytes = im->tensors.absent_bytes;
+    info->parameter_count = im->tensors.elements;
     info->external_files = (const char *const *)im->tensors.source->paths.items;
     info->external_file_count = im->tensors.source->paths.count;
     info->producer = region_printf(&im->model->memory, "%s%s%s", or_empty(proto->producer_name),

@@ -62,7 +62,7 @@ static tarn_status *import_initializers(scope *s, const Onnx__GraphProto *proto,
     tensor t;
     for (size_t i = 0; i < proto->n_initializer; i++) {
         const char *name = or_empty(proto->initializer[i]->name);
-        TRY(status_prefix(read_tensor(reader, proto->initializer[i], &t), "initializer \"%s\"",
+        TRY(status_prefix(read_weight(reader, proto->initializer[i], &t), "initializer \"%s\"",
                           name));
         TRY(add_initializer(s, name, &t, defaults));
     }

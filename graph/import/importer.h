@@ -80,6 +80,9 @@ TARN_MUST_USE tarn_status *import_graph(scope *s, const Onnx__GraphProto *proto,
 TARN_MUST_USE tarn_status *import_subgraph(scope *outer, const Onnx__GraphProto *proto,
                                            list *captured, graph **result);
 
+/* Adds those that the source names to the main graph, and to the model's ports. */
+TARN_MUST_USE tarn_status *add_extra_outputs(scope *s, const Onnx__GraphProto *proto);
+
 /* Bounds the importer's recursion. The caller lowers `nesting` again. */
 TARN_MUST_USE tarn_status *import_descend(importer *im);
 

@@ -118,6 +118,7 @@ static tarn_status *import(importer *im, model_source *source, bool overridable)
     scope s = {.importer = im};
     TRY(import_graph(&s, g, inputs, overridable ? g->n_input : required, m->defaults));
     m->graph = s.graph;
+    TRY(add_extra_outputs(&s, g));
     return import_description(im, proto);
 }
 

@@ -92,7 +92,9 @@ static tarn_status *import_constant(scope *s, const Onnx__NodeProto *proto) {
             "attribute \"%s\" is unknown", name);
     edge *e;
     TRY(scope_find(s, proto->output[0], &e));
-    return status_prefix(attribute_as_tensor(s->importer, proto->attribute[0], &e->tensor),
+    const Onnx__AttributeProto *a = proto->attribute[0];
+    return status_prefix(a->t ? read_weight(&s->importer->tensors, a->t, &e->tensor)
+                              : attribute_as_tensor(s->importer, a, &e->tensor),
                          "attribute %s", name);
 }
 

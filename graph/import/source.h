@@ -9,6 +9,8 @@ typedef struct model_source {
     warner warner;
     bool allow_newer_opset;
     uint64_t seed;
+    bool tolerates_absent_data; /* such a weight then is no constant, and has no data */
+    list extra_outputs;         /* names, which last as long as the source */
 
     region memory;
     constant_store constants;

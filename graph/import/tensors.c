@@ -110,8 +110,22 @@ tarn_status *read_tensor(tensor_reader *r, const Onnx__TensorProto *proto, tenso
     *t = (tensor){.type = (tarn_dtype)proto->data_type, .constancy = MODEL_CONSTANT};
     TRY(shape_from(proto->dims, proto->n_dims, &t->shape));
     r->bytes += stored_bytes(t);
+    r->elements += (uint64_t)tensor_count(t);
     TRY(read_contents(r, proto, t));
     constants_hold(&r->source->constants, t);
+    return NULL;
+}
+
+tarn_status *read_weight(tensor_reader *r, const Onnx__TensorProto *proto, tensor *t) {
+    tarn_status *status = read_tensor(r, proto, t);
+    /* The second is for a model that has no folder. */
+    tarn_code code = tarn_status_code(status);
+    if (!r->source->tolerates_absent_data ||
+        (code != TARN_IO_ERROR && code != TARN_INVALID_ARGUMENT))
+        return status;
+    tarn_status_free(status);
+    r->absent_bytes += stored_bytes(t);
+    t->constancy = VARIABLE;
     return NULL;
 }
 

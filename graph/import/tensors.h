@@ -9,12 +9,17 @@
 typedef struct tensor_reader {
     region *memory; /* for the text of strings */
     model_source *source;
-    size_t bytes;          /* read so far */
+    size_t bytes; /* read so far */
+    size_t absent_bytes;
+    uint64_t elements;
     size_t expanded_bytes; /* of sparse tensors */
 } tensor_reader;
 
 /* The result is a MODEL_CONSTANT. The caller holds its data, which is in the source's store. */
 TARN_MUST_USE tarn_status *read_tensor(tensor_reader *r, const Onnx__TensorProto *proto, tensor *t);
+
+/* The same for an initializer or a Constant, whose external data may be absent. */
+TARN_MUST_USE tarn_status *read_weight(tensor_reader *r, const Onnx__TensorProto *proto, tensor *t);
 
 /* Gives the dense form. */
 TARN_MUST_USE tarn_status *read_sparse_tensor(tensor_reader *r,

@@ -29,6 +29,9 @@ TARN_API const char *tarn_version(void);
 /* What this build holds and the CPU as it sees it, as one line for people. */
 TARN_API const char *tarn_build_info(void);
 
+/* The CPUs that affinity and the cgroup quota allow. */
+TARN_API int32_t tarn_available_cpus(void);
+
 /* ---- Status ---- */
 
 typedef struct tarn_status tarn_status;
@@ -240,8 +243,8 @@ typedef struct tarn_session_options {
     tarn_device device;
     tarn_kernels kernels;
     tarn_storage storage;
-    /* Only read the model's description. It opens even with unsupported operators, and cannot
-     * run. */
+    /* Only read the model's description. It opens even with unsupported operators, or without its
+     * external data, and cannot run. */
     bool describe_only;
     /* Make it an error for a node to run on the CPU when the device is not TARN_DEVICE_CPU. */
     bool no_fallback;
@@ -262,6 +265,12 @@ typedef struct tarn_session_options {
     /* Let float32 convolutions and matrix products round their operands to bfloat16, on a CPU with
      * AMX. Results then have two or three correct digits. */
     bool bfloat16_math;
+    /* Tensors of the main graph that become outputs too, after the model's own. No pattern is fused
+     * across one. A wrong name is an error that suggests others. */
+    const char *const *extra_outputs;
+    size_t extra_output_count;
+    /* Run each of the file's nodes alone, with nothing fused or folded, as on_node needs. Slow. */
+    bool node_by_node;
 } tarn_session_options;
 
 #define TARN_SESSION_OPTIONS_INIT                                                                  \
@@ -333,6 +342,8 @@ typedef struct tarn_model_info {
     const char *graph_description;
     const tarn_metadata *const *metadata; /* in the file's order */
     size_t metadata_count;
+    uint64_t parameter_count;   /* the elements of what weight_bytes counts */
+    size_t absent_weight_bytes; /* with describe_only: those whose files cannot be opened */
 } tarn_model_info;
 
 /* Valid until the session is freed. Its names are the file's bytes, and may hold anything. */
@@ -366,7 +377,22 @@ typedef struct tarn_step_info {
     const int64_t *dims;
     uint64_t start_ns; /* since the run began */
     uint64_t duration_ns;
+    uint64_t own_ns; /* less the steps of its subgraphs, which have been reported before it */
+    /* A multiply-add is two operations, and any other function of an element one. */
+    uint64_t flops;
+    uint64_t bytes; /* of its inputs, weights included, and its outputs */
 } tarn_step_info;
+
+/* One node that has run. Its pointers are valid during the callback only. */
+typedef struct tarn_node_info {
+    const char *node;
+    const char *op;
+    /* Those that it has; for control flow, also what its subgraphs read. */
+    const tarn_binding *inputs;
+    size_t input_count;
+    const tarn_binding *outputs; /* those that something uses */
+    size_t output_count;
+} tarn_node_info;
 
 typedef struct tarn_run_options {
     size_t struct_size;
@@ -380,6 +406,8 @@ typedef struct tarn_run_options {
     /* For each of the run's outputs: where a new tensor of numbers is made, TARN_DEVICE_CPU or
      * TARN_DEVICE_CUDA. Default: all in the host's memory. */
     const tarn_device *output_devices;
+    /* Called after each node, those of subgraphs too, in a session that has node_by_node. */
+    void (*on_node)(void *user, const tarn_node_info *node);
 } tarn_run_options;
 
 #define TARN_RUN_OPTIONS_INIT                                                                      \
@@ -394,6 +422,23 @@ TARN_API TARN_MUST_USE tarn_status *tarn_session_run(tarn_session *session,
                                                      const tarn_run_options *options,
                                                      const tarn_binding *inputs, size_t input_count,
                                                      tarn_binding *outputs, size_t output_count);
+
+/* What a run of the file's nodes would cost, before any is fused. */
+typedef struct tarn_estimate {
+    size_t struct_size;
+    uint64_t flops;            /* as for a step */
+    uint64_t activation_bytes; /* the most that are alive at once, with the inputs and outputs */
+    size_t uncounted_nodes;    /* loops, and others whose shapes only a run would show */
+} tarn_estimate;
+
+#define TARN_ESTIMATE_INIT                                                                         \
+    { .struct_size = sizeof(tarn_estimate) }
+
+/* For a session with describe_only. Of an input over 64 KiB, only the type and shape are read. */
+TARN_API TARN_MUST_USE tarn_status *tarn_session_estimate(const tarn_session *session,
+                                                          const tarn_binding *inputs,
+                                                          size_t input_count,
+                                                          tarn_estimate *estimate);
 
 #ifdef __cplusplus
 }

@@ -25,15 +25,30 @@ static PyObject *index_ports(const tarn_port *const *ports, size_t count) {
     return places;
 }
 
+/* An array, for PyMem_Free, that points into a tuple of bytes. */
+static const char **list_texts(PyObject *tuple) {
+    const char **texts = PyMem_Calloc((size_t)PyTuple_Size(tuple) + 1, sizeof *texts);
+    if (!texts)
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; texts && i < PyTuple_Size(tuple); i++) {
+        if (PyBytes_AsStringAndSize(PyTuple_GetItem(tuple, i), (char **)&texts[i], NULL) < 0) {
+            PyMem_Free(texts);
+            texts = NULL;
+        }
+    }
+    return texts;
+}
+
 static bool open_session(session_object *self, PyObject *arguments) {
     tarn_session_options o = TARN_SESSION_OPTIONS_INIT;
     int is_path, device, kernels, storage, no_fallback, no_winograd, allow_newer_opset,
         bfloat16_math;
     unsigned long long memory_limit, seed;
-    PyObject *model, *folder;
-    if (!PyArg_ParseTuple(arguments, "O!pOiiiipKppKp", &PyBytes_Type, &model, &is_path, &folder,
+    PyObject *model, *folder, *extras;
+    if (!PyArg_ParseTuple(arguments, "O!pOiiiipKppKpO!", &PyBytes_Type, &model, &is_path, &folder,
                           &o.threads, &device, &kernels, &storage, &no_fallback, &memory_limit,
-                          &no_winograd, &allow_newer_opset, &seed, &bfloat16_math) ||
+                          &no_winograd, &allow_newer_opset, &seed, &bfloat16_math, &PyTuple_Type,
+                          &extras) ||
         (folder != Py_None && !(o.external_data_dir = PyBytes_AsString(folder))))
         return false;
     o.on_warning = forward_warning;
@@ -46,6 +61,11 @@ static bool open_session(session_object *self, PyObject *arguments) {
     o.allow_newer_opset = allow_newer_opset;
     o.seed = seed;
     o.bfloat16_math = bfloat16_math;
+    o.extra_output_count = (size_t)PyTuple_Size(extras);
+    const char **names = list_texts(extras);
+    if (!names)
+        return false;
+    o.extra_outputs = names;
     self->model = Py_NewRef(model);
     const char *bytes = PyBytes_AsString(model);
     size_t size = (size_t)PyBytes_Size(model);
@@ -53,6 +73,7 @@ static bool open_session(session_object *self, PyObject *arguments) {
     tarn_status *status = is_path ? tarn.session_open(bytes, &o, &self->session)
                                   : tarn.session_open_memory(bytes, size, &o, &self->session);
     PyEval_RestoreThread(thread);
+    PyMem_Free(names);
     if (!succeeded(status))
         return false;
     self->info = tarn.session_info(self->session);

@@ -33,6 +33,7 @@ class Session:
         allow_newer_opset: bool,
         seed: int,
         bfloat16_math: bool,
+        extra_outputs: tuple[bytes, ...],
         /,
     ) -> Session: ...
     def describe(self) -> tuple[list[Port], list[Port], list[tuple[str, str]], dict[str, Any]]:

@@ -45,6 +45,8 @@ class SessionOptions:
     """Makes random operators that have no seed of their own repeat; 0 for none."""
     map_files: bool = False
     """Leave weights in their files, which must not change while the session is open."""
+    extra_outputs: Sequence[str] = ()
+    """Inner tensors that become outputs too, after the model's own."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,10 @@ def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str])
     for name, bits in (("intra_op_num_threads", 31), ("memory_limit", 64), ("seed", 64)):
         if not 0 <= getattr(options, name) < 2**bits:
             raise Error(f"{name} cannot be {getattr(options, name)}")
+    if isinstance(options.extra_outputs, str) or any(
+        "\0" in name for name in options.extra_outputs
+    ):
+        raise Error("extra_outputs must be a list of names, without NUL characters")
     folder = options.external_data_dir
     # The session keeps its bytes for pickling, so the library need not copy them.
     in_place = options.map_files or isinstance(model, bytes)
@@ -122,6 +128,7 @@ def _open(model: str | bytes, options: SessionOptions, providers: Sequence[str])
         options.allow_newer_opset,
         options.seed,
         options.bfloat16_math,
+        tuple(name.encode(errors="surrogateescape") for name in options.extra_outputs),
     )
 
 

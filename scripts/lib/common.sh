@@ -74,7 +74,8 @@ need_packages() {
 need_build_packages() {
     need_packages build-essential cmake ninja-build pkg-config python3-venv \
         libprotobuf-c-dev protobuf-c-compiler libcriterion-dev libjansson-dev libstb-dev \
-        libmicrohttpd-dev libnghttp2-dev zlib1g-dev libpcre2-dev libsleef-dev libdlpack-dev python3-dev
+        libmicrohttpd-dev libnghttp2-dev zlib1g-dev libzip-dev libpcre2-dev libsleef-dev \
+        libdlpack-dev python3-dev
 }
 
 # install_requirements VENV NAME: installs scripts/requirements/NAME.txt, unless that is done.

@@ -4,20 +4,6 @@ static void log_warning(void *config, const char *message) {
     server_log(config, "warning: %s", message);
 }
 
-/* The library knows about affinity and cgroups, but tells only through a session. */
-static bool count_cpus(int *cpus, problem *why) {
-    /* A model whose float input "x" is its output. */
-    static const char model[] = "\x08\x08\x42\x02\x10\x0d\x3a\x16"
-                                "\x5a\x09\x0a\x01x\x12\x04\x0a\x02\x08\x01"
-                                "\x62\x09\x0a\x01x\x12\x04\x0a\x02\x08\x01";
-    tarn_session *session;
-    if (!succeeded(tarn_session_open_memory(model, sizeof model - 1, NULL, &session), why))
-        return false;
-    *cpus = tarn_session_threads(session);
-    tarn_session_free(session);
-    return true;
-}
-
 static void share_cpus(server_config *config, int cpus) {
     int32_t *threads = &config->session.threads;
     config->models_share_cpus = !config->workers && !*threads;
@@ -36,9 +22,7 @@ bool service_start(service *s, const server_config *config, problem *why) {
     s->config.session.user = &s->config;
     s->failures.config = &s->config;
     s->budget.limit = config->max_in_flight_bytes;
-    int cpus;
-    if (!count_cpus(&cpus, why))
-        return false;
+    int cpus = tarn_available_cpus();
     share_cpus(&s->config, cpus);
     return repository_open(&s->repository, &s->config, why) &&
            queue_start(&s->queue, &s->config, why) && crew_start(&s->clerks, cpus, why) &&

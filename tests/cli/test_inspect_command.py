@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 from modelkit import OPSET, make_model, node, port, random, save, small_cnn
 
@@ -36,7 +37,7 @@ def test_unsupported_operators_are_described_but_not_planned(tarn, tmp_path):
     save(model, tmp_path / "m.onnx")
     assert tarn.json("inspect", "m.onnx")["unsupported"] == ["Novel", "com.example.Fancy"]
     listed = tarn("inspect", "m.onnx").stdout.split("Unsupported operators:")[1]
-    assert listed.split() == ["Novel", "2", "com.example.Fancy", "1"]
+    assert listed.split("\n\n")[0].split() == ["Novel", "2", "com.example.Fancy", "1"]
     tarn.fails("inspect", "m.onnx", "--plan", saying=["Novel", "Fancy"])
 
 
@@ -53,6 +54,8 @@ def test_plan(tarn, cnn):
         "type": "float32",
         "shape": [2, 8, 4, 8],
         "reason": "",
+        "flops": 2 * 8 * 4 * 8 * 4,
+        "bytes": 4 * 2 * 8 * (8 * 16 + 4 * 8),
     }
     row = r"pool1 +MaxPool +cpu +reference\S* +plain +float32 \[2, 8, 4, 8\]\n"
     assert re.search(row, tarn("inspect", cnn, *flags).stdout)
@@ -76,3 +79,37 @@ def test_metadata(tarn, tmp_path):
     text = tarn("inspect", "m.onnx").stdout
     assert "Two\\x0alines" in text and "\x1b" not in text
     assert re.search(r"vocabulary +é\\x00\\x1b\[2J.*\.\.\. \(700 bytes\)\n +count +12\n", text)
+
+
+def test_parameters_flops_and_memory(tarn, tmp_path):
+    cnn = save(small_cnn(), tmp_path / "m.onnx")
+    report = tarn.json("inspect", cnn, "--dim", "batch=2")
+    elements = 2 * 8 * 16 * 16
+    assert (report["parameters"], report["uncounted_nodes"]) == (8 * 27, 0)
+    assert report["flops"] == elements * (2 * 27 + 1 + 1)  # Conv, Relu and MaxPool
+    assert report["activation_bytes"] == 4 * (2 * 3 * 16 * 16 + 2 * elements)
+    assert report["peak_memory_bytes"] == report["weight_bytes"] + report["activation_bytes"]
+    text = tarn("inspect", cnn, "--dim", "batch=2").stdout
+    assert re.search(r"parameters +216\b.*FLOPs +229.4 k.*peak memory +39.8 kB", text, re.DOTALL)
+
+
+def test_without_the_external_weights(tarn, tmp_path):
+    cnn = save(small_cnn(), tmp_path / "m.onnx")
+    whole = tarn.json("inspect", cnn)
+    onnx.save(small_cnn(), cnn, save_as_external_data=True, location="w.bin", size_threshold=0)
+    (tmp_path / "w.bin").unlink()
+    assert tarn.json("inspect", cnn) == {**whole, "absent_weight_bytes": 4 * 216}
+    assert "absent" in tarn("inspect", cnn).stdout
+    tarn.fails("inspect", cnn, "--plan", saying=["w.bin"])
+
+
+def test_an_estimate_allocates_no_activations(tarn, cnn):
+    report = tarn.json("inspect", cnn, "--dim", "batch=1000000", timeout=20)
+    assert report["activation_bytes"] == 4e6 * (3 + 2 * 8) * 16
+
+
+def test_shapes_that_only_a_run_shows(tarn, tmp_path):
+    nodes = [node("Relu", "x", "r"), node("NonZero", "r", "n"), node("Neg", "n", "y")]
+    model = make_model(nodes, [port("x", [100000])], [port("y", None, np.int64)])
+    report = tarn.json("inspect", save(model, tmp_path / "m.onnx"))
+    assert (report["flops"], report["uncounted_nodes"]) == (100000, 2)

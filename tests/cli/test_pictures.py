@@ -114,3 +114,85 @@ def test_cut_picture(tarn, tmp_path, name, kept):
     (tmp_path / name).write_bytes(data[: int(len(data) * kept)])
     save(identity(), tmp_path / "m.onnx")
     tarn.fails("run", "m.onnx", "--input", name, saying=[name, "cut short"])
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_png_is_turned_upright(tarn, tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    noise().save(tmp_path / "p.png", exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(tmp_path / "p.png"))
+    np.testing.assert_allclose(feed(tarn, None)[0], levels(upright), atol=1e-6)
+
+
+def resized(picture, size, box=None):
+    bands = [band.convert("F").resize(size, Image.BILINEAR, box) for band in picture.split()]
+    return np.stack(bands) / 255
+
+
+@pytest.mark.parametrize(
+    ("height", "width", "box"), [(20, 60, (20, 0, 40, 20)), (60, 20, (0, 20, 20, 40))]
+)
+def test_crop_keeps_the_middle(tarn, tmp_path, height, width, box):
+    noise(height, width).save(tmp_path / "p.png")
+    result = feed(tarn, [1, 3, 10, 10], "--fit", "crop")[0]
+    np.testing.assert_allclose(result, resized(noise(height, width), (10, 10), box), atol=1e-5)
+
+
+@pytest.mark.parametrize(("height", "width"), [(20, 40), (40, 20)])
+def test_letterbox_keeps_it_all(tarn, tmp_path, height, width):
+    noise(height, width).save(tmp_path / "p.png")
+    inside = resized(noise(height, width), (width // 2, height // 2))
+    borders = [(0, 0), *[((20 - size) // 2,) * 2 for size in inside.shape[1:]]]
+    expected = np.pad(inside, borders, constant_values=114 / 255)
+    np.testing.assert_allclose(feed(tarn, [3, 20, 20], "--fit=letterbox"), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("fit", ["crop", "letterbox"])
+@pytest.mark.parametrize("size", [(1, 500), (500, 1)])
+def test_fitting_a_thin_picture(tarn, tmp_path, fit, size):
+    Image.new("RGB", size, (255, 255, 255)).save(tmp_path / "p.png")
+    assert feed(tarn, [1, 3, 8, 8], "--fit", fit).max() == pytest.approx(1)
+
+
+def test_bgr_keeps_each_colours_mean(tarn, picture):
+    expected = (levels(picture) - np.array([0.1, 0.2, 0.3])[:, None, None])[::-1]
+    np.testing.assert_allclose(feed(tarn, None, "--bgr", "--mean=.1,.2,.3")[0], expected, atol=1e-6)
+
+
+def test_several_make_a_batch_at_the_size_of_the_first(tarn, tmp_path, picture):
+    noise(9, 9).save(tmp_path / "q.png")
+    expected = [levels(picture), resized(noise(9, 9), picture.size)]
+    for second in ("q.png", "x=q.png"):
+        first = second.replace("q", "p")
+        result = feed(tarn, ["n", 3, "h", "w"], "--input", second, file=first)
+        np.testing.assert_allclose(result, expected, atol=1e-5)
+    save(identity([3, 3, 8, 8]), tmp_path / "m.onnx")
+    tarn.fails("run", "m.onnx", "--input=p.png", "--input=q.png", saying=["3 pictures, not 2"])
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P", "L", "1"])
+def test_bmp(tarn, tmp_path, mode):
+    picture = noise().convert(mode)
+    picture.save(tmp_path / "p.bmp")
+    result = feed(tarn, [3, "h", "w"], file="p.bmp")
+    np.testing.assert_allclose(result, levels(picture.convert("RGB")), atol=1e-6)
+    (tmp_path / "p.bmp").write_bytes((tmp_path / "p.bmp").read_bytes()[:-20])
+    tarn.fails("run", "m.onnx", "--input", "p.bmp", saying=["BMP", "cut short"])
+
+
+@pytest.mark.parametrize("mode", ["RGB", "I;16B"])
+def test_tiff_is_named(tarn, tmp_path, mode):
+    Image.new(mode, (4, 4)).save(tmp_path / "p.tiff")
+    save(identity(), tmp_path / "m.onnx")
+    tarn.fails("run", "m.onnx", "--input", "p.tiff", saying=["TIFF", "convert it to PNG"])
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text", ["1,2\n3,4\n", "a;b\r\n1;2\r\n\r\n", "MM\tBM\n1\t2", "0.5", "81\n"]
+)
+def test_csv_is_named(tarn, tmp_path, text, encoding):
+    (tmp_path / "x.csv").write_bytes(text.encode(encoding))
+    save(identity(), tmp_path / "m.onnx")
+    tarn.fails("run", "m.onnx", "--input", "x.csv", saying=["CSV", "numpy.save"])

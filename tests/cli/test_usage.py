@@ -3,12 +3,13 @@ import re
 import pytest
 from modelkit import ROOT
 
-COMMANDS = ["run", "test", "bench", "inspect", "serve"]
+COMMANDS = ["run", "test", "bench", "inspect", "compare", "serve"]
 
 
 def test_help_lists_the_commands(tarn):
     text = tarn("--help").stdout
-    assert re.findall(r"^  (\w+) [A-Z]", text, re.MULTILINE) == COMMANDS
+    assert re.findall(r"^  (\w+) [A-Z]", text, re.MULTILINE) == [*COMMANDS, "completion"]
+    assert "\n  man  " in text
 
 
 def test_version(tarn):
@@ -58,6 +59,16 @@ def test_command_help_agrees_with_the_manual(tarn, command):
         ("bench m --shape x=99999999999999999999", "--shape"),
         ("bench m --shape " + "1x" * 64 + "1", "--shape"),
         ("bench m --runs 0", "--runs"),
+        ("bench m --streams 0", "--streams"),
+        ("bench m --dim batch", "batch=8"),
+        ("bench m --dim =3", "--dim"),
+        ("bench m --dim n=-1", "--dim"),
+        ("bench m --dim n=2x3", "--dim"),
+        ("run m --fit fill", "letterbox"),
+        ("compare m --rtol -1", "--rtol"),
+        ("compare m --atol nan", "--atol"),
+        ("completion", "SHELL"),
+        ("man run", '"run" is extra'),
     ],
 )
 def test_wrong_usage(tarn, line, words):

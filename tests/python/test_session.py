@@ -171,3 +171,18 @@ def test_a_missing_library_is_an_import_error(tmp_path):
     result = run_python("import tarn", TARN_LIBRARY=str(tmp_path / "absent.so"))
     assert "ImportError: cannot load libtarn" in result.stderr
     assert "absent.so" in result.stderr
+
+
+def test_inner_tensors_become_outputs():
+    names = ["/3/Conv_output_0", "/5/Relu_output_0"]
+    session = tarn.InferenceSession(DIGITS, tarn.SessionOptions(extra_outputs=names))
+    feeds = {"image": np.random.default_rng(0).random((2, 1, 8, 8), np.float32)}
+    for copy in (session, pickle.loads(pickle.dumps(session))):
+        assert [port.name for port in copy.get_outputs()] == ["probabilities", *names]
+        before, after = copy.run(names, feeds)
+        assert before.min() < 0
+        assert_array_equal(after, before.clip(0))
+    with pytest.raises(tarn.Error, match='nearest names are "/3/Conv_output_0"'):
+        tarn.InferenceSession(DIGITS, tarn.SessionOptions(extra_outputs=["/3/conv_output"]))
+    with pytest.raises(tarn.Error, match="extra_outputs"):
+        tarn.InferenceSession(DIGITS, tarn.SessionOptions(extra_outputs=names[0]))

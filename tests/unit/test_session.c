@@ -259,3 +259,74 @@ Test(session, memory_levels_off_over_a_thousand_shapes) {
     tarn_session_free(session);
 }
 #endif
+
+static tarn_status *run_with_inner_tensor(const char *name, tarn_value **inner) {
+    tarn_session_options options = TARN_SESSION_OPTIONS_INIT;
+    options.threads = 1;
+    options.extra_outputs = &name;
+    options.extra_output_count = 1;
+    tarn_session *session;
+    TRY(tarn_session_open(DIGITS, &options, &session));
+    float pixels[PIXELS] = {1};
+    tarn_binding in = {"image"}, out = {name};
+    tarn_status *status =
+        tarn_tensor_wrap(TARN_FLOAT32, (int64_t[]){1, 1, 8, 8}, 4, pixels, &in.value);
+    if (!status)
+        status = tarn_session_run(session, NULL, &in, 1, &out, 1);
+    *inner = out.value;
+    tarn_value_free(in.value);
+    tarn_session_free(session);
+    return status;
+}
+
+Test(session, an_inner_tensor_becomes_an_output) {
+    tarn_value *inner;
+    fails(run_with_inner_tensor("3/conv_output", &inner), TARN_INVALID_ARGUMENT,
+          "\"/3/Conv_output_0\"");
+    fails(run_with_inner_tensor(NULL, &inner), TARN_INVALID_ARGUMENT, "NULL");
+    succeeds(run_with_inner_tensor("/3/Conv_output_0", &inner));
+    cr_assert(same_bytes(tarn_tensor_dims(inner), (int64_t[]){1, 32, 8, 8}, 4 * sizeof(int64_t)));
+    tarn_value_free(inner);
+}
+
+static void list_operator(void *user, const tarn_node_info *n) {
+    cr_assert(n->input_count > 0 && n->output_count == 1 &&
+              tarn_tensor_count(n->outputs->value) > 0);
+    char *list = user;
+    list[strlen(list)] = n->op[0];
+}
+
+Test(session, nodes_are_watched_only_where_they_run_alone) {
+    char initials[64] = {0};
+    tarn_run_options watch = {sizeof watch, .user = initials, .on_node = list_operator};
+    tarn_session_options options = TARN_SESSION_OPTIONS_INIT;
+    options.node_by_node = true;
+    tarn_session *fused = open_digits(), *alone;
+    succeeds(tarn_session_open(DIGITS, &options, &alone));
+    batch b;
+    batch_open(&b, fused, 2);
+    fails(batch_run(&b, fused, &watch), TARN_INVALID_ARGUMENT, "node_by_node");
+    succeeds(batch_run(&b, alone, &watch));
+    cr_assert_str_eq(initials, "CRCRMCRAFGS");
+    batch_close(&b);
+    tarn_session_free(fused);
+    tarn_session_free(alone);
+}
+
+Test(session, an_estimate_grows_with_the_batch) {
+    tarn_session_options options = TARN_SESSION_OPTIONS_INIT;
+    options.describe_only = true;
+    tarn_session *session;
+    succeeds(tarn_session_open(DIGITS, &options, &session));
+    tarn_estimate of[] = {TARN_ESTIMATE_INIT, TARN_ESTIMATE_INIT};
+    fails(tarn_session_estimate(session, NULL, 0, of), TARN_INVALID_ARGUMENT, "\"image\"");
+    for (int i = 0; i < 2; i++) {
+        batch b;
+        batch_open(&b, session, i + 1);
+        succeeds(tarn_session_estimate(session, &b.in, 1, &of[i]));
+        batch_close(&b);
+    }
+    cr_assert(of[0].flops > 0 && of[1].flops == 2 * of[0].flops && !of[1].uncounted_nodes);
+    cr_assert(of[0].activation_bytes > 0 && of[1].activation_bytes == 2 * of[0].activation_bytes);
+    tarn_session_free(session);
+}
