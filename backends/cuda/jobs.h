@@ -308,11 +308,10 @@ typedef struct conv_job {
 } conv_job;
 
 /* X(name): the module runs a name_job with launch_name. */
-#define CUDA_JOBS(X)                                                                               \
-    X(pool)                                                                                        \
-    X(unpool)                                                                                      \
-    X(map)                                                                                         \
-    X(copy) X(pad) X(triangle) X(gather) X(resize) X(reduce) X(cumulate) X(normalize) X(softmax)   \
-        X(rotate) X(cache) X(attention) X(gemm) X(conv)
+/* clang-format off */
+#define CUDA_JOBS(X) \
+    X(pool) X(unpool) X(map) X(copy) X(pad) X(triangle) X(gather) X(resize) X(reduce) \
+    X(cumulate) X(normalize) X(softmax) X(rotate) X(cache) X(attention) X(gemm) X(conv)
+/* clang-format on */
 
 #endif

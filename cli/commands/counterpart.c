@@ -82,7 +82,8 @@ static bool read_folder(counterpart *c, const char *folder, const model *ours,
 /* numpy.savez calls the arrays that it is given in order arr_0, arr_1 and so on. */
 static bool add_array(counterpart *c, const npz_entry *e, const model *ours,
                       const recording *nodes) {
-    const char *name = recording_find(nodes, e->name, 0) ? e->name : NULL;
+    const recorded_tensor *inner = recording_find(nodes, e->name, 0);
+    const char *name = inner ? inner->name : NULL;
     for (size_t i = 0; !name && i < ours->info->output_count; i++) {
         char *numbered = format("arr_%zu", i);
         if (strcmp(e->name, numbered) == 0 || strcmp(e->name, ours->outputs[i].name) == 0)

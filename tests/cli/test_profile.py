@@ -3,8 +3,10 @@ import re
 import pytest
 from modelkit import make_model, node, parse, port, random, save, small_cnn
 
-OPERATORS = """Abs Neg Sin Cos Tanh Sigmoid Exp Erf Floor Ceil Round Sign Softplus Softsign Elu Selu
-    Atan Softmax LogSoftmax Hardmax""".split()
+OPERATORS = [
+    *("Abs", "Neg", "Sin", "Cos", "Tanh", "Sigmoid", "Exp", "Erf", "Floor", "Ceil", "Round"),
+    *("Sign", "Softplus", "Softsign", "Elu", "Selu", "Atan", "Softmax", "LogSoftmax", "Hardmax"),
+]
 
 
 def test_a_large_model_fits_one_screen(tarn, tmp_path):

@@ -62,7 +62,7 @@ struct score_rules {
             if (m.action == MASK_ADDS)
                 score += job.masks[k].type != TARN_BOOL ? x : x != 0 ? 0 : -INFINITY;
             else if (m.action == MASK_RAISES)
-                score = score > x || score != score ? score : x;
+                score = score > x || isnan(score) ? score : x;
             else if ((x != 0) != (m.action == MASK_KEEPS))
                 score = m.fill;
         }

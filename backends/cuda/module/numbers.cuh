@@ -49,10 +49,11 @@ SHARED_INLINE bool has_type(const operand &o, type_set types) {
     return types >> o.type & 1;
 }
 
-#define INTEGER_TYPES(X)                                                                           \
-    X(INT8, int8_t)                                                                                \
-    X(INT16, int16_t) X(INT32, int32_t) X(INT64, int64_t) X(UINT8, uint8_t) X(UINT16, uint16_t)    \
-        X(UINT32, uint32_t) X(UINT64, uint64_t)
+/* clang-format off */
+#define INTEGER_TYPES(X) \
+    X(INT8, int8_t) X(INT16, int16_t) X(INT32, int32_t) X(INT64, int64_t) \
+    X(UINT8, uint8_t) X(UINT16, uint16_t) X(UINT32, uint32_t) X(UINT64, uint64_t)
+/* clang-format on */
 
 /* These two convert as base/number.h does. A Number is a real, or int64_t if no operand is one. */
 template <class Number> static DEVICE Number load_number(const operand &from, int64_t at) {

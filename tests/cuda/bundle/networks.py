@@ -239,7 +239,7 @@ def assert_close(got, wanted):
 
 @lru_cache(1)
 def check_network(name, dtype, small):
-    """Against the CPU, often enough for the plan to be replayed. Gives the session and some inputs."""
+    """Against the CPU, often enough for the plan to be replayed. Gives the session and inputs."""
     model, _ = written(name, dtype, small)
     cpu, gpu = tarn.InferenceSession(model), on_gpu(model)
     for seed in range(3):
