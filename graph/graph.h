@@ -15,6 +15,7 @@ typedef struct edge {
     node *producer;            /* NULL for an input or a constant */
     const tarn_port *declared; /* a hint from the file, or NULL */
     struct edge *replacement;  /* set by a pass; graph_tidy redirects the readers */
+    bool is_inner; /* of an expanded operator or a function, so its name means nothing outside */
     /* For a blueprint. An edge that a pass adds may have the shape of one of the model's, or get it
      * from its producer's `infer`. */
     bool assumed; /* a pass relied on this constant's values */

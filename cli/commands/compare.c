@@ -25,7 +25,7 @@ static const flag compare_flags[] = {
 typedef struct verdict {
     const recorded_tensor *tensor; /* NULL for none */
     difference difference;
-    double inherited; /* the largest relative error of its node's inputs */
+    double inherited; /* the largest relative error before its node; NaN if none was measured */
 } verdict;
 
 typedef struct comparison {
@@ -41,7 +41,7 @@ static void keep(verdict *place, verdict v) {
 }
 
 static double rise(const verdict *v) {
-    return v->tensor ? v->difference.relative - v->inherited : 0;
+    return v->tensor ? v->difference.relative - fmax(v->inherited, 0) : 0;
 }
 
 /* Two right runs of a quantised model round some numbers to neighbouring levels. But against a
@@ -67,12 +67,13 @@ static bool compare_nodes(const recording *ours, const counterpart *other, const
     double *errors = allocate(ours->count, sizeof *errors);
     bool ok = true;
     for (size_t i = 0; ok && i < ours->count; i++) {
-        verdict v = {&ours->tensors[i]};
+        verdict v = {&ours->tensors[i], .inherited = NAN};
         for (size_t k = 0; k < v.tensor->source_count; k++)
-            errors[i] = v.inherited = fmax(v.inherited, errors[v.tensor->sources[k]]);
+            v.inherited = fmax(v.inherited, errors[v.tensor->sources[k]]);
+        errors[i] = v.inherited;
         tarn_value *actual = NULL, *expected;
-        ok = counterpart_tensor(other, v.tensor, &expected) &&
-             recording_value(ours, v.tensor, &actual);
+        ok = counterpart_tensor(other, ours, v.tensor, &expected) &&
+             recording_value(ours, recording_like(ours, v.tensor, &other->nodes), &actual);
         if (ok && expected) {
             v.difference = measure(actual, expected, v.tensor, other, s);
             errors[i] = v.difference.relative;
@@ -108,9 +109,12 @@ static void print_verdict(const char *title, const verdict *v) {
     const recorded_tensor *t = v->tensor;
     print_line(stdout, "%s: node \"%s\" (%s)", title, t->node, t->op);
     if (t->turn)
-        printf("  after %zu turn%s of its loop\n", t->turn, plural(t->turn));
+        printf("  after %zu earlier tensor%s of that name\n", t->turn, plural(t->turn));
     print_line(stdout, "  \"%s\": %s", t->name, v->difference.text);
-    printf("  its inputs were off by at most %.3g of their largest values\n", v->inherited);
+    if (isnan(v->inherited) && t->source_count)
+        puts("  no tensor before it was compared, so the cause may lie earlier");
+    else if (t->source_count)
+        printf("  its inputs were off by at most %.3g of their largest values\n", v->inherited);
 }
 
 static void print_text(const model *m, const settings *s, const comparison *c) {

@@ -156,11 +156,12 @@ const tarn_value *counterpart_output(const counterpart *c, const model *ours, si
     return named || count != ours->info->output_count ? named : c->model.outputs[index].value;
 }
 
-bool counterpart_tensor(const counterpart *c, const recorded_tensor *ours, tarn_value **value) {
+bool counterpart_tensor(const counterpart *c, const recording *nodes, const recorded_tensor *ours,
+                        tarn_value **value) {
     *value = NULL;
     const recorded_tensor *t = recording_find(&c->nodes, ours->name, ours->turn);
     if (t)
-        return recording_value(&c->nodes, t, value);
+        return recording_value(&c->nodes, recording_like(&c->nodes, t, nodes), value);
     const tarn_value *saved = ours->turn ? NULL : find(c->saved, c->saved_count, ours->name);
     return !holds_real_numbers(saved) ||
            check(tarn_tensor_wrap(tarn_value_dtype(saved), tarn_tensor_dims(saved),

@@ -27,6 +27,7 @@ void counterpart_free(counterpart *c);
 const tarn_value *counterpart_output(const counterpart *c, const model *ours, size_t index);
 
 /* That of an inner tensor: NULL, or a value for the caller to free. */
-bool counterpart_tensor(const counterpart *c, const recorded_tensor *ours, tarn_value **value);
+bool counterpart_tensor(const counterpart *c, const recording *nodes, const recorded_tensor *ours,
+                        tarn_value **value);
 
 #endif

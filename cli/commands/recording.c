@@ -53,6 +53,8 @@ static void add_tensor(recording *r, const tarn_node_info *n, const tarn_binding
         if (latest(r, n->inputs[i].name))
             t.sources[t.source_count++] = (size_t)json_integer_value(latest(r, n->inputs[i].name));
     trace_rounding(r, n, &t);
+    if (t.source_count && (!strcmp(n->op, "Relu") || !strcmp(n->op, "Clip")))
+        r->tensors[t.sources[0]].activated = r->count;
     /* A name may be any bytes. */
     if (!json_object_get(r->places, t.name))
         json_object_set_new_nocheck(r->places, t.name, json_array());
@@ -76,10 +78,54 @@ static void follow_quantisation(recording *r, const tarn_node_info *n) {
     }
 }
 
+static void note_scalars(recording *r, const tarn_node_info *n) {
+    double number;
+    for (const tarn_binding *in = n->inputs; in < n->inputs + n->input_count; in++)
+        if (holds_real_numbers(in->value) && tarn_tensor_count(in->value) == 1 &&
+            read_numbers(in->value, 0, 1, &number))
+            json_object_set_new_nocheck(r->scalars, in->name, json_real(number));
+}
+
+static bool find_scalar(const recording *r, const char *stem, const char *suffix, double *number) {
+    char *name = format("%s%s", stem, suffix);
+    const json_t *found = json_object_get(r->scalars, name);
+    free(name);
+    *number = json_real_value(found);
+    return found;
+}
+
+/* ONNX Runtime's quantiser has QLinearConv and its like make X_quantized, by X_scale and
+ * X_zero_point. That is recorded as X, unless the model has made X itself. */
+static bool add_dequantised(recording *r, const tarn_node_info *n, const tarn_binding *output) {
+    const char *suffix = strrchr(output->name, '_');
+    if (!suffix || strcmp(suffix, "_quantized") != 0)
+        return false;
+    char *stem = format("%.*s", (int)(suffix - output->name), output->name);
+    double scale, zero;
+    tarn_value *real = NULL;
+    bool ok = !latest(r, stem) && find_scalar(r, stem, "_scale", &scale) &&
+              find_scalar(r, stem, "_zero_point", &zero) &&
+              convert_tensor(output->value, TARN_FLOAT32, &real);
+    if (ok) {
+        float *numbers = tarn_tensor_data(real);
+        for (size_t i = 0, count = tarn_tensor_count(real); i < count; i++)
+            numbers[i] = (float)((numbers[i] - zero) * scale);
+        add_tensor(r, n, &(tarn_binding){stem, real});
+        r->tensors[r->count - 1].is_dequantised = true;
+        json_object_set_nocheck(r->places, output->name, json_object_get(r->places, stem));
+    }
+    tarn_value_free(real);
+    free(stem);
+    return ok;
+}
+
 static void record_node(void *user, const tarn_node_info *n) {
     recording *r = user;
+    if (r->originals)
+        note_scalars(r, n);
     for (size_t i = 0; i < n->output_count; i++)
-        if (holds_real_numbers(n->outputs[i].value))
+        if (holds_real_numbers(n->outputs[i].value) &&
+            !(r->originals && add_dequantised(r, n, &n->outputs[i])))
             add_tensor(r, n, &n->outputs[i]);
     if (r->originals && n->input_count && n->output_count)
         follow_quantisation(r, n);
@@ -108,6 +154,7 @@ static bool open_file(recording *r) {
 bool record_model(const char *path, tarn_session_options options, const model *source,
                   bool follows_quantisation, recording *r) {
     *r = (recording){.places = json_object(),
+                     .scalars = json_object(),
                      .originals = follows_quantisation ? json_object() : NULL};
     options.node_by_node = true;
     tarn_run_options watch = {sizeof watch, .should_stop = has_failed, .user = r,
@@ -137,6 +184,7 @@ void recording_free(recording *r) {
     free(r->tensors);
     json_decref(r->places);
     json_decref(r->originals);
+    json_decref(r->scalars);
     if (r->mapped)
         munmap(r->mapped, r->size);
     if (r->file)
@@ -146,6 +194,16 @@ void recording_free(recording *r) {
 const recorded_tensor *recording_find(const recording *r, const char *name, size_t turn) {
     const json_t *place = json_array_get(json_object_get(r->places, name), turn);
     return place ? &r->tensors[json_integer_value(place)] : NULL;
+}
+
+const recorded_tensor *recording_like(const recording *r, const recorded_tensor *t,
+                                      const recording *other) {
+    const recorded_tensor *theirs = recording_find(other, t->name, t->turn),
+                          *clipped = &r->tensors[t->activated];
+    return t->activated && theirs && theirs->is_dequantised &&
+                   !recording_find(other, clipped->name, 0)
+               ? clipped
+               : t;
 }
 
 bool recording_value(const recording *r, const recorded_tensor *t, tarn_value **value) {

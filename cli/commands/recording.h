@@ -10,7 +10,7 @@
 
 typedef struct recorded_tensor {
     char *name, *node, *op;
-    size_t turn; /* how often a loop has made it before */
+    size_t turn; /* how many had its name before, as in a loop */
     tarn_dtype type;
     size_t rank, offset;
     int64_t *dims;
@@ -18,6 +18,8 @@ typedef struct recorded_tensor {
     /* What it has been through on its way: the largest usual_rtol, and any rounding to integers. */
     double rtol;
     bool is_quantised;
+    bool is_dequantised; /* by us, from the levels that an operator on integers gave */
+    size_t activated;    /* the place of a Relu or Clip of it, or 0 */
 } recorded_tensor;
 
 typedef struct recording {
@@ -27,6 +29,7 @@ typedef struct recording {
     /* If set, a tensor that is quantised and dequantised counts as what it has become. This leads
      * from the name of a quantised one to its original's place. */
     json_t *originals;
+    json_t *scalars; /* with `originals`: the single numbers that nodes have read, by name */
     FILE *file;
     char *mapped;
     size_t size;
@@ -40,6 +43,11 @@ void recording_free(recording *r);
 
 /* NULL if there is none. */
 const recorded_tensor *recording_find(const recording *r, const char *name, size_t turn);
+
+/* An operator on integers clips too, under the name of what came before the Relu. If `other` has
+ * such a tensor for `t`, this gives the Relu's, and else `t`. */
+const recorded_tensor *recording_like(const recording *r, const recorded_tensor *t,
+                                      const recording *other);
 
 /* A value over the recording's own memory. */
 bool recording_value(const recording *r, const recorded_tensor *t, tarn_value **value);

@@ -68,8 +68,10 @@ static tarn_status *add_row(parser *p, const op_def *op, edge_list inputs,
     for (int i = 0; i < inputs.count; i++)
         inner.node->in[i] = inputs.items[i];
     for (int i = 0; i < count; i++) {
-        if (!outputs[i])
+        if (!outputs[i]) {
             TRY(graph_add_edge(g, name, &outputs[i]));
+            outputs[i]->is_inner = true;
+        }
         inner.node->out[i] = outputs[i];
     }
     return status_prefix(finish_node(&inner), "as %s", op->name);

@@ -98,12 +98,13 @@ static tarn_status *find_argument(scope *caller, char *const *names, size_t coun
 }
 
 /* The Identity, which a pass removes, lets an output be an input or another output. */
-static tarn_status *connect_output(scope *body, const char *name, edge *target) {
+static tarn_status *connect_output(scope *body, int first_edge, const char *name, edge *target) {
     edge *source;
     TRY(status_prefix(scope_find(body, name, &source), "function output"));
     REQUIRE(source, "function output \"%s\" is an input that the call leaves out", name);
     node *n;
     TRY(graph_add_node(body->graph, target->name, op_find("", "Identity", NEWEST_OPSET), 1, 1, &n));
+    source->is_inner |= source->id >= first_edge;
     n->in[0] = source;
     n->out[0] = target;
     target->producer = n;
@@ -121,12 +122,13 @@ static tarn_status *add_body(scope *caller, const Onnx__NodeProto *site,
         TRY(find_argument(caller, site->input, site->n_input, i, &e));
         TRY(scope_bind(&body, f->input[i], e));
     }
+    int first_edge = body.graph->edge_count;
     TRY(define_outputs(&body, f->node, f->n_node));
     TRY(import_nodes(&body, f->node, f->n_node));
     for (size_t i = 0; i < f->n_output; i++) {
         TRY(find_argument(caller, site->output, site->n_output, i, &e));
         if (e)
-            TRY(connect_output(&body, f->output[i], e));
+            TRY(connect_output(&body, first_edge, f->output[i], e));
     }
     return NULL;
 }

@@ -38,7 +38,17 @@ tarn_status *remove_idle_nodes(graph *g) {
     return NULL;
 }
 
+/* What an expanded operator or a function gives keeps the name that the file has for it. */
+static void hand_names_back(const graph *g) {
+    for (size_t i = g->nodes.count; i-- > 0;) {
+        const node *n = graph_node(g, i);
+        if (node_is(n, "Identity") && n->in[0]->is_inner)
+            n->in[0]->name = n->out[0]->name;
+    }
+}
+
 tarn_status *remove_identities(graph *g) {
+    hand_names_back(g);
     /* A training flag may itself come through an Identity, so those go first. */
     for (int dropouts = 0; dropouts <= 1; dropouts++) {
         for (size_t i = 0; i < g->nodes.count; i++) {

@@ -1,8 +1,14 @@
 import os
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
-from modelkit import make_model, node, parse, port, random, save, small_cnn
+from modelkit import ROOT, make_model, node, parse, port, random, save, small_cnn
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
 X = random(4, 8)
 
@@ -67,6 +73,25 @@ def test_a_quantised_tensor_counts_as_what_it_becomes(tarn, tmp_path):
         assert first["node"] == "second" and 0.2 < first["error"] <= 0.25
 
 
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_files_of_onnx_runtimes_quantiser(tarn, tmp_path, form):
+    """The third convolution's range is made far too narrow."""
+    digits, pictures = ROOT / "models/digits.onnx", (random(16, 1, 8, 8) > 0).astype(np.float32)
+    np.save(tmp_path / "x.npy", pictures)
+    feeds = iter([{"image": pictures}])
+    reader = SimpleNamespace(get_next=lambda: next(feeds, None))
+    options = {"quant_format": QuantFormat[form], "activation_type": QuantType.QUInt8}
+    quantize_static(shutil.copy(digits, tmp_path), tmp_path / "good.onnx", reader, **options)
+    model = onnx.load(tmp_path / "good.onnx")
+    name = {"QDQ": "/9/Relu_output_0", "QOperator": "/7/Conv_output_0"}[form]
+    scale = next(t for t in model.graph.initializer if t.name == name + "_scale")
+    scale.float_data[0] /= 4
+    save(model, tmp_path / "bad.onnx")
+    assert compare(tarn, "good.onnx", "--rtol=0.1", model=digits)["compared"] >= 6
+    for one, two in ((digits, "bad.onnx"), ("bad.onnx", digits), ("good.onnx", "bad.onnx")):
+        assert compare(tarn, two, "--rtol=0.1", model=one, status=1)["first"]["name"] == name
+
+
 def test_two_quantised_runs_may_round_apart(tarn, tmp_path):
     one = layers(tmp_path, "one.onnx", step=1 / 60)
     two = layers(tmp_path, "two.onnx", factor=2.001, step=1 / 60)
@@ -99,6 +124,7 @@ def test_saved_outputs(tarn, tmp_path):
     for saved, first in firsts.items():
         compare(tarn, saved)
         assert compare(tarn, saved, model=other, status=1)["first"]["node"] == first
+    assert "may lie earlier" in tarn("compare", other, "--against=saved/y.npy", status=1).stdout
 
 
 @pytest.mark.parametrize(("wrong", "words"), [(X[:2], "[2, 8]"), (X * np.nan, "nan")])
@@ -116,7 +142,18 @@ def test_a_loop_is_compared_turn_by_turn(tarn, tmp_path):
                 d = Identity(c) s = Add(v, one) [cap] w = Min(s, limit) }}>(n, t, one) }}"""
         save(parse(text), tmp_path / name)
     text = tarn("compare", "one", "--against=two", status=1).stdout
-    assert 'First to differ: node "cap" (Min)\n  after 2 turns' in text
+    assert 'First to differ: node "cap" (Min)\n  after 2 earlier' in text
+
+
+@pytest.mark.parametrize("call", ["local.twice(x)", "com.microsoft.BiasGelu(x, bias)"])
+def test_what_is_expanded_keeps_the_files_name(tarn, tmp_path, call):
+    model = parse(f"""g (float[4,8] x) => (float[] y) <float[8] bias = {{0,0,0,0,0,0,0,0}}>
+            {{ [site] t = {call} y = Neg(t) }}
+        <domain: "local", opset_import: ["" : 21]> twice (a) => (b) {{ b = Add(a, a) }}""")
+    model.opset_import.add(domain="com.microsoft", version=1)
+    np.savez(tmp_path / "saved.npz", t=X * 3)
+    first = compare(tarn, "saved.npz", model=save(model, tmp_path / "m.onnx"), status=1)["first"]
+    assert first["name"] == "t" and first["node"].startswith("site")
 
 
 def test_random_operators_agree(tarn, tmp_path):

@@ -33,6 +33,8 @@ def hostile(tmp_path):
     folder = save_case(tmp_path / os.fsdecode(b"case\x1b[31m\xff"), model, ([ONE], [-ONE]))
     save(model, folder / "model.onnx", INVALID)
     save(to_proto(ONE), tmp_path / "x.pb")
+    save(to_proto(ONE * np.nan), tmp_path / "nan.pb")
+    np.save(tmp_path / "nan.npy", ONE * np.nan)
     return folder
 
 
@@ -41,6 +43,10 @@ def hostile(tmp_path):
     [
         ("run --input x.pb --output-dir out", 0),
         ("run", 1),
+        ("run --tensor near", 1),
+        ("run --input nan.pb --check-finite", 1),
+        ("compare --against nan.npy", 1),
+        ("compare --json", 0),
         ("inspect --plan", 0),
         ("inspect --plan --json", 0),
         ("bench --runs 1 --profile", 0),
