@@ -10,9 +10,10 @@ from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
-from cuda_cases import CONFORMANCE, OTHER_SWEEPS, POOL_SWEEPS, names_of
+from cuda_cases import OTHER_SWEEPS, POOL_SWEEPS, names_of
 from modelkit import ROOT
 from networks import NETWORKS
+from node_cases import CONFORMANCE
 from onnx_cases import cases_folder
 
 from bench.workloads import POOLS

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cuda_cases import CONFORMANCE
 from modelkit import Tarn, make_model, node, port, random, save, save_case
+from node_cases import CONFORMANCE
 from onnx_cases import cases_folder
 
 BUILD = Tarn.binary.parent

@@ -141,6 +141,7 @@ def test_threads_share_a_session():
 
 def test_io_binding():
     session = ort.InferenceSession(SQUARES, providers=CUDA)
+    assert session.get_providers()[0] == "CUDAExecutionProvider"
     binding, x = session.io_binding(), ort.OrtValue.ortvalue_from_numpy(X, "cuda", 0)
     binding.bind_ortvalue_input("x", x)
     binding.bind_output("y", "cuda")

@@ -14,63 +14,6 @@ BFLOAT16 = helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)
 FLOATS = (np.float32, np.float16, BFLOAT16, np.float64)
 BYTES = (np.int8, np.uint8)
 
-# ONNX's own cases that must run wholly on the GPU.
-CONFORMANCE = [
-    f"test_{name}"
-    for name in [
-        "maxpool_*",
-        # All but the one that docs/conformance.md lists.
-        "averagepool_[12]d_*",
-        "averagepool_3d_default",
-        "averagepool_3d_dilations_small",
-        "averagepool_3d_*_is_0_*",
-        "averagepool_3d_*_is_1_ceil_mode_is_False",
-        "lppool_*",
-        "global*pool*",
-        "maxunpool_export_without_output_shape",
-        "basic_conv_*",
-        "conv_with_*",
-        # All but those with empty inputs, which the CPU takes.
-        "gemm_[!l]*",
-        "gemm_linear_[!e]*",
-        "matmul_*",
-        "batchnorm_example",
-        "batchnorm_epsilon",
-        "concat_*",
-        "transpose_*",
-        "reduce_mean_*",
-        "softmax_example",
-        "softmax_axis_?",
-        "logsoftmax_large_number",
-        "constant_pad",
-        "reflect_pad",
-        "edge_pad",
-        "wrap_pad",
-        "add_bcast",
-        "sum_*",
-        "mean_*",
-        "where_example",
-        "clip",
-        "center_crop_pad_pad",
-        "attention_[34]d",
-        "attention_[34]d_*causal",
-        "attention_[34]d_*_present",
-        "attention_[34]d_*softcap",
-        "attention_4d_with_qk_matmul_softmax",
-        "layer_normalization_4d_axis?",
-        "rms_normalization_4d_axis?",
-        "rotary_embedding",
-        "rotary_embedding_*interleaved",
-        "gather_*",
-        "gathernd_*",
-        "gelu_*_?",
-        "convtranspose_?d",
-        "resize_upsample_scales_*",
-        "argmax_*",
-        "tri[lu]",
-    ]
-]
-
 
 class Sheet:
     """Many unconnected nodes in one model, which is far quicker than a model for each."""
