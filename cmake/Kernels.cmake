@@ -95,6 +95,8 @@ foreach(isa IN LISTS isas)
         elseif(TARN_SANITIZE)
             # It would keep every inlined vector variable in memory, which is very slow to compile.
             target_compile_options(tarn_${isa} PRIVATE -fno-sanitize-address-use-after-scope)
+            # UBSan's messages would be 18 MB that every process relocates. ASan gives a trap's line.
+            target_compile_options(tarn_${isa} PRIVATE -fsanitize-undefined-trap-on-error)
         endif()
         tarn_set_warnings(tarn_${isa})
         list(APPEND simd_objects $<TARGET_OBJECTS:tarn_${isa}>)

@@ -11,7 +11,7 @@ foreach(suite IN LISTS suites)
     add_test(NAME ${suite} COMMAND unit_tests --jobs 1 --filter "${suite}/*")
     # Criterion exits 0 when a filter matches nothing, and after a leak unless that aborts.
     set_tests_properties(${suite} PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION "Tested: 0 "
-                         ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1")
+                         ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1:handle_sigill=1:allocator_may_return_null=1")
 endforeach()
 
 # allocations.c counts, and can fail, every allocation of the library.
