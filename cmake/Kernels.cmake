@@ -92,7 +92,7 @@ foreach(isa IN LISTS isas)
         if(TARN_SANITIZE AND isa STREQUAL "avx512" AND NOT HOST_HAS_AVX512)
             # Instrumenting takes minutes, and this copy cannot run here.
             target_compile_options(tarn_${isa} PRIVATE -fno-sanitize=all)
-        elseif(TARN_SANITIZE)
+        elseif(TARN_SANITIZE MATCHES "address")
             # It would keep every inlined vector variable in memory, which is very slow to compile.
             target_compile_options(tarn_${isa} PRIVATE -fno-sanitize-address-use-after-scope)
             # UBSan's messages would be 18 MB that every process relocates. ASan gives a trap's line.

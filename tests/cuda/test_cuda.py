@@ -224,6 +224,13 @@ def test_each_allocation_can_fail(tarn, shim, monkeypatch):
     tarn.fails(*line, "--device", "auto", "--no-fallback", saying=["out of GPU memory"])
 
 
+def test_compare_against_the_device(tarn, tmp_path, shim):
+    model = save(network(), tmp_path / "m.onnx")
+    report = tarn.json("compare", model, "--input=x.npy", "--against=cuda")
+    assert report["compared"] >= 10 and report["differing"] == 0
+    assert shim()["allocations"] > 0 and shim()["leaks"] == 0
+
+
 def test_a_later_shape_that_does_not_fit_moves_auto_to_the_cpu(tarn, monkeypatch):
     model = model_of(node("Relu", "x", "y"))
     batches = [random(batch, 3, 8, 8) for batch in (1, 100, 1)]

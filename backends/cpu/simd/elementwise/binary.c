@@ -27,9 +27,9 @@
     FLOATS(X, Sub, x - y) BITS(X, Sub, x - y)                                                      \
     FLOATS(X, Mul, x * y) BITS(X, Mul, 1u * x * y)                                                 \
     FLOATS(X, Div, x / y)                                                                          \
-    FLOATS(X, Max, (x > y) | (x != x) ? x : y)                                                     \
+    FLOATS(X, Max, ((x > y) | (x != x)) ? x : y)                                                   \
     SIGNED(X, Max, x > y ? x : y) BITS(X, Max, x > y ? x : y)                                      \
-    FLOATS(X, Min, (x < y) | (x != x) ? x : y)                                                     \
+    FLOATS(X, Min, ((x < y) | (x != x)) ? x : y)                                                   \
     SIGNED(X, Min, x < y ? x : y) BITS(X, Min, x < y ? x : y)                                      \
     FLOATS(X, PRelu, x < 0 ? x * y : x)                                                            \
     BOOLS(X, And, &) BOOLS(X, Or, |) BOOLS(X, Xor, ^)                                              \
@@ -37,7 +37,7 @@
     BITS(X, ShiftLeft, y < WIDTH ? 1u * x << (y & (WIDTH - 1)) : 0)                                \
     SIGNED(X, ShiftRight, x >> (y < 0 || y >= (int)WIDTH ? (int)WIDTH - 1 : y))                    \
     BITS(X, ShiftRight, y < WIDTH ? x >> (y & (WIDTH - 1)) : 0)                                    \
-    SIGNED(X, Floored, x + ((x != 0) & ((x ^ y) < 0) ? y : 0))
+    SIGNED(X, Floored, x + (((x != 0) & ((x ^ y) < 0)) ? y : 0))
 
 #define COMPARISONS(X)                                                                             \
     FLOATS(X, Equal, x == y) BITS(X, Equal, x == y) BOOLS(X, Equal, ==)                            \
