@@ -128,6 +128,9 @@ static void start_message(call *c) {
     c->has_had_message = true;
     c->open_count++;
     m->call = c;
+    /* The time for which a stream was idle must not count as its client not reading the reply. */
+    if (!c->first)
+        c->progress_us = now_us();
     c->last = *(c->first ? &c->last->next : &c->first) = m;
     message_start(m);
 }

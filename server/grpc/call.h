@@ -20,7 +20,7 @@ typedef struct call {
     size_t header_bytes;
     bool has_token, is_grpc;
     int64_t deadline_us; /* the client's */
-    int64_t progress_us; /* when it began, or a reply last moved */
+    int64_t progress_us; /* when it began, was last at work, or a reply last moved */
 
     buffer backlog; /* bytes that wait until fewer messages are open */
     unsigned char prefix[PREFIX_BYTES];
